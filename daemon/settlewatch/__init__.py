@@ -1,0 +1,1 @@
+"""Settlewatch decides which futures settle prices to verify today."""

@@ -1,0 +1,1 @@
+"""Screening, the list, the backtest and advice. No database."""
