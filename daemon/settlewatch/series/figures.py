@@ -1,0 +1,78 @@
+"""The figures of a series on a date that depend on prices and model settings alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from settlewatch.compiled import compiled
+from settlewatch.risk import Model, Threat, assess
+from settlewatch.series.panel import Floats, Indexes, Panel, Track
+from settlewatch.series.records import FIGURES, SHORT, blank_figures
+from settlewatch.series.windows import build_windows
+
+MEAN_MOVE_DATES = 250
+_VALUES_AT_ONCE = 2_000_000
+_COPIED = (
+    "status", "rms_change", "attack_size", "loss", "window_loss", "loss_after_best",
+    "fixed_loss", "fixed_loss_after_best",
+)  # fmt: skip
+
+
+def has_window(track: Track, entries: Indexes, width: int) -> NDArray[np.bool_]:
+    return np.asarray(entries - track.offsets[track.series_of(entries)] >= width - 1)
+
+
+def mean_moves(track: Track, entries: Indexes) -> Floats:
+    """The mean absolute daily change over the last 250 dates: the unit of equal risk."""
+    means = np.full(len(entries), np.nan)
+    _mean_moves(track.change, track.offsets[track.series_of(entries)], entries, means)
+    return means
+
+
+def compute_figures(
+    panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat
+) -> NDArray[np.void]:
+    """One FIGURES record for each track entry, with the spike fields still blank."""
+    figures = blank_figures(len(entries))
+    figures["status"] = SHORT
+    figures["day"] = track.day[entries]
+    figures["contract"] = panel.contract[track.row[entries]]
+    figures["mean_move"] = mean_moves(track, entries)
+    long_enough = np.flatnonzero(has_window(track, entries, model.window))
+    step = max(1, _VALUES_AT_ONCE // model.window)
+    for begin in range(0, len(long_enough), step):
+        part = long_enough[begin : begin + step]
+        found = figures[part]
+        _fill(found, panel, track, entries[part], model, threat)
+        figures.view(f"V{FIGURES.itemsize}")[part] = found.view(f"V{FIGURES.itemsize}")
+    return figures
+
+
+def _fill(
+    figures: NDArray[np.void],
+    panel: Panel,
+    track: Track,
+    entries: Indexes,
+    model: Model,
+    threat: Threat,
+) -> None:
+    windows = build_windows(panel, track, entries, model.window)
+    found = assess(windows.values, model, threat, windows.splice)
+    for name in _COPIED:
+        figures[name] = getattr(found, name)
+    best_row = windows.rows[np.arange(len(entries)), found.best]
+    figures["best_day"] = np.where(found.best >= 0, panel.day[best_row], np.nan)
+    figures["best_contract"] = np.where(found.best >= 0, panel.contract[best_row], np.nan)
+    fixed_best_day = track.day[entries - model.window + 1 + found.fixed_best]
+    figures["fixed_best_day"] = np.where(found.fixed_best >= 0, fixed_best_day, np.nan)
+    figures["filled_changes"] = (windows.splice.starts < 0).sum(axis=1)
+
+
+@compiled
+def _mean_moves(change: Floats, firsts: Indexes, entries: Indexes, means: Floats) -> None:
+    # Summed afresh for each date, so that the result does not depend on where a run began.
+    for index in range(len(entries)):
+        begin = max(firsts[index] + 1, entries[index] + 1 - MEAN_MOVE_DATES)
+        total = 0.0
+        for at in range(begin, entries[index] + 1):
+            total += abs(change[at])
+        means[index] = total / (entries[index] + 1 - begin)
