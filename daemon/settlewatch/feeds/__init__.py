@@ -1,0 +1,1 @@
+"""Files, HTTP and SQL, read into price rows."""
