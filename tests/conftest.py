@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers import running_postgres
+
 REPOSITORY = Path(__file__).parent.parent
 
 
@@ -13,3 +15,30 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip(f"no real prices in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """An empty database of its own."""
+    return postgres_server.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """Where an empty store can go, once for each kind of database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "settlewatch.db")
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    """A developer's own store must be out of a test's reach."""
+    monkeypatch.delenv("SETTLEWATCH_CONFIG", raising=False)
+    monkeypatch.delenv("SETTLEWATCH_DATABASE_URL", raising=False)

@@ -1,0 +1,126 @@
+"""Find, read and validate the settings, reporting every problem at once."""
+
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from settlewatch.errors import SettingsError
+from settlewatch.settings.document import Document, Key, read_document
+from settlewatch.settings.schema import Settings
+from settlewatch.settings.section import Section
+
+DEFAULT_FILE = Path("settlewatch.yaml")
+
+# A value that fits no member of a union draws one error from each. These say the least.
+_OTHER_MEMBER = ("path_type", "dict_type", "tuple_type", "float_type", "literal_error")
+
+
+def find_settings(named: Path | None) -> Path | None:
+    """`--config`, else `SETTLEWATCH_CONFIG`, else the working folder's file, if there is one."""
+    if chosen := named or os.environ.get("SETTLEWATCH_CONFIG"):
+        return Path(chosen)
+    return DEFAULT_FILE if DEFAULT_FILE.exists() else None
+
+
+def load_settings(path: Path | None) -> Settings:
+    """The settings in a file, or the defaults, with every path made absolute."""
+    document = read_document(path) if path else Document(DEFAULT_FILE)
+    try:
+        settings = Settings.model_validate(_without_empty_sections(document.values or {}))
+    except ValidationError as error:
+        document.problems += _problems(error, document)
+    if document.problems:
+        raise SettingsError(_report(document))
+    return _anchored(settings, document.path.absolute().parent)
+
+
+def _without_empty_sections(values: Any) -> Any:
+    """A section whose keys are all commented out reads as null, and means the defaults."""
+    if not isinstance(values, dict):
+        return values
+    sections = {name for name, field in Settings.model_fields.items() if field.default_factory}
+    return {key: value for key, value in values.items() if value is not None or key not in sections}
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    database = os.environ.get("SETTLEWATCH_DATABASE_URL") or settings.database
+    file = database.removeprefix("sqlite:///")
+    base = Path.cwd() if os.environ.get("SETTLEWATCH_DATABASE_URL") else folder
+    return _with_absolute_paths(settings, folder).model_copy(
+        update={
+            "database": database if "://" in file else str(base / Path(file).expanduser()),
+            "sources": [_with_absolute_paths(source, folder) for source in settings.sources],
+        }
+    )
+
+
+def _with_absolute_paths(section: Any, folder: Path) -> Any:
+    paths = {key: folder / value.expanduser() for key, value in section if isinstance(value, Path)}
+    return section.model_copy(update=paths)
+
+
+def _problems(error: ValidationError, document: Document) -> list[tuple[Key, str]]:
+    found = [(_written_key(detail, document), detail) for detail in error.errors()]
+    telling = {key[:length] for key, detail in found for length in range(len(key))}
+    telling |= {key for key, detail in found if detail["type"] not in _OTHER_MEMBER}
+    messages: dict[Key, str] = {}
+    for key, detail in found:
+        is_noise = detail["type"] in _OTHER_MEMBER and key in telling
+        if not is_noise and not _is_inherited(detail, document):
+            messages.setdefault(key, _message(detail))
+    return list(messages.items())
+
+
+def _written_key(detail: ErrorDetails, document: Document) -> Key:
+    """The error's location without the names that pydantic gives to the members of a union."""
+    key: Key = ()
+    for part in detail["loc"]:
+        key = (*key, part) if (*key, part) in document.lines else key
+    return (*key, detail["loc"][-1]) if detail["type"] == "missing" else key
+
+
+def _is_inherited(detail: ErrorDetails, document: Document) -> bool:
+    """A market repeats a general setting's fault, which is reported where it was written."""
+    location = detail["loc"]
+    if location[:1] != ("markets",) or len(location) < 3:
+        return False
+    return (
+        location[: 4 if location[2] in ("model", "attack", "spikes") else 3] not in document.lines
+    )
+
+
+def _message(detail: ErrorDetails) -> str:
+    if detail["type"] == "extra_forbidden":
+        known = {name for section in _sections(Section) for name in section.model_fields}
+        typed = str(detail["loc"][-1])
+        close = get_close_matches(typed.lower(), known - {typed}, n=1)
+        return f"unknown key; did you mean {close[0]}?" if close else "unknown key"
+    if detail["type"] in ("model_type", "dict_type"):
+        return "expected keys and values, each as `key: value` on a line of its own"
+    if detail["type"] == "value_error":
+        return detail["msg"].removeprefix("Value error, ")
+    message = detail["msg"].split(", unable to")[0].replace("Input should", "should")
+    # Sources and the database can hold secrets, so their values are not repeated.
+    is_shown = isinstance(detail["input"], str) and detail["loc"][0] not in ("sources", "database")
+    return f"{message}, not {detail['input'][:60]!r}" if is_shown else message
+
+
+def _sections(base: type[BaseModel]) -> Iterator[type[BaseModel]]:
+    for section in base.__subclasses__():
+        yield section
+        yield from _sections(section)
+
+
+def _report(document: Document) -> str:
+    located = sorted(
+        (document.lines.get(key) or document.lines.get(key[:-1], 1), ".".join(map(str, key)), text)
+        for key, text in document.problems
+    )
+    return "\n".join(
+        f"{document.path}:{line}: {key or 'the file'}: {text}" for line, key, text in located
+    )

@@ -1,0 +1,134 @@
+"""Many rows at once, as matrices of floats in which NaN stands for NULL."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Subquery,
+    Table,
+    Text,
+    cast,
+    delete,
+    func,
+    literal,
+    select,
+)
+from sqlalchemy.types import JSON
+
+Records = NDArray[np.void]
+
+_ROWS_A_STATEMENT = 250
+_ROWS_A_COPY = 500_000
+
+
+def record_type(*names: str) -> np.dtype[np.void]:
+    return np.dtype([(name, "<f8") for name in names])
+
+
+def records_of(**columns: Any) -> Records:
+    """Columns of equal length, or scalars, as one array of records."""
+    matrix = np.column_stack(np.broadcast_arrays(*columns.values())).astype(np.float64, copy=False)
+    return np.ascontiguousarray(matrix).reshape(-1).view(record_type(*columns))
+
+
+def read_records(connection: Connection, query: Select[*tuple[Any, ...]]) -> Records:
+    """The rows of an all-numeric query, straight from the driver's cursor."""
+    with connection.execute(query) as result:
+        cursor: Any = result.cursor
+        rows = cursor if connection.dialect.name == "sqlite" else cursor.fetchall()
+        values = np.fromiter(chain.from_iterable(rows), np.float64)
+    return values.view(record_type(*query.selected_columns.keys()))
+
+
+def insert_records(connection: Connection, table: Table, records: Records) -> None:
+    names = records.dtype.names or ()
+    matrix = np.ascontiguousarray(records).view(np.float64).reshape(-1, len(names))
+    if len(matrix):
+        write = _insert if connection.dialect.name == "sqlite" else _copy
+        write(connection, table, names, matrix)
+
+
+def replace_rows(
+    connection: Connection, table: Table, ids: Iterable[int], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    """Delete the rows whose first column is in `ids`, and insert `rows` in the table's order."""
+    delete_rows(connection, table, ids)
+    if not rows:
+        return
+    with driver_cursor(connection) as cursor:
+        if connection.dialect.name == "sqlite":
+            marks = ",".join("?" * len(table.c))
+            cursor.executemany(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+            return
+        with cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
+            copy.set_types(["int4" if isinstance(c.type, Integer) else "bytea" for c in table.c])
+            for row in rows:
+                copy.write_row(row)
+
+
+def delete_rows(connection: Connection, table: Table, ids: Iterable[int]) -> None:
+    connection.execute(delete(table).where(among(connection, table.c[0], ids)))
+
+
+def pairs(connection: Connection, values: Mapping[int, int]) -> Subquery:
+    """A mapping as a table of `id` and `value`, sent as one parameter however long it is."""
+    each = _each(connection, json.dumps(values))
+    return select(
+        cast(each.c.key, Integer).label("id"), cast(each.c.value, Integer).label("value")
+    ).subquery()
+
+
+def among(
+    connection: Connection, column: ColumnElement[Any], values: Iterable[int] | Iterable[str]
+) -> ColumnElement[bool]:
+    """`column IN values`, free of the drivers' limit on parameters."""
+    listed = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    each = _each(connection, json.dumps(dict.fromkeys(listed, 0), ensure_ascii=False))
+    return column.in_(select(cast(each.c.key, column.type)))
+
+
+def driver_cursor(connection: Connection) -> Any:
+    return closing(connection.connection.cursor())
+
+
+def _each(connection: Connection, document: str) -> Any:
+    if connection.dialect.name == "sqlite":
+        return func.json_each(document).table_valued("key", "value")
+    return func.json_each_text(cast(literal(document, Text), JSON)).table_valued("key", "value")
+
+
+def _insert(
+    connection: Connection, table: Table, names: Sequence[str], matrix: NDArray[np.float64]
+) -> None:
+    """SQLite stores NaN as NULL, and a whole float in an integer column as an integer."""
+    head = f"INSERT INTO {table.name} ({','.join(names)}) VALUES "
+    row = f"({','.join('?' * len(names))})"
+    whole = len(matrix) - len(matrix) % _ROWS_A_STATEMENT
+    batches = matrix[:whole].reshape(-1, _ROWS_A_STATEMENT * len(names))
+    with driver_cursor(connection) as cursor:
+        if whole:
+            many = head + ",".join([row] * _ROWS_A_STATEMENT)
+            cursor.executemany(many, (batch.tolist() for batch in batches))
+        cursor.executemany(head + row, matrix[whole:].tolist())
+
+
+def _copy(
+    connection: Connection, table: Table, names: Sequence[str], matrix: NDArray[np.float64]
+) -> None:
+    import polars as pl
+
+    whole = {name: pl.Int64() for name in names if isinstance(table.c[name].type, Integer)}
+    statement = f"COPY {table.name} ({','.join(names)}) FROM STDIN (FORMAT CSV)"
+    with driver_cursor(connection) as cursor, cursor.copy(statement) as copy:
+        for begin in range(0, len(matrix), _ROWS_A_COPY):
+            frame = pl.DataFrame(matrix[begin : begin + _ROWS_A_COPY], list(names), orient="row")
+            copy.write(frame.fill_nan(None).cast(whole).write_csv(include_header=False))

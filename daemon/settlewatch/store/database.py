@@ -1,0 +1,139 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select, update
+from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
+
+from settlewatch.errors import StoreError
+from settlewatch.store import tables
+
+WAIT_SECONDS = 60
+
+_SQLITE_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",  # an acknowledged price or check survives a power cut
+    "foreign_keys = ON",
+    "cache_size = -65536",
+    "journal_size_limit = 268435456",
+)
+
+# libpq would otherwise wait for ever on a server that has gone silent.
+_POSTGRES_OPTIONS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "20",
+    "keepalives_interval": "5",
+    "keepalives_count": "4",
+    "tcp_user_timeout": "60000",
+    "application_name": "settlewatch",
+    "options": "-c statement_timeout=15min -c lock_timeout=5min -c jit=off"
+    " -c idle_in_transaction_session_timeout=15min",
+}
+
+
+class Store:
+    """A database. `read()` sees one snapshot; `write()` runs alone and commits whole or not at all."""
+
+    def __init__(self, database: str) -> None:
+        self.url = _url(database)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
+
+    @property
+    def name(self) -> str:
+        """Where the store is, with no password."""
+        if self.is_sqlite:
+            return str(self.url.database)
+        return self.url.set(drivername="postgresql", query={}).render_as_string()
+
+    @property
+    def file(self) -> Path | None:
+        return Path(self.name) if self.is_sqlite else None
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        options: Any = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        with self.translating(), self.engine.connect() as connection:
+            yield connection.execution_options(**options)
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self.translating(), self.engine.connect() as connection:
+            with connection.execution_options(writes=True).begin():
+                if not self.is_sqlite:
+                    # Writers take turns, as on SQLite, so that both need the same reasoning.
+                    connection.exec_driver_sql(
+                        "SELECT pg_advisory_xact_lock(hashtext('settlewatch write'),"
+                        " hashtext(current_schema()))"
+                    )
+                yield connection
+
+    @contextmanager
+    def translating(self) -> Iterator[None]:
+        """Turn the driver's errors into StoreError. Bulk loads raise them unwrapped."""
+        try:
+            yield
+        except (SQLAlchemyError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            first_line = str(cause).strip().partition("\n")[0]
+            raise StoreError(f"store {self.name}: {first_line}") from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def current_version(connection: Connection) -> int:
+    return int(connection.execute(select(tables.store_state.c.version)).scalar_one())
+
+
+def raise_version(connection: Connection) -> None:
+    """Tell readers in every process that what they show has changed."""
+    state = tables.store_state
+    connection.execute(update(state).values(version=state.c.version + 1))
+
+
+def secret(connection: Connection) -> bytes:
+    return bytes(connection.execute(select(tables.store_state.c.secret)).scalar_one())
+
+
+def _url(database: str) -> URL:
+    if "://" not in database:
+        return URL.create("sqlite", database=database)
+    try:
+        url = make_url(database)
+    except (ArgumentError, ValueError):
+        raise StoreError("the database URL cannot be parsed") from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg", query=_POSTGRES_OPTIONS | dict(url.query))
+    if url.get_backend_name() == "sqlite" and url.database:
+        return url
+    raise StoreError("the store must be a SQLite file or a postgresql:// URL")
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(url, pool_pre_ping=True, max_overflow=45, hide_parameters=True)
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url, connect_args={"timeout": WAIT_SECONDS}, max_overflow=45, hide_parameters=True
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        # The driver's own transactions would leave DDL outside them.
+        connection.isolation_level = None
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that turns writer fails at once, whatever the busy timeout.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine

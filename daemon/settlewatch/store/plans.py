@@ -1,0 +1,66 @@
+"""Each working day's list and its items."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from settlewatch.store.bulk import among
+from settlewatch.store.markets import AnyRow
+from settlewatch.store.tables import markets, plan_items, plans, series
+
+_NAMED_ITEMS = (
+    select(plan_items, markets.c.name.label("market"), series.c.follows)
+    .join_from(plan_items, markets)
+    .join(series, plan_items.c.series_id == series.c.id)
+    .order_by(plan_items.c.rank, plan_items.c.id)
+)
+
+
+def find_plan(connection: Connection, day: int | None = None) -> AnyRow | None:
+    """The list of a working day, or the newest."""
+    query = select(plans).order_by(plans.c.day.desc()).limit(1)
+    return connection.execute(query if day is None else query.where(plans.c.day == day)).first()
+
+
+def plan_days(connection: Connection, limit: int) -> Sequence[int]:
+    query = select(plans.c.day).order_by(plans.c.day.desc()).limit(limit)
+    return connection.execute(query).scalars().all()
+
+
+def add_plan(connection: Connection, **values: Any) -> None:
+    connection.execute(insert(plans).values(**values))
+
+
+def change_plan(connection: Connection, day: int, **values: Any) -> None:
+    connection.execute(update(plans).where(plans.c.day == day).values(**values))
+
+
+def items_of(connection: Connection, plan_day: int) -> Sequence[AnyRow]:
+    return connection.execute(_NAMED_ITEMS.where(plan_items.c.plan_day == plan_day)).all()
+
+
+def items_for_price(
+    connection: Connection, market_id: int, contract: int, day: int
+) -> Sequence[AnyRow]:
+    """On any day's list."""
+    own = plan_items.c
+    query = _NAMED_ITEMS.where(own.market_id == market_id, own.day == day, own.contract == contract)
+    return connection.execute(query).all()
+
+
+def find_item(connection: Connection, item_id: int) -> AnyRow | None:
+    return connection.execute(_NAMED_ITEMS.where(plan_items.c.id == item_id)).first()
+
+
+def add_items(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
+    if rows:
+        connection.execute(insert(plan_items), rows)
+
+
+def change_item(connection: Connection, item_id: int, **values: Any) -> None:
+    connection.execute(update(plan_items).where(plan_items.c.id == item_id).values(**values))
+
+
+def remove_items(connection: Connection, ids: Iterable[int]) -> None:
+    connection.execute(delete(plan_items).where(among(connection, plan_items.c.id, ids)))
