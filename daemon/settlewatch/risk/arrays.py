@@ -1,0 +1,51 @@
+"""Array types, and the checks that turn a caller's values into them."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from settlewatch.errors import InvalidInput
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indexes = NDArray[np.intp]
+
+
+def as_floats(name: str, values: ArrayLike, *dimensions: int) -> Floats:
+    """A contiguous array with one of the given numbers of dimensions."""
+    try:
+        array = np.asarray(values).astype(np.float64, order="C", casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise InvalidInput(f"{name} must be a rectangular array of real numbers") from None
+    if array.ndim not in dimensions:
+        wanted = " or ".join(map(str, dimensions))
+        raise InvalidInput(f"{name} must have {wanted} dimensions, but has shape {array.shape}")
+    return array
+
+
+def as_finite(name: str, values: ArrayLike, *dimensions: int) -> Floats:
+    array = as_floats(name, values, *dimensions)
+    if not np.isfinite(array).all():
+        at = np.argwhere(~np.isfinite(array))[0].tolist()
+        fault = "NaN" if np.isnan(array[tuple(at)]) else "infinite"
+        raise InvalidInput(f"{name}{at or ''} is {fault}")
+    return array
+
+
+def require_shape(name: str, array: NDArray[np.generic], *shape: int) -> None:
+    if array.shape != shape:
+        raise InvalidInput(f"{name} must have shape {shape}, but has shape {array.shape}")
+
+
+def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InvalidInput(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_count(name: str, value: int, least: int, most: int) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        raise InvalidInput(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+
+
+def require_positive(name: str, value: float) -> None:
+    if as_finite(name, value, 0) <= 0:
+        raise InvalidInput(f"{name} must be above zero, not {value}")
