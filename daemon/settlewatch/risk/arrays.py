@@ -42,7 +42,8 @@ def require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
 
 
 def require_count(name: str, value: int, least: int, most: int) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not whole or not least <= value <= most:
         raise InvalidInput(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from settlewatch.risk.arrays import Floats, Indexes, as_floats, require_shape
-from settlewatch.risk.fitting import DEFAULT_MODEL, refit, windows_at_once
+from settlewatch.risk.fitting import refit, rms_changes, windows_at_once
 from settlewatch.risk.losses import Losses, best_check, compiled_downdates, threat_losses
-from settlewatch.risk.model import Model, Threat, check
-from settlewatch.risk.residuals import DEFAULT_THREAT
+from settlewatch.risk.model import DEFAULT_MODEL, DEFAULT_THREAT, Model, Threat, check
 from settlewatch.risk.splice import Splice
 
 OK, FLAT, FAILED = 0, 1, 2
@@ -103,7 +102,7 @@ def _fill(
 ) -> None:
     windows = prices[rows]
     fitted = refit(windows, model)
-    rms_change = np.sqrt((np.diff(windows) ** 2).mean(axis=1))
+    rms_change = rms_changes(windows)
     size = threat.attack_size(rms_change)
 
     def losses(matrices: Floats, *, each: bool = True) -> Losses:

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from settlewatch.risk.arrays import Flags, Floats, as_finite, require_shape
-from settlewatch.risk.model import Model
+from settlewatch.risk.model import DEFAULT_MODEL, Model
 from settlewatch.risk.robust import clean
 
-DEFAULT_MODEL = Model()
 _VALUES_AT_ONCE = 600_000
 
 
@@ -56,6 +55,10 @@ def forecast_matrix(coefficients: ArrayLike, horizon: int) -> Floats:
     zeros = np.zeros_like(stack)
     matrices = _autoregress(zeros, zeros, stack, horizon)[3]
     return matrices.reshape(*theta.shape[:-1], horizon, order)
+
+
+def rms_changes(windows: Floats) -> Floats:
+    return np.asarray(np.sqrt((np.diff(windows) ** 2).mean(axis=1)))
 
 
 def windows_at_once(model: Model) -> int:

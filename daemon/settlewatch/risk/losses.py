@@ -34,7 +34,8 @@ def plain_downdates(factors: Floats, vectors: Floats) -> Losses:
     """The largest eigenvalue of `B Bᵀ`, and of `B Bᵀ - u uᵀ` for each column `u` of `vectors`."""
     gram = factors @ factors.mT
     outer = vectors.mT[..., None] * vectors.mT[..., None, :]
-    return np.linalg.eigvalsh(gram)[:, -1], np.linalg.eigvalsh(gram[:, None] - outer)[..., -1]
+    before, after = np.linalg.eigvalsh(gram), np.linalg.eigvalsh(gram[:, None] - outer)
+    return before[:, -1].astype(float), after[..., -1].astype(float)
 
 
 def compiled_downdates(factors: Floats, vectors: Floats) -> Losses:

@@ -20,6 +20,8 @@ Norm = Literal["l1", "l2", "linf"]
 SizeUnit = Literal["moves", "price"]
 Loss = TypeVar("Loss", float, Floats)
 
+POWERS: dict[Norm, float] = {"l1": 1, "l2": 2, "linf": np.inf}
+
 MAX_ORDER = 100
 MAX_WINDOW = 5_000
 MAX_HORIZON = 100
@@ -112,7 +114,8 @@ class Threat:
         return cast(Loss, np.sqrt(loss) / unit_shift)
 
 
-POWERS: dict[Norm, float] = {"l1": 1, "l2": 2, "linf": np.inf}
+DEFAULT_MODEL = Model()
+DEFAULT_THREAT = Threat()
 
 
 def as_weights(name: str, weights: Floats) -> Floats:

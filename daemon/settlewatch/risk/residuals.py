@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from settlewatch.errors import InvalidInput
 from settlewatch.risk.arrays import Floats, as_finite, require_shape
 from settlewatch.risk.losses import best_check, compiled_downdates, plain_downdates, threat_losses
-from settlewatch.risk.model import Threat, check_threat
+from settlewatch.risk.model import DEFAULT_THREAT, Threat, check_threat
 
-DEFAULT_THREAT = Threat()
 _VALUES_AT_ONCE = 2_000_000
 
 

@@ -27,9 +27,10 @@ class Cleaned:
         by_price = by_value * self.by_surprise[:, None]
         item, day = np.nonzero(self.by_surprise != 1)
         by_median = by_value[item, :, day] - by_price[item, :, day]
-        np.add.at(by_price, (item, slice(None), self.median_at[item, day]), by_median)
+        np.add.at(by_price.mT, (item, self.median_at[item, day]), by_median)
         by_scale = (by_value * self.by_scale[:, None]).sum(axis=2, keepdims=True)
-        return by_price + by_scale * self.scale_by_price[:, None]
+        by_price += by_scale * self.scale_by_price[:, None]
+        return by_price
 
 
 def clean(windows: Floats) -> Cleaned:

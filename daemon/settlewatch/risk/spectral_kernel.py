@@ -23,12 +23,15 @@ def downdate(factors: Floats, vectors: Floats, largest: Floats, after: Floats) -
     lanes, wanted = min(LANES, count), vectors.shape[2]
     factor, gram = np.empty((size, columns, lanes)), np.empty((size, size, lanes))
     basis, trace = np.empty((size, size, lanes)), np.empty((1, 1, lanes))
-    vector, rotated = np.empty((size, wanted, lanes)), np.empty((size, wanted, lanes))
+    same = vectors is factors
+    vector = factor if same else np.empty((size, wanted, lanes))
+    rotated = np.empty((size, wanted, lanes))
     top, gaps = np.empty((1, 1, lanes)), np.empty((1, max(size, 2), lanes))
     left = np.empty((1, wanted, lanes))
     for first in range(0, count, LANES):
         load(factor, factors, first)
-        load(vector, vectors, first)
+        if not same:
+            load(vector, vectors, first)
         _gram(factor, gram, trace)
         _diagonalise(gram, basis, trace)
         _rank(gram, basis, top, gaps)

@@ -13,20 +13,24 @@ LANES = 64
 
 @compiled
 def load(tile: Floats, stack: Floats, first: int) -> None:
-    """Fill `tile[row, column, lane]` from `stack[first + lane]`, repeating the stack's last."""
-    for lane in range(tile.shape[2]):
-        item = min(first + lane, len(stack) - 1)
-        for row in range(tile.shape[0]):
-            for column in range(tile.shape[1]):
-                tile[row, column, lane] = stack[item, row, column]
+    """Fill `tile[row, column, lane]` from `stack[first + lane]`, and spare lanes with a copy."""
+    rest = stack[first:]
+    used = min(tile.shape[2], len(rest))
+    for row in range(tile.shape[0]):
+        for column in range(tile.shape[1]):
+            for lane in range(used):
+                tile[row, column, lane] = rest[lane, row, column]
+            for lane in range(used, tile.shape[2]):
+                tile[row, column, lane] = rest[0, row, column]
 
 
 @compiled
 def store(tile: Floats, stack: Floats, first: int) -> None:
-    for lane in range(min(tile.shape[2], len(stack) - first)):
-        for row in range(tile.shape[0]):
-            for column in range(tile.shape[1]):
-                stack[first + lane, row, column] = tile[row, column, lane]
+    rest = stack[first:]
+    for row in range(tile.shape[0]):
+        for column in range(tile.shape[1]):
+            for lane in range(min(tile.shape[2], len(rest))):
+                rest[lane, row, column] = tile[row, column, lane]
 
 
 @compiled
