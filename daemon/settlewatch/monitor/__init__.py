@@ -1,0 +1,1 @@
+"""The work that the command line, the page and the API share."""

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from settlewatch.compiled import compiled
 from settlewatch.risk import Model, Threat, assess
-from settlewatch.series.panel import Floats, Indexes, Panel, Track
-from settlewatch.series.records import FIGURES, SHORT, blank_figures
+from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
+from settlewatch.series.records import FIGURES, SHORT, blank_figures, window_type
 from settlewatch.series.windows import build_windows
 
 MEAN_MOVE_DATES = 250
@@ -45,6 +45,25 @@ def compute_figures(
         _fill(found, panel, track, entries[part], model, threat)
         figures.view(f"V{FIGURES.itemsize}")[part] = found.view(f"V{FIGURES.itemsize}")
     return figures
+
+
+def describe_windows(
+    panel: Panel, track: Track, entries: Indexes, verified: Flags, model: Model, threat: Threat
+) -> NDArray[np.void]:
+    """One `window_type` record for each track entry. `verified` has a flag for each panel row."""
+    windows = build_windows(panel, track, entries, model.window)
+    found = assess(windows.values, model, threat, windows.splice, keep_sensitivity=True)
+    assert found.sensitivity is not None
+    rows, shape = windows.rows, (model.horizon, windows.rows.shape[1])
+    records = np.zeros(len(entries), window_type(*shape))
+    records["shape"], records["count"] = shape, windows.splice.columns
+    records["attack_size"] = found.attack_size
+    records["sensitivity"][:, :, : found.sensitivity.shape[2]] = found.sensitivity
+    for name in ("settle", "day", "contract"):
+        records[name] = np.where(rows >= 0, getattr(panel, name)[rows], 0)
+    records["position"] = windows.positions
+    records["verified"] = verified[rows] | (rows < 0)
+    return records
 
 
 def _fill(

@@ -1,7 +1,11 @@
-"""The record of one series on one date. Importing this module compiles nothing."""
+"""The records of one series on one date. Importing this module compiles nothing."""
+
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from settlewatch.risk import Threat, residual
 
 SHORT = 3
 """Too little history for a window. It extends the statuses of `settlewatch.risk`."""
@@ -21,3 +25,53 @@ FIGURES = np.dtype(
 
 def blank_figures(count: int) -> NDArray[np.void]:
     return np.full(count * len(FIGURES), np.nan).view(FIGURES)
+
+
+@cache
+def window_type(horizon: int, columns: int) -> np.dtype[np.void]:
+    """A series' newest window, with all that is needed to work out what a check would leave.
+
+    There is an entry for each column of `p`. Columns past `count` are padding, and are verified.
+    """
+    return np.dtype(
+        [
+            ("shape", "<i4", 2),
+            ("count", "<i4"),
+            ("attack_size", "<f8"),
+            ("sensitivity", "<f8", (horizon, columns)),
+            ("settle", "<f8", columns),
+            ("day", "<i4", columns),
+            ("contract", "<i4", columns),
+            ("position", "<i2", columns),  # of its date in the window, 0 for the oldest
+            ("verified", "?", columns),
+        ]
+    )
+
+
+def unpack_window(data: bytes) -> NDArray[np.void]:
+    """One record of `window_type`, from its bytes."""
+    horizon, columns = np.frombuffer(data, "<i4", 2).tolist()
+    return np.frombuffer(data, window_type(horizon, columns))
+
+
+def after_checks(windows: NDArray[np.void], threat: Threat) -> dict[str, NDArray[np.float64]]:
+    """The figures that depend on which prices are verified."""
+    left = residual(windows["sensitivity"], windows["verified"], windows["attack_size"], threat)
+    best = np.arange(len(windows)), left.best
+    return {
+        "residual_loss": np.asarray(left.loss),
+        "loss_after_best": np.asarray(left.loss_after_best),
+        "best_day": np.where(left.best >= 0, windows["day"][best], np.nan),
+        "best_contract": np.where(left.best >= 0, windows["contract"][best], np.nan),
+    }
+
+
+def count_checks(
+    figures: NDArray[np.void], places: NDArray[np.int64], windows: NDArray[np.void], threat: Threat
+) -> None:
+    """Amend the figures at `places` for the verified prices in their windows."""
+    padding = windows["shape"][:, 1] - windows["count"]
+    has_checks = (windows["verified"].sum(axis=1) > padding) & (windows["attack_size"] > 0)
+    if has_checks.any():
+        for name, values in after_checks(windows[has_checks], threat).items():
+            figures[name][places[has_checks]] = values

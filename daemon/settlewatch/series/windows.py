@@ -22,6 +22,8 @@ class Windows:
     splice: Splice
     rows: Codes
     """The panel row of each column of `p`, by date and then contract, padded with -1."""
+    positions: Columns
+    """The place of each column's date in the window, from 0 for the oldest."""
 
 
 def build_windows(panel: Panel, track: Track, entries: Indexes, width: int) -> Windows:
@@ -31,17 +33,20 @@ def build_windows(panel: Panel, track: Track, entries: Indexes, width: int) -> W
     starts, ends = np.empty((2, count, width - 1), np.int16)
     anchor, columns = np.empty((2, count), np.int16)
     rows = np.full((count, 2 * width - 1), -1, np.int32)
+    positions = np.zeros(rows.shape, np.int16)
 
     def build(begin: int, end: int) -> None:
         part = slice(begin, end)
         _build(
             panel.contract, panel.settle, track.row, track.first_row, track.end_row, entries[part],
             values[part], starts[part], ends[part], anchor[part], columns[part], rows[part],
+            positions[part],
         )  # fmt: skip
 
     on_all_cores(build, count, smallest_share=20_000)
     widest = int(columns.max(initial=width))
-    return Windows(entries, values, Splice(starts, ends, anchor, columns), rows[:, :widest])
+    splice = Splice(starts, ends, anchor, columns)
+    return Windows(entries, values, splice, rows[:, :widest], positions[:, :widest])
 
 
 @compiled
@@ -58,6 +63,7 @@ def _build(
     anchor: Columns,
     columns: Columns,
     rows: Codes,
+    positions: Columns,
 ) -> None:
     width = values.shape[1]
     # The prices by which the window reaches and leaves each date. It ends on the front price.
@@ -90,10 +96,10 @@ def _build(
         for date in range(width):
             low, high = min(arriving[date], leaving[date]), max(arriving[date], leaving[date])
             if 0 <= low < high:
-                rows[window, count] = low
+                rows[window, count], positions[window, count] = low, date
                 count += 1
             if high >= 0:
-                rows[window, count] = high
+                rows[window, count], positions[window, count] = high, date
                 count += 1
             if date > 0:
                 ends[window, date - 1] = _column(arriving[date], high, count)

@@ -1,0 +1,1 @@
+"""The daemon: its scheduler, metrics, page and API."""

@@ -3,7 +3,7 @@
 from datetime import time
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from settlewatch.risk import Model, Threat, check
 from settlewatch.settings.section import Section
@@ -22,7 +22,7 @@ class ModelSettings(Section):
     """Trade dates that each fit uses."""
     horizon: int = Field(7, ge=1, le=60)
     """Days forecast."""
-    horizon_weights: tuple[PositiveFloat, ...] | None = None
+    horizon_weights: tuple[NonNegativeFloat, ...] | None = None
     """Weight of each forecast day in the loss. Equal by default."""
     basis: Annotated[Literal["levels", "changes"], AnyCase] = "levels"
     """Whether the model is fitted to prices or to their daily changes."""

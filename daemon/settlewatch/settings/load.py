@@ -1,7 +1,7 @@
 """Find, read and validate the settings, reporting every problem at once."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -27,11 +27,18 @@ def find_settings(named: Path | None) -> Path | None:
     return DEFAULT_FILE if DEFAULT_FILE.exists() else None
 
 
-def load_settings(path: Path | None) -> Settings:
-    """The settings in a file, or the defaults, with every path made absolute."""
+def load_settings(
+    path: Path | None, *, check_calendar: Callable[[str], None] | None = None
+) -> Settings:
+    """The settings in a file, or the defaults, with every path made absolute.
+
+    Calendar names are checked only on request, since listing them takes a second.
+    """
     document = read_document(path) if path else Document(DEFAULT_FILE)
     try:
-        settings = Settings.model_validate(_without_empty_sections(document.values or {}))
+        settings = Settings.model_validate(
+            _without_empty_sections(document.values or {}), context=check_calendar
+        )
     except ValidationError as error:
         document.problems += _problems(error, document)
     if document.problems:

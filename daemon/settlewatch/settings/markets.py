@@ -3,7 +3,7 @@
 from datetime import date, time
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat, ValidationInfo, field_validator
 
 from settlewatch.settings.analysis import AttackSettings, ModelSettings, SpikeSettings
 from settlewatch.settings.feeds import Fraction
@@ -34,19 +34,26 @@ class MarketDefaults(Section):
     grace_sessions: int | None = Field(None, ge=0, le=250)
     """Overdue sessions that do not yet count as late: 0 with a calendar, and 1 without, since a
     missing weekday may then be a holiday."""
-    fraction: Fraction | None = None
-    """How to read quotes such as `117'205`."""
-    allow_zero: bool = False
-    """Take a settle of zero as a price. Otherwise it is a gap."""
+    residual_limit: PositiveFloat | None = None
+    """Alert when the residual exposure is above this."""
+
+    @field_validator("calendar")
+    @classmethod
+    def _known_calendar(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name is not None and info.context is not None:
+            info.context(name)
+        return name
+
+
+class MarketSettings(MarketDefaults):
     point_value: PositiveFloat | None = None
     """Money for one point of price and one contract."""
     currency: Currency | None = None
     """The currency of the point value. By default the desk's."""
-    residual_limit: PositiveFloat | None = None
-    """Alert when the residual exposure is above this."""
-
-
-class MarketSettings(MarketDefaults):
+    fraction: Fraction | None = None
+    """How to read quotes such as `117'205`."""
+    allow_zero: bool = False
+    """Take a settle of zero as a price. Otherwise it is a gap."""
     expiries: dict[Contract, date] = Field(default_factory=dict)
     """Last trading day of each contract, where the feed does not give it."""
     retired: bool = False

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from settlewatch.risk import Model, Threat
+from settlewatch.errors import InvalidInput
+from settlewatch.risk import Model, Threat, check
 from settlewatch.settings.analysis import (
     AttackSettings,
     ModelSettings,
@@ -100,6 +101,16 @@ class Settings(Section):
         _require_distinct([source.name for source in sources])
         return sources
 
+    @model_validator(mode="after")
+    def _methods_fit_together(self) -> Self:
+        for name in ("", *self.markets):
+            method = self.method(name)
+            try:
+                check(method.model, method.threat)
+            except InvalidInput as error:
+                raise ValueError(f"markets.{name}: {error}" if name else str(error)) from None
+        return self
+
     @cached_property
     def zone(self) -> ZoneInfo:
         from tzlocal import get_localzone
@@ -118,6 +129,14 @@ class Settings(Section):
     @cached_property
     def usual_method(self) -> Method:
         return _method(self.model, self.attack, self.spikes)
+
+    @cached_property
+    def polled_sources(self) -> list[Source]:
+        """`sources`, and the inbox unless one of them takes its name or its folder."""
+        is_taken = any(s.name.casefold() == INBOX or s.folder == self.inbox for s in self.sources)
+        if self.inbox is None or is_taken:
+            return self.sources
+        return [*self.sources, Source(name=INBOX, folder=self.inbox)]
 
     def market(self, name: str) -> MarketSettings:
         return self.named_markets.get(name.casefold(), self.other_markets)

@@ -46,11 +46,10 @@ def read_spike_inputs(connection: Connection, from_days: Mapping[int, int]) -> R
     return read_records(connection, query)
 
 
-def read_history(connection: Connection, series_id: int, until: int) -> Records:
-    query = select(assessments).where(
-        assessments.c.series_id == series_id, assessments.c.day <= until
-    )
-    return read_records(connection, query.order_by(assessments.c.day))
+def read_history(connection: Connection, series_ids: Iterable[int], until: int) -> Records:
+    own = among(connection, assessments.c.series_id, series_ids)
+    query = select(assessments).where(own, assessments.c.day <= until)
+    return read_records(connection, query.order_by(assessments.c.series_id, assessments.c.day))
 
 
 def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> Records:
@@ -82,7 +81,8 @@ def read_latest(connection: Connection, market_ids: Iterable[int] | None = None)
 
 
 def newest_day(connection: Connection) -> int | None:
-    day: int | None = connection.execute(select(func.max(markets.c.last_day))).scalar()
+    """The newest trade date that has been assessed."""
+    day: int | None = connection.execute(select(func.max(latest.c.day))).scalar()
     return day
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.markets import AnyRow
@@ -40,12 +40,10 @@ def items_of(connection: Connection, plan_day: int) -> Sequence[AnyRow]:
     return connection.execute(_NAMED_ITEMS.where(plan_items.c.plan_day == plan_day)).all()
 
 
-def items_for_price(
-    connection: Connection, market_id: int, contract: int, day: int
-) -> Sequence[AnyRow]:
-    """On any day's list."""
-    own = plan_items.c
-    query = _NAMED_ITEMS.where(own.market_id == market_id, own.day == day, own.contract == contract)
+def current_items(connection: Connection, market_id: int, day: int) -> Sequence[AnyRow]:
+    """The newest list's items about a market's prices of one day."""
+    own, newest = plan_items.c, select(func.max(plans.c.day)).scalar_subquery()
+    query = _NAMED_ITEMS.where(own.market_id == market_id, own.day == day, own.plan_day == newest)
     return connection.execute(query).all()
 
 

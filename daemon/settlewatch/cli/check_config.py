@@ -1,0 +1,27 @@
+"""`settlewatch check-config`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from settlewatch.cli.options import Config
+from settlewatch.cli.output import say
+from settlewatch.errors import SettingsError
+
+
+def command(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="As --config.")] = None,
+    config: Config = None,
+) -> None:
+    """Validate the settings and the files that they name."""
+    from settlewatch.monitor.holdings import check_holding_files
+    from settlewatch.monitor.validation import load_checked_settings
+    from settlewatch.settings.load import find_settings
+
+    path = find_settings(file or config)
+    if problems := check_holding_files(load_checked_settings(path)):
+        raise SettingsError("\n".join(f"{path}: {problem}" for problem in problems))
+    say(
+        f"{path} is valid." if path else "There is no settlewatch.yaml here, so the defaults apply."
+    )

@@ -1,0 +1,76 @@
+"""`settlewatch exposure`"""
+
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from settlewatch.cli.notices import warn_of_faults
+from settlewatch.cli.options import Config, Format, Limit, OneMarket, Style, date_option, open_desk
+from settlewatch.cli.output import TABLE_ROWS, Column, Row, figure_column, say, show
+from settlewatch.wording import counted, figure_text
+
+if TYPE_CHECKING:
+    from settlewatch.monitor.board import Board
+
+_COLUMNS = (
+    Column("Market", "series"),
+    Column("Date", "date"),
+    Column("Status", "status"),
+    figure_column("Exposure", "exposure"),
+    figure_column("Residual", "residual_exposure"),
+    Column("Best check", "best_date"),
+    Column("Spike", "spike_active"),
+)
+
+
+def command(
+    market: OneMarket = None,
+    on: Annotated[date | None, date_option("--date", "As of this trade date.")] = None,
+    history: Annotated[bool, typer.Option("--history", help="Every date, oldest first.")] = False,
+    limit: Limit = None,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """Show how far bad prices could push each forecast."""
+    from settlewatch.monitor.exposures import exposure_rows, select_exposures
+
+    with open_desk(config) as desk:
+        warn_of_faults(desk)
+        board, places = select_exposures(desk, market, on, history=history)
+    is_table = style is Style.TABLE
+    if history and is_table:
+        places = places[-(limit or TABLE_ROWS) :]
+    batches = (places[begin : begin + 1000] for begin in range(0, len(places), 1000))
+    rows = (row for batch in batches for row in exposure_rows(board, batch))
+    is_one = market is not None and not history
+    show(
+        rows,
+        style,
+        _COLUMNS,
+        limit=limit,
+        below=lambda row: row["unknown_because"] or (_losses(row) if is_one else None),
+        empty="No figures yet.",
+    )
+    if is_table and len(places):
+        say(_summary(board) if market is None and not history else f"In {board.holdings.unit}.")
+
+
+def _losses(row: Row) -> str:
+    filled = row["filled_changes"]
+    return (
+        f"Worst-case loss {figure_text(row['loss'])} (price²) from errors of size"
+        f" {figure_text(row['attack_size'])}; {figure_text(row['loss_after_best'])} after the best"
+        f" check. With the model held fixed, {figure_text(row['fixed_loss'])} and"
+        f" {figure_text(row['fixed_loss_after_best'])}."
+    ) + (f" {counted(filled, 'change')} filled in as zero." if filled else "")
+
+
+def _summary(board: "Board") -> str:
+    totals = board.totals
+    left_out = f" It leaves out {counted(totals.left_out, 'market')}." if totals.left_out else ""
+    return (
+        f"Total exposure of {counted(totals.counted, 'market')}, in {board.holdings.unit}:"
+        f" {figure_text(totals.exposure)}, and {figure_text(totals.residual_exposure)} after the"
+        f" checks made.{left_out}"
+    )

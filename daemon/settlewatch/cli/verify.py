@@ -1,0 +1,53 @@
+"""`settlewatch verify`"""
+
+import sys
+from dataclasses import replace
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from settlewatch.cli.options import By, Config, Note, open_desk, parse_date, signature
+from settlewatch.cli.output import say
+from settlewatch.errors import NeedsConfirmation
+
+if TYPE_CHECKING:
+    from settlewatch.monitor.checks import FarCorrection
+
+
+def command(
+    market: Annotated[str, typer.Argument(metavar="MARKET")],
+    day: Annotated[date, typer.Argument(metavar="DATE", parser=parse_date, help="The trade date.")],
+    contract: Annotated[
+        str | None,
+        typer.Option(metavar="YYYY-MM", help="By default the one on the list, else the front one."),
+    ] = None,
+    price: Annotated[
+        float | None, typer.Option(metavar="P", help="The right price, if the stored one is wrong.")
+    ] = None,
+    by: By = None,
+    note: Note = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Accept a correction far from the current price.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Confirm a price, or correct it with --price."""
+    from settlewatch.monitor.checks import FarCorrection, Verification, verify
+
+    word, signed = Verification(market, day, contract, price, insists=yes), signature(by, note)
+    with open_desk(config) as desk:
+        try:
+            verdict = verify(desk, word, signed)
+        except FarCorrection as doubt:
+            _ask(doubt)
+            verdict = verify(desk, replace(word, insists=True), signed)
+    say(verdict.sentence)
+
+
+def _ask(doubt: "FarCorrection") -> None:
+    """A script cannot be asked, so it may only bring a price back near the previous settle."""
+    if sys.stdin.isatty():
+        typer.confirm(f"{doubt} Record it?", abort=True, err=True)
+    elif not doubt.is_plausible:
+        raise NeedsConfirmation(f"{doubt} Nothing was recorded; add --yes if it is right.")

@@ -1,0 +1,190 @@
+"""Bring the stored figures up to date, a batch of markets at a time.
+
+A batch is read and computed outside any write transaction, so that checks can be recorded during a
+backfill. It is stored only if none of its markets changed meanwhile.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.days import FIRST_DAY
+from settlewatch.errors import InvalidInput, StoreError
+from settlewatch.monitor.compute import Outcome, compute
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.episodes import reconcile_spikes
+from settlewatch.monitor.keys import contract_keys, look_up
+from settlewatch.monitor.methods import method_digests, waiting_markets
+from settlewatch.monitor.tails import read_recent
+from settlewatch.risk import FAILED
+from settlewatch.series.panel import FRONT, Indexes
+from settlewatch.store import figures, markets
+from settlewatch.store.bulk import Records, records_of
+from settlewatch.store.database import raise_version
+from settlewatch.store.markets import Market
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[int, int], None]
+"""Called with the number of markets done, and of all."""
+
+_PRICES_A_BATCH = 200_000
+_PRICES_FOR_A_TAIL = 80  # a market that needs only its tail weighs as much as this many prices
+_RECENT_DAYS = 4
+_PASSES = 3
+
+
+def assess_waiting(
+    desk: Desk,
+    *,
+    progress: Progress = lambda done, total: None,
+    keep_going: Callable[[], bool] = lambda: True,
+) -> int:
+    """Returns the number of dates assessed. What is left undone stays marked for the next call."""
+    assessed = 0
+    for _ in range(_PASSES):
+        with desk.store.read() as connection:
+            waiting = waiting_markets(desk, connection)
+        done, is_complete = 0, True
+        for batch in _batches(desk, waiting):
+            progress(done, len(waiting))
+            if not keep_going():
+                return assessed
+            count = assess_markets(desk, [market.id for market in batch])
+            assessed, done = assessed + (count or 0), done + len(batch)
+            is_complete &= count is not None
+        if waiting:
+            progress(done, len(waiting))
+        if is_complete:
+            break
+    return assessed
+
+
+def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
+    """Assess markets that share a method. None if some changed meanwhile and are still waiting."""
+    digests = method_digests(desk)
+    batch: list[Market] = []
+    try:
+        with desk.store.read() as connection:
+            stale = {m: digests.first_stale_day(m) for m in markets.markets_by_id(connection, ids)}
+            batch = [market for market, day in stale.items() if day is not None]
+            if not batch:
+                return 0
+            from_days = {market.id: day for market, day in stale.items() if day is not None}
+            recent = read_recent(connection, desk.settings, batch, from_days)
+        if len(np.unique(recent.layout.track.market)) < len(batch):
+            raise InvalidInput("it has no prices for the contracts that it is set to follow")
+        outcome = compute(recent, desk.settings.method(batch[0].key), from_days)
+    except StoreError:
+        raise
+    except Exception as error:
+        if len(batch) > 1:
+            return _in_halves(desk, [market.id for market in batch])
+        _record_failure(desk, batch[0], error)
+        return 0
+
+    with desk.store.write() as connection:
+        revisions = markets.revisions(connection, from_days)
+        undisturbed = [market.id for market in batch if revisions[market.id] == market.revision]
+        if len(undisturbed) == len(batch):
+            voided = [tail.market_id for tail in recent.tails if not tail.prices]
+            _save(desk, connection, outcome, from_days, voided)
+            markets.mark_assessed(connection, from_days, digests.of(batch[0]))
+            raise_version(connection)
+            return len(outcome.figures)
+    if undisturbed:
+        assess_markets(desk, undisturbed)
+    return None
+
+
+def _in_halves(desk: Desk, ids: Sequence[int]) -> int | None:
+    """Find the failing market, so that it does not stop the others."""
+    middle = len(ids) // 2
+    first, second = assess_markets(desk, ids[:middle]), assess_markets(desk, ids[middle:])
+    return None if first is None or second is None else first + second
+
+
+def _batches(desk: Desk, waiting: Sequence[Market]) -> Iterator[list[Market]]:
+    digests = method_digests(desk)
+    groups = defaultdict(list)
+    for market in waiting:
+        groups[digests.of(market)].append(market)
+    for group in groups.values():
+        batch: list[Market] = []
+        weight = 0
+        for market in group:
+            behind = (market.last_day or 0) - (digests.first_stale_day(market) or 0)
+            is_recent = behind <= _RECENT_DAYS
+            weight += _PRICES_FOR_A_TAIL + market.price_count // (200 if is_recent else 1)
+            batch.append(market)
+            if weight >= _PRICES_A_BATCH:
+                yield batch
+                batch, weight = [], 0
+        if batch:
+            yield batch
+
+
+def _save(
+    desk: Desk,
+    connection: Connection,
+    outcome: Outcome,
+    from_days: Mapping[int, int],
+    voided_tails: Sequence[int],
+) -> None:
+    stored = markets.series_of(connection, from_days)
+    ids = _series_ids(connection, stored, outcome.market_ids, outcome.follows)
+    reconcile_spikes(connection, ids, outcome, desk.clock())
+
+    owners = np.repeat(ids, np.diff(outcome.offsets))
+    starts = dict(zip(ids.tolist(), outcome.from_days.tolist(), strict=True))
+    figures.replace_assessments(connection, starts, _with_ids(owners, outcome.figures))
+
+    # A market that starts afresh may follow other contracts than before.
+    afresh = [market for market, day in from_days.items() if day == FIRST_DAY]
+    dropped = stored["id"][np.isin(stored["market_id"], afresh)].astype(np.int64)
+    own = ids.tolist()
+    figures.replace_latest(
+        connection,
+        np.union1d(ids, dropped).tolist(),
+        _with_ids(ids, outcome.latest),
+        [(own[at], data) for at, data in outcome.windows.items()],
+        [(own[at], data) for at, data in outcome.candidates.items()],
+    )
+    renewed = [tail.market_id for tail in outcome.tails]
+    figures.replace_tails(connection, {*voided_tails, *renewed}, outcome.tails)
+
+
+def _series_ids(
+    connection: Connection, stored: Records, market_ids: Indexes, follows: Indexes
+) -> Indexes:
+    known = contract_keys(stored["market_id"], stored["follows"])
+    ids = look_up(known, stored["id"], contract_keys(market_ids, follows), 0).astype(np.int64)
+    if (new := ids == 0).any():
+        ids[new] = markets.add_series(connection, market_ids[new], follows[new])
+    return np.asarray(ids)
+
+
+def _with_ids(ids: Indexes, rows: Records) -> Records:
+    names = ("series_id", *(rows.dtype.names or ()))
+    matrix = np.column_stack((ids, rows.view(np.float64).reshape(len(ids), len(names) - 1)))
+    return matrix.reshape(-1).view([(name, "<f8") for name in names])
+
+
+def _record_failure(desk: Desk, market: Market, error: Exception) -> None:
+    """It shows as failed, with no figures, until its prices or settings change."""
+    is_foreseen = isinstance(error, InvalidInput)
+    reason = str(error) if is_foreseen else f"{type(error).__name__}: {error}"
+    extra = {"event": "market_failed", "market": market.name}
+    log.error("Cannot assess %s: %s", market.name, reason, extra=extra, exc_info=not is_foreseen)
+    with desk.store.write() as connection:
+        if markets.revisions(connection, [market.id])[market.id] != market.revision:
+            return
+        stored = markets.series_of(connection, [market.id])
+        ids = _series_ids(connection, stored, np.array([market.id]), np.array([FRONT]))
+        row = records_of(series_id=ids, day=market.last_day or 0, contract=0, status=FAILED)
+        figures.replace_latest(connection, stored["id"].astype(np.int64).tolist(), row, [], [])
+        markets.mark_assessed(connection, [market.id], method_digests(desk).of(market), reason)
+        raise_version(connection)

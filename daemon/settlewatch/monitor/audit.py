@@ -1,0 +1,49 @@
+"""The audit trail as rows."""
+
+from datetime import date, datetime, time
+from typing import Any
+
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.lookup import find_market
+from settlewatch.store import checks
+
+
+def audit_rows(
+    desk: Desk,
+    market: str | None = None,
+    first: date | None = None,
+    last: date | None = None,
+    *,
+    before_id: int | None = None,
+    limit: int | None = None,
+) -> list[dict[str, Any]]:
+    """Newest first. `first` and `last` are days at the desk on which something was recorded."""
+    zone = desk.settings.zone
+    with desk.store.read() as connection:
+        entries = checks.audit_entries(
+            connection,
+            market_id=None if market is None else find_market(connection, market).id,
+            since=first and datetime.combine(max(first, date(2, 1, 1)), time.min, zone),
+            until=last and datetime.combine(min(last, date(9998, 1, 1)), time.max, zone),
+            before_id=before_id,
+            limit=limit,
+        )
+    return [
+        {
+            "id": entry.id,
+            "at": entry.at.astimezone(zone),
+            "by": entry.actor,
+            "action": entry.action,
+            "market": entry.market,
+            "contract": contract_label(entry.contract or 0),
+            "date": None if entry.day is None else to_date(entry.day),
+            "old_value": entry.old_value,
+            "new_value": entry.new_value,
+            "note": entry.note,
+            "check_id": entry.check_id,
+            "check_state": entry.check_state,
+        }
+        for entry in entries
+    ]

@@ -1,0 +1,292 @@
+"""Every watched series as it stands: its figures, status and money. All interfaces read this."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from settlewatch.contracts import contract_label
+from settlewatch.errors import NotFound
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.holdings import Holdings, current_holdings
+from settlewatch.monitor.lateness import (
+    STOPPED_AFTER_SESSIONS,
+    Timetable,
+    have_expired,
+    sessions_between,
+)
+from settlewatch.risk import FAILED, FLAT
+from settlewatch.series.panel import FRONT, Flags, Floats, Indexes
+from settlewatch.series.records import SHORT
+from settlewatch.settings.markets import MarketSettings
+from settlewatch.settings.schema import Settings
+from settlewatch.store import episodes
+from settlewatch.store import figures as stored_figures
+from settlewatch.store.bulk import Records
+from settlewatch.store.database import current_version
+from settlewatch.store.markets import AnyRow
+
+STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed")
+RETIRED = "retired"
+
+
+def series_name(market: str, follows: int) -> str:
+    return market if follows <= 0 else f"{market} {contract_label(follows)}"
+
+
+@dataclass(frozen=True)
+class Totals:
+    exposure: float | None
+    residual_exposure: float | None
+    counted: int
+    left_out: int
+    """Markets that are watched but in neither sum, since their status or money rules them out."""
+
+
+@dataclass(frozen=True)
+class Board:
+    """Each array and list has an entry for each row of `figures`."""
+
+    settings: Settings
+    holdings: Holdings
+    version: int
+    figures: Records
+    """The columns of the `latest` table, with market_id, follows and the market's last_day."""
+    markets: Sequence[str]
+    newest_day: int | NDArray[np.float64]
+    """The trade date by which a series counts as stopped."""
+    needed_days: dict[Timetable, int]
+    """Empty for past dates, which are never stale."""
+    errors: dict[int, str]
+    """Why a market failed, by its id."""
+    alerting: Sequence[AnyRow] = ()
+    """The episodes that are open, or that closed unseen within the last day."""
+
+    def __len__(self) -> int:
+        return len(self.figures)
+
+    @cached_property
+    def ids(self) -> Indexes:
+        return self.figures["series_id"].astype(np.int64)
+
+    @cached_property
+    def follows(self) -> list[int]:
+        follows: list[int] = self.figures["follows"].astype(np.int64).tolist()
+        return follows
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(map(series_name, self.markets, self.follows))
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [market.casefold() for market in self.markets]
+
+    @cached_property
+    def status(self) -> NDArray[np.str_]:
+        stored, day = self.figures["status"], self.figures["day"]
+        needed = self._by_market(lambda own, _: self._needed_day(own))
+        return np.select(
+            [
+                self._by_market(lambda own, _: own.retired) > 0,
+                have_expired(self.figures, self.newest_day),
+                sessions_between(day, self.newest_day) > STOPPED_AFTER_SESSIONS,
+                stored == FAILED,
+                stored == SHORT,
+                stored == FLAT,
+                day < needed,
+            ],
+            [RETIRED, RETIRED, "stopped", "failed", "short", "flat", "stale"],
+            "ok",
+        )
+
+    @cached_property
+    def is_watched(self) -> Flags:
+        return np.asarray(self.status != RETIRED)
+
+    @cached_property
+    def is_live(self) -> Flags:
+        """Its prices can be suspect, and its spikes alert."""
+        return np.asarray(self.is_watched & (self.status != "stopped"))
+
+    @cached_property
+    def is_counted(self) -> Flags:
+        """It is in the totals and in the plan."""
+        return np.isin(self.status, ("ok", "stale")) & ~np.isnan(self.exposure)
+
+    @cached_property
+    def value_per_point(self) -> Floats:
+        if self.holdings.is_equal_risk:
+            mean_move = self.figures["mean_move"]
+            return np.asarray(1 / np.where(mean_move > 0, mean_move, np.nan))
+        return np.array(list(map(self.holdings.value_per_point, self.keys, self.follows)), float)
+
+    def move(self, loss: Floats) -> Floats:
+        """The shift of the forecast, in price units, that each series' loss stands for."""
+        return np.sqrt(loss) * self._move_per_root_loss
+
+    @cached_property
+    def exposure(self) -> Floats:
+        return self.value_per_point * self.move(self.figures["loss"])
+
+    @cached_property
+    def residual_exposure(self) -> Floats:
+        return self.value_per_point * self.move(self.figures["residual_loss"])
+
+    @cached_property
+    def residual_limit(self) -> Floats:
+        return self._by_market(lambda own, _: own.residual_limit or math.nan)
+
+    @cached_property
+    def spike_ratio(self) -> Floats:
+        baseline = self.figures["spike_baseline"]
+        return np.asarray(
+            np.sqrt(self.figures["window_loss"]) / np.where(baseline > 0, baseline, np.nan)
+        )
+
+    @cached_property
+    def missed_episodes(self) -> dict[int, int]:
+        """The series of each spike that came and went between two cycles, and still alerts."""
+        return {row.id: row.series_id for row in self.alerting if row.closed is not None}
+
+    @cached_property
+    def spike_active(self) -> Flags:
+        missed = list(self.missed_episodes.values())
+        return np.asarray(
+            self.is_live & ((self.figures["spike_open"] > 0) | np.isin(self.ids, missed))
+        )
+
+    @cached_property
+    def by_exposure(self) -> Indexes:
+        """The watched series: counted ones first, largest first, and unknown ones last."""
+        order = np.lexsort((-np.nan_to_num(self.exposure, nan=-1), ~self.is_counted))
+        return order[self.is_watched[order]]
+
+    @cached_property
+    def totals(self) -> Totals:
+        counted = int(self.is_counted.sum())
+        exposure, residual = (
+            float(values[self.is_counted].sum()) if counted else None
+            for values in (self.exposure, self.residual_exposure)
+        )
+        return Totals(exposure, residual, counted, int(self.is_watched.sum()) - counted)
+
+    def place_of(self, series_id: int) -> int | None:
+        at = int(np.searchsorted(self.ids, series_id))
+        return at if at < len(self) and self.ids[at] == series_id else None
+
+    def find(self, name: str) -> list[int]:
+        """The series of a market, or the one series called `MARKET 2027-03`, in any letter case."""
+        if found := self._places.get(name.strip().casefold()):
+            return found
+        raise NotFound(
+            f"{name[:100]!r} has no figures yet; `settlewatch run --once` works them out"
+        )
+
+    def find_one(self, name: str) -> int:
+        """Like `find`, taking the front contract of a market that has several series."""
+        return min(self.find(name), key=lambda at: (not self.is_live[at], self.follows[at]))
+
+    def with_figures(self, places: Indexes, figures: Records, newest_day: Any) -> "Board":
+        """The series at `places` with the figures of past dates."""
+        markets = [self.markets[at] for at in places]
+        past: dict[str, Any] = {"newest_day": newest_day, "needed_days": {}, "alerting": ()}
+        return replace(self, figures=figures, markets=markets, **past)
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for at, (key, follows) in enumerate(zip(self.keys, self.follows, strict=True)):
+            places.setdefault(key, []).append(at)
+            if follows not in (FRONT, 0):
+                places[self.names[at].casefold()] = [at]
+        return places
+
+    @cached_property
+    def _move_per_root_loss(self) -> Floats:
+        def factor(_: MarketSettings, key: str) -> float:
+            method = self.settings.method(key)
+            return method.threat.move(1.0, method.model.horizon)
+
+        return self._by_market(factor)
+
+    def _needed_day(self, own: MarketSettings) -> float:
+        return self.needed_days.get(Timetable.of(own, self.settings), -math.inf)
+
+    def _by_market(self, setting: Any) -> Floats:
+        """`setting(market's settings, its key)` for each row, asked once for all the usual ones."""
+        values = np.full(len(self), float(setting(self.settings.other_markets, "")))
+        for at, key in self._named_rows:
+            values[at] = setting(self.settings.named_markets[key], key)
+        return values
+
+    @cached_property
+    def _named_rows(self) -> list[tuple[int, str]]:
+        named = self.settings.named_markets
+        return [(at, key) for at, key in enumerate(self.keys) if key in named] if named else []
+
+
+def current_board(desk: Desk) -> Board:
+    with desk.store.read() as connection:
+        return read_board(desk, connection)
+
+
+def read_board(desk: Desk, connection: Connection) -> Board:
+    """Reuses the last board while neither the store nor the clock has changed anything in it."""
+    now, version = desk.clock(), current_version(connection)
+    holdings, needed_days = current_holdings(desk, connection), _needed_days(desk, now)
+    last: Board | None = desk.remembered.get("board")
+    if last is not None and last.version == version:
+        alerting = [row for row in last.alerting if row.closed is None or row.alert_until > now]
+        same = (last.needed_days, len(last.alerting)) == (needed_days, len(alerting))
+        if same and last.holdings is holdings:
+            return last
+        board = replace(last, holdings=holdings, needed_days=needed_days, alerting=alerting)
+    else:
+        board = _load(desk, connection, version, holdings, needed_days)
+    # What a write transaction sees may yet be rolled back.
+    if not connection.get_execution_options().get("writes"):
+        desk.remembered["board"] = board
+    return board
+
+
+def market_board(desk: Desk, connection: Connection, market_id: int) -> Board:
+    """Only one market's series, which is quick on a large store."""
+    holdings, needed_days = current_holdings(desk, connection), _needed_days(desk, desk.clock())
+    return _load(desk, connection, current_version(connection), holdings, needed_days, [market_id])
+
+
+def _load(
+    desk: Desk,
+    connection: Connection,
+    version: int,
+    holdings: Holdings,
+    needed_days: dict[Timetable, int],
+    market_ids: Sequence[int] | None = None,
+) -> Board:
+    figures = stored_figures.read_latest(connection, market_ids)
+    names = stored_figures.market_names(connection, market_ids)
+    return Board(
+        desk.settings,
+        holdings,
+        version,
+        figures,
+        [names[market] for market in figures["market_id"].astype(np.int64).tolist()],
+        stored_figures.newest_day(connection) or 0,
+        needed_days,
+        stored_figures.market_errors(connection),
+        episodes.alerting_episodes(connection, desk.clock()),
+    )
+
+
+def _needed_days(desk: Desk, now: datetime) -> dict[Timetable, int]:
+    if "timetables" not in desk.remembered:
+        every = (desk.settings.other_markets, *desk.settings.markets.values())
+        desk.remembered["timetables"] = {Timetable.of(own, desk.settings) for own in every}
+    return {timetable: timetable.needed_day(now) for timetable in desk.remembered["timetables"]}

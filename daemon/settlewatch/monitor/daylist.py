@@ -1,0 +1,123 @@
+"""A working day's list as people see it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date, to_day
+from settlewatch.monitor import items
+from settlewatch.monitor.board import Board, read_board, series_name
+from settlewatch.monitor.desk import Desk
+from settlewatch.risk import residual
+from settlewatch.series.records import unpack_window
+from settlewatch.store import figures, plans
+from settlewatch.store.markets import AnyRow
+
+
+@dataclass(frozen=True)
+class DayList:
+    day: date
+    issued_at: datetime
+    budget: int
+    unit: str
+    items: list[dict[str, Any]]
+    overflow: list[dict[str, Any]]
+    """The suspect prices that the budget has no room for, or the first thousand of them."""
+    overflow_count: int
+    signed_by: str | None
+    signed_at: datetime | None
+
+
+def read_list(desk: Desk, day: date | None = None) -> DayList | None:
+    """The list of a working day, by default the newest."""
+    with desk.store.read() as connection:
+        return stored_list(desk, connection, day)
+
+
+def stored_list(desk: Desk, connection: Connection, day: date | None = None) -> DayList | None:
+    plan = plans.find_plan(connection, None if day is None else to_day(day))
+    if plan is None:
+        return None
+    rows = [_row(desk, plan, item) for item in plans.items_of(connection, plan.day)]
+    overflow = [row for row in rows if row["state"] == items.OVERFLOW]
+    return DayList(
+        to_date(plan.day),
+        plan.issued_at.astimezone(desk.settings.zone),
+        plan.budget,
+        plan.unit,
+        [row for row in rows if row["state"] != items.OVERFLOW],
+        overflow,
+        len(overflow) + plan.overflow,
+        plan.signed_by,
+        plan.signed_at and plan.signed_at.astimezone(desk.settings.zone),
+    )
+
+
+def residual_once_done(desk: Desk) -> float | None:
+    """The total residual exposure that is left if every open item is confirmed."""
+    with desk.store.read() as connection:
+        board, plan = read_board(desk, connection), plans.find_plan(connection)
+        if plan is None or board.totals.residual_exposure is None:
+            return board.totals.residual_exposure
+        waiting = defaultdict(list)
+        for item in plans.items_of(connection, plan.day):
+            if item.state == items.OPEN:
+                waiting[item.series_id].append(item)
+        windows = figures.read_windows(connection, waiting)
+    removed = sum(
+        _removed(board, series, data, waiting[series]) for series, data in windows.items()
+    )
+    return max(0.0, board.totals.residual_exposure - removed)
+
+
+def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -> float:
+    place, window = board.place_of(series_id), unpack_window(data)[0]
+    if place is None or not board.is_counted[place]:
+        return 0.0
+    threat, horizon = board.settings.method(board.keys[place]).threat, window["shape"][0]
+    if threat.horizon_weights and len(threat.horizon_weights) != horizon:
+        return 0.0
+    listed = [(window["day"] == i.day) & (window["contract"] == i.contract) for i in waiting]
+    verified = window["verified"] | np.any(listed, axis=0)
+    left = residual(window["sensitivity"], verified, window["attack_size"], threat).loss
+    after = board.value_per_point[place] * threat.move(left, horizon)
+    return float(board.residual_exposure[place] - after)
+
+
+def _row(desk: Desk, plan: AnyRow, item: AnyRow) -> dict[str, Any]:
+    zone = desk.settings.zone
+    return {
+        "rank": item.rank,
+        "market": item.market,
+        "contract": contract_label(item.contract),
+        "date": to_date(item.day),
+        "settle": item.settle,
+        "reason": item.reason,
+        "detail": item.detail,
+        "state": item.state,
+        "stake": item.stake,
+        "unit": plan.unit,
+        "id": item.id,
+        "series": series_name(item.market, item.follows),
+        "source": item.source,
+        "previous_settle": item.previous_settle,
+        "second_source": item.second_source,
+        "second_settle": item.second_settle,
+        "fault": item.fault,
+        "expected": item.expected,
+        "probability": item.probability,
+        "exposure": item.exposure,
+        "residual_exposure": item.residual_exposure,
+        "list_date": to_date(plan.day),
+        "first_listed": to_date(item.first_listed),
+        "done_by": item.done_by,
+        "done_at": item.done_at and item.done_at.astimezone(zone),
+        "note": item.note,
+        "signed_by": plan.signed_by,
+        "signed_at": plan.signed_at and plan.signed_at.astimezone(zone),
+    }

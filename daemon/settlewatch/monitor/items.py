@@ -1,0 +1,38 @@
+"""The states of a list's items, and how checks move them."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from settlewatch.store import plans
+from settlewatch.store.markets import AnyRow
+
+OPEN, DEFERRED, OVERFLOW = "open", "deferred", "overflow"
+DONE = ("confirmed", "corrected", "proposed")
+RESOLVED = "resolved"
+"""A new value or new evidence settled the matter before an analyst got to it."""
+CARRIED, LAPSED = "carried", "lapsed"
+"""Unfinished when the next list was issued, and on that one or not."""
+
+
+def on_current_list(connection: Connection, market_id: int, day: int) -> list[AnyRow]:
+    """The items about a market's prices of one day that still wait for someone."""
+    return [
+        item
+        for item in plans.current_items(connection, market_id, day)
+        if item.state in (OPEN, DEFERRED, OVERFLOW)
+    ]
+
+
+def finish(connection: Connection, check: AnyRow, state: str, now: datetime) -> None:
+    if check.item_id is not None:
+        done = {"done_by": check.made_by, "done_at": now, "note": check.note}
+        plans.change_item(connection, check.item_id, state=state, **done)
+
+
+def reopen(connection: Connection, check: AnyRow) -> None:
+    """Put back the item of a check that no longer counts. Past lists stay as they were."""
+    current = plans.current_items(connection, check.market_id, check.day)
+    if check.item_id in {item.id for item in current}:
+        blank = dict.fromkeys(("done_by", "done_at", "note"))
+        plans.change_item(connection, check.item_id, state=OPEN, **blank)

@@ -1,0 +1,2 @@
+def update_plan(desk, once):
+    pass

@@ -1,0 +1,41 @@
+"""Make the figures follow a check at once, without waiting for a cycle."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.quotes import known
+from settlewatch.series.records import after_checks, unpack_window
+from settlewatch.settings.schema import Settings
+from settlewatch.store import figures, markets
+from settlewatch.store.markets import AnyRow
+
+
+def count_confirmation(connection: Connection, settings: Settings, check: AnyRow) -> None:
+    """A confirmation changes no price, so the stored sensitivities still hold."""
+    markets.raise_revision(connection, check.market_id)
+    method = settings.method(check.market)
+    ids = markets.series_of(connection, [check.market_id])["id"].astype(np.int64)
+    for series_id, data in figures.read_windows(connection, ids).items():
+        window = unpack_window(data).copy()
+        is_it = (window["day"] == check.day) & (window["contract"] == check.contract)
+        is_it &= window["settle"] == check.settle
+        # Under other settings the window is about to be redone anyway.
+        if is_it.any() and window["shape"][0, 0] == method.model.horizon:
+            window["verified"] |= is_it
+            left = {
+                name: known(value[0]) for name, value in after_checks(window, method.threat).items()
+            }
+            figures.update_residual(connection, series_id, window.tobytes(), left)
+
+
+def reopen_from(connection: Connection, market_id: int, day: int) -> None:
+    """Mark the figures as out of date. If `reassess` never follows, the next cycle does it."""
+    markets.mark_pending(connection, {market_id: day})
+
+
+def reassess(desk: Desk, market_id: int) -> None:
+    # Imported here because it loads Numba, which a confirmation does not need.
+    from settlewatch.monitor.assess import assess_markets
+
+    assess_markets(desk, [market_id])

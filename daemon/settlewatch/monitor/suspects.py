@@ -1,0 +1,2 @@
+def screen_latest(layout, touched, method):
+    return {}
