@@ -1,0 +1,56 @@
+"""Place the band of the screening game so that it flags the tolerated share of earlier prices."""
+
+import math
+
+import numpy as np
+
+from settlewatch.games import Band, flag_band
+from settlewatch.planning.screening.candidates import scan
+from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, first_of_each
+from settlewatch.series.panel import HISTORY, Floats, Panel, Track
+
+DEFAULT_FLAG_RATE = 0.002
+
+_WIDTH = 0.25  # of the score at the middle of the band
+_PRIOR_FLAGS = 5.0
+_PRIOR_AT_FLOOR = 0.06
+_CONFIDENCE = 1.645
+_PRIOR_SHARES = np.geomspace(1e-4, 1, 200)
+
+
+def calibrate(panel: Panel, track: Track, flag_rate: float = DEFAULT_FLAG_RATE) -> Band:
+    """The band for today, from each series' recent dates before its latest."""
+    series = np.arange(len(track.market))
+    ends = np.maximum(track.offsets[:-1], track.offsets[1:] - 1)
+    begins = np.maximum(track.offsets[:-1], ends - HISTORY)
+    findings = scan(panel, track, series, begins, ends, HISTORY)
+    findings = findings[findings["seen"] < track.day[ends[findings["series"]]]]
+    return fit_band(highest_scores(findings), int((ends - begins).sum()), flag_rate)
+
+
+def highest_scores(findings: Findings) -> Floats:
+    """One for each date of a series that has findings."""
+    order = np.lexsort((-findings["score"], findings["entry"]))
+    return np.asarray(findings["score"][order[first_of_each(findings["entry"][order])]])
+
+
+def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
+    """The band for `prices` earlier prices, all of which scored below the floor but `scores`.
+
+    They are mixed with a prior worth a few flags, which decides where history is short: the cubic
+    tail of daily price changes. The band aims under the rate by the sampling error of the count.
+    """
+    invented = _PRIOR_FLAGS / flag_rate
+    allowed = flag_rate * (prices + invented)
+    allowed /= 1 + _CONFIDENCE / math.sqrt(allowed)
+    # A spell of gross faults is no reason to stop looking for subtle ones.
+    allowed -= min(int((scores >= CERTAIN).sum()), allowed / 2)
+    graded = scores[(scores >= FLOOR) & (scores < CERTAIN)]
+
+    prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)
+    prior_scores = FLOOR * np.cbrt(_PRIOR_AT_FLOOR / prior_shares)
+    score = np.concatenate((graded, prior_scores))
+    weight = np.concatenate((np.ones(len(graded)), invented * np.diff(prior_shares, prepend=0)))
+    rate = min(1.0, allowed / weight.sum())
+    width = _WIDTH * flag_band(score, weight, rate, 1e-3).start
+    return Band(max(FLOOR, flag_band(score, weight, rate, width).start), width)

@@ -1,0 +1,159 @@
+"""Each date's move beside that of a neighbouring contract, and what is usual for both.
+
+Every estimate looks back over a fixed number of dates, so a verdict does not depend on how much
+older history is at hand.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from settlewatch.compiled import compiled
+from settlewatch.planning.screening.breaks import factor_between, is_break, is_same_size
+from settlewatch.planning.screening.evidence import Prices, Stretch
+from settlewatch.series.track import row_of
+
+LOOKBACK = 60
+_LEAST_MOVES = 5
+_MOVE_CAP = 4.0
+_GAP_CAP = 2.0
+
+# Oldest date first. Half-lives of a month for moves; spreads have both bursts and a habit.
+_AGE = np.arange(LOOKBACK, 0, -1)
+_MOVE_WEIGHTS = 0.5 ** (_AGE / 20)
+_BURST_WEIGHTS = 0.5 ** (_AGE / 3)
+_HABIT_WEIGHTS = 0.5 ** (_AGE / 30)
+
+# Moves are per session, and in one unit across a lasting factor. An unknown move is zero in the
+# sums and has no weight, which keeps the inner loops free of branches.
+MOVE = np.dtype(
+    [
+        ("own", "<f8"),
+        ("moved", "<f8"),  # 1 where `own` is known and not zero
+        ("lead", "<f8"),  # `own` where there is a neighbour, signed by the direction of the two
+        ("follow", "<f8"),  # the neighbour's move, signed likewise
+        ("paired", "<f8"),  # 1 where both are known
+        ("scale", "<f8"),  # turns these back into price; NaN where `own` is unknown
+        ("unit", "<f8"),  # the same for a single session
+        ("mate", "<i8"),  # the neighbour's row
+        ("usual", "<f8"),
+        ("slope", "<f8"),
+    ]
+)
+
+Moves = NDArray[np.void]
+"""Item `LOOKBACK + i` belongs to the entry `stretch.begin + i`."""
+
+
+@compiled
+def read_moves(prices: Prices, stretch: Stretch, moves: Moves) -> None:
+    """Fill `moves` from the lookback to the date after the stretch."""
+    contract, settle = prices.contract, prices.settle
+    unit, quiet = 1.0, 0
+    for entry in range(stretch.begin - LOOKBACK, stretch.end + 1):
+        move = moves[entry - stretch.begin + LOOKBACK]
+        move["own"] = move["moved"] = move["lead"] = move["follow"] = move["paired"] = 0.0
+        move["scale"], move["unit"], move["mate"] = np.nan, unit, -1
+        if not stretch.first < entry < stretch.stop:
+            continue
+        row, before = prices.row[entry], prices.row[entry - 1]
+        begin, end = prices.first_row[entry - 1], prices.end_row[entry - 1]
+        if contract[before] != contract[row]:
+            before = row_of(contract, contract[row], begin, end)
+        old = settle[before if before >= 0 else prices.row[entry - 1]]
+        if not is_same_size(settle[row], old) and is_break(
+            prices, stretch.first, entry, settle[row], old
+        ):
+            move["unit"] = unit = unit * abs(factor_between(settle[row], old))
+            continue
+        if before < 0:
+            continue
+
+        own, other = settle[row] - old, 0.0
+        for mate in (row + 1, row - 1):
+            if prices.first_row[entry] <= mate < prices.end_row[entry]:
+                mate_before = row_of(contract, contract[mate], begin, end)
+                if mate_before >= 0 and _is_comparable(
+                    settle[row], old, settle[mate], settle[mate_before]
+                ):
+                    move["mate"], other = mate, settle[mate] - settle[mate_before]
+                    break
+
+        # After dates on which nothing moved, a change spans them all.
+        span = prices.sessions[entry] + quiet
+        quiet = min(span, 10) if own == 0 and other == 0 else 0
+        move["scale"] = scale = unit if span == 1 else unit * math.sqrt(span)
+        move["own"], move["moved"] = own / scale, own != 0
+        if move["mate"] >= 0:
+            signed = math.copysign(1 / scale, own + other)
+            move["lead"], move["follow"], move["paired"] = own * signed, other * signed, 1.0
+
+
+@compiled
+def _is_comparable(price: float, old: float, mate: float, old_mate: float) -> bool:
+    """A neighbour that is in another unit, on either date, says nothing about a small error."""
+    if is_same_size(mate, price) and is_same_size(old_mate, old):
+        return True
+    return (
+        is_same_size(mate, old_mate)
+        and factor_between(mate, price) == 1
+        and factor_between(old_mate, old) == 1
+    )
+
+
+@compiled
+def fit_moves(moves: Moves, count: int) -> None:
+    """Set `usual` and `slope` for `count` dates, each from the dates before it.
+
+    `usual` is the weighted mean size of the moves that are not zero, each capped at a multiple of
+    the result. `slope` is the ratio of the two contracts' moves, drawn towards one: unlike a
+    regression it is not flattened by noise in the neighbour.
+    """
+    for at in range(count):
+        usual, cap = np.inf, np.inf
+        while True:
+            total = weight = seen = lead = follow = largest = 0.0
+            for lag in range(LOOKBACK):
+                move = moves[np.uint64(at + lag)]
+                size = abs(move["own"])
+                total += _MOVE_WEIGHTS[lag] * min(size, cap)
+                weight += _MOVE_WEIGHTS[lag] * move["moved"]
+                seen += move["moved"]
+                lead += min(max(move["lead"], -cap), cap)
+                follow += min(max(move["follow"], -cap), cap)
+                largest = max(largest, max(size, abs(move["follow"])))
+            last, usual = usual, total / weight
+            cap = _MOVE_CAP * usual
+            if not (largest > cap and usual < 0.8 * last):
+                break
+        fitted = moves[LOOKBACK + at]
+        # A mean of few moves is often too small, as in Student's t.
+        fitted["usual"] = usual * (1 + 2 / seen) if seen >= _LEAST_MOVES else np.nan
+        fitted["slope"] = (max(lead, 0.0) + 2 * usual) / (max(follow, 0.0) + 2 * usual)
+
+
+@compiled
+def usual_gap(moves: Moves, at: int) -> float:
+    """The usual size of `own - slope × neighbour's move` before the item `at`.
+
+    Both means start from half a usual move, so a neighbour has to earn its trust.
+    """
+    usual, slope = moves[at]["usual"], moves[at]["slope"]
+    burst_weight, habit_weight = 0.5, 2.0
+    burst, habit = burst_weight * usual / 2, habit_weight * usual / 2
+    for lag in range(LOOKBACK):
+        move = moves[np.uint64(at - LOOKBACK + lag)]
+        gap = min(abs(move["lead"] - slope * move["follow"]), _GAP_CAP * usual)
+        burst += _BURST_WEIGHTS[lag] * gap
+        burst_weight += _BURST_WEIGHTS[lag] * move["paired"]
+        habit += _HABIT_WEIGHTS[lag] * gap
+        habit_weight += _HABIT_WEIGHTS[lag] * move["paired"]
+    return float(burst / burst_weight + habit / habit_weight) / 2
+
+
+@compiled
+def usual_move(moves: Moves, stretch: Stretch, entry: int) -> float:
+    """In the price units of that date. NaN with too little history."""
+    move = moves[max(entry, stretch.begin) - stretch.begin + LOOKBACK]
+    return float(move["usual"] * move["unit"])

@@ -1,0 +1,191 @@
+"""Subtle errors: how far a price lies from what its history and its neighbour predict."""
+
+import math
+
+import numpy as np
+
+from settlewatch.compiled import compiled
+from settlewatch.planning.screening.breaks import is_same_size
+from settlewatch.planning.screening.evidence import (
+    Notes,
+    Prices,
+    Stretch,
+    is_vouched_for,
+    move_of,
+    note,
+    same_contract,
+)
+from settlewatch.planning.screening.moves import LOOKBACK, Moves, usual_gap
+from settlewatch.planning.screening.records import CERTAIN, Kind
+from settlewatch.planning.screening.repeats import note_repeat
+from settlewatch.series.panel import Floats
+
+_LEAST_GAP = 0.1  # in usual moves: a spread that never moves must not make one tick a surprise
+_SLOPE_DOUBT = 0.05
+_SHARED_MOVE = 0.5  # a move that the neighbour could have contradicted is probably real
+_OTHER_LEG = 0.7  # a wrong neighbour does not move the forecast yet
+_LEVELS = 7
+_LEVEL_SEARCH = 25
+
+
+@compiled
+def find_surprises(
+    prices: Prices, stretch: Stretch, moves: Moves, floor: float, notes: Notes
+) -> None:
+    """At most one price a date, and nothing for the step by which a wrong price is left."""
+    levels = np.empty(_LEVELS)
+    for entry in range(stretch.begin, stretch.end):
+        at = entry - stretch.begin + LOOKBACK
+        move, usual = moves[at], moves[at]["usual"]
+        # Bounds on each score spare most dates the full work.
+        reach = math.sqrt(2) / floor
+        is_jump = abs(move["own"]) * reach * (_SHARED_MOVE if move["paired"] else 1.0) >= usual
+        gap = abs(move["lead"] - move["slope"] * move["follow"])
+        spread = np.inf
+        if gap / floor >= _LEAST_GAP * usual:
+            doubt = _SLOPE_DOUBT * min(abs(move["lead"]), abs(move["follow"]))
+            spread = math.sqrt(usual_gap(moves, at) ** 2 + (_LEAST_GAP * usual) ** 2 + doubt**2)
+        if is_jump or gap / floor >= spread:
+            _judge(prices, stretch, moves, entry, spread, floor, levels, notes)
+
+
+@compiled
+def _judge(
+    prices: Prices,
+    stretch: Stretch,
+    moves: Moves,
+    entry: int,
+    spread: float,
+    floor: float,
+    levels: Floats,
+    notes: Notes,
+) -> None:
+    at = entry - stretch.begin + LOOKBACK
+    move, row = moves[at], prices.row[entry]
+    mate, slope, scale = move["mate"], move["slope"], move["scale"]
+    own, usual = move["own"] * scale, move["usual"] * scale
+    other = move_of(prices, mate, entry) if mate >= 0 else np.nan
+
+    leap = own
+    if abs(own) * math.sqrt(2) >= floor * usual:
+        leap = _unexplained(own, _offset(prices, stretch.first, entry, -1, 0.0, levels))
+    jump = abs(leap) / usual * (_SHARED_MOVE if mate >= 0 else 1.0)
+
+    if spread < np.inf:
+        offset = _offset(prices, stretch.first, entry, mate, slope, levels)
+        gap = _unexplained(own - slope * other, offset)
+        if np.isnan(offset) and leap != own:
+            gap = 0.0
+        # Where the spread stood away from its level yesterday, part of today's step may undo that.
+        score = abs(gap) / math.hypot(spread * scale, 0.0 if np.isnan(offset) else offset / 2)
+        blames_mate = _blames_mate(prices, entry, mate, own, slope * other, usual)
+        score *= _OTHER_LEG if blames_mate else 1.0
+        if score >= max(jump, floor):
+            if blames_mate:
+                _note_leg(notes, prices, stretch, entry, mate, row, -gap / slope, score)
+            else:
+                _note_leg(notes, prices, stretch, entry, row, mate, gap, score)
+            return
+
+    # A spike that comes straight back is measured from the mean of two dates, not from one.
+    back = moves[at + 1]["own"] * moves[at + 1]["scale"]
+    spike = jump * math.sqrt(2) * min(1.0, -back / leap) if back * leap < 0 else 0.0
+    if max(jump, spike) < floor or is_vouched_for(prices, row, entry, own):
+        return
+    for score, seen in ((jump, entry), (spike, entry + 1)):
+        if score >= max(jump, floor):
+            expected = prices.settle[row] - leap
+            finding = note(
+                notes, prices, entry, row, Kind.JUMP.value, expected, min(score, CERTAIN)
+            )
+            finding["figure"], finding["seen"] = own, prices.day[prices.row[seen]]
+            if mate >= 0:
+                finding["neighbour"], finding["neighbour_move"] = prices.contract[mate], other
+
+
+@compiled
+def _unexplained(step: float, offset: float) -> float:
+    """A step that undoes most of an earlier one is measured from the older level."""
+    return step + offset if abs(step + offset) < abs(step) / 2 else step
+
+
+@compiled
+def _offset(
+    prices: Prices, first: int, entry: int, mate: int, slope: float, levels: Floats
+) -> float:
+    """How far the price, or its spread to `mate`, stood from its recent median the date before.
+
+    Only the first date of a repeated price counts. NaN where there is no second date to compare.
+    """
+    row, count, latest = prices.row[entry], 0, np.nan
+    last_price = last_other = np.nan
+    for at in range(entry - 1, max(first, entry - _LEVEL_SEARCH) - 1, -1):
+        earlier = same_contract(prices, row, at)
+        earlier_mate = same_contract(prices, mate, at) if mate >= 0 else earlier
+        if earlier < 0 or earlier_mate < 0:
+            continue
+        price, other = prices.settle[earlier], prices.settle[earlier_mate]
+        if price == last_price or other == last_other:
+            count -= 1
+        elif count == _LEVELS:
+            break
+        last_price, last_other = price, other
+        levels[count] = price - slope * other
+        latest = levels[count] if at == entry - 1 else latest
+        count += 1
+    if count == 0 or (count == 1 and levels[0] == latest):
+        return np.nan
+    # Of an even number, the newest is left out: it is the one in doubt.
+    return float(latest - _median(levels, 1 - count % 2, count))
+
+
+@compiled
+def _median(values: Floats, begin: int, end: int) -> float:
+    """Of an odd number of values."""
+    for value in values[begin:end]:
+        below = above = 0
+        for at in range(begin, end):
+            below += values[at] < value
+            above += values[at] > value
+        if 2 * max(below, above) < end - begin:
+            return float(value)
+    return np.nan
+
+
+@compiled
+def _blames_mate(
+    prices: Prices, entry: int, mate: int, own: float, other: float, usual: float
+) -> bool:
+    """Of two contracts that disagree, is the neighbour the one that looks wrong?"""
+    row = prices.row[entry]
+    for third in (max(row, mate) + 1, min(row, mate) - 1):
+        if prices.first_row[entry] <= third < prices.end_row[entry]:
+            witness = move_of(prices, third, entry)
+            if is_same_size(prices.settle[third], prices.settle[third] - witness):
+                return abs(other - witness) > abs(own - witness)
+    if (own == 0 or other == 0) and abs(own - other) < 6 * usual:
+        return other == 0
+    # The larger move is the less likely one. The later contract is blamed at odds of two to one.
+    lean = math.log(2) * usual
+    return abs(other) - abs(own) > (lean if mate > row else -lean)
+
+
+@compiled
+def _note_leg(
+    notes: Notes,
+    prices: Prices,
+    stretch: Stretch,
+    entry: int,
+    row: int,
+    neighbour: int,
+    error: float,
+    score: float,
+) -> None:
+    move, score = move_of(prices, row, entry), min(score, CERTAIN)
+    if move == 0:
+        note_repeat(notes, prices, stretch, entry, row, neighbour, score)
+    elif not is_vouched_for(prices, row, entry, move):
+        expected = prices.settle[row] - error
+        finding = note(notes, prices, entry, row, Kind.SPREAD.value, expected, score)
+        finding["figure"], finding["neighbour"] = move, prices.contract[neighbour]
+        finding["neighbour_move"] = move_of(prices, neighbour, entry)
