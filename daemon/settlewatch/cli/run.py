@@ -1,11 +1,16 @@
 """`settlewatch run`"""
 
-from typing import Annotated
+import getpass
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from settlewatch.cli.options import Config
 from settlewatch.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from settlewatch.monitor.desk import Desk
 
 
 def parse_address(address: str) -> str:
@@ -47,4 +52,14 @@ def command(
         else:
             from settlewatch.service.daemon import serve
 
-            serve(settings, path, listen, progress)
+            serve(settings, path, listen, progress, _offer_login)
+
+
+def _offer_login(desk: "Desk", url: str) -> None:
+    """Only on a terminal, since a token must not end up in a log."""
+    from settlewatch.monitor.tokens import login_link, token_rows
+
+    if sys.stdout.isatty() and not token_rows(desk):
+        name = getpass.getuser()
+        typer.echo(f"Open the page as {name}: {login_link(desk, url, name)}")
+        typer.echo("The link holds your token, and is shown only this once.")

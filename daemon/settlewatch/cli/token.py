@@ -1,0 +1,68 @@
+"""`settlewatch token`"""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from settlewatch.cli.options import By, Config, Format, Style, open_desk, signature
+from settlewatch.cli.output import Column, say, show
+
+app = typer.Typer(
+    help="Manage the tokens that open the page and the API.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The holder, as the audit trail shows.")]
+
+_COLUMNS = (
+    Column("Name", "name"),
+    Column("Role", "role"),
+    Column("Created", "created_at"),
+    Column("Revoked", "revoked_at"),
+)
+
+
+class Role(StrEnum):
+    ANALYST = "analyst"
+    READ_ONLY = "read-only"
+
+
+@app.command()
+def create(
+    name: Name,
+    role: Annotated[Role, typer.Option(help="Only an analyst can record anything.")] = Role.ANALYST,
+    by: By = None,
+    config: Config = None,
+) -> None:
+    """Print a new token. It is shown only this once."""
+    from settlewatch.monitor.tokens import create_token
+
+    with open_desk(config) as desk:
+        typer.echo(create_token(desk, name, role.value, signature(by, None)))
+    say(
+        f"This is {name}'s {role} token. Paste it into the page's login form, or send it as"
+        " `Authorization: Bearer TOKEN`. It cannot be shown again.",
+        err=True,
+    )
+
+
+@app.command("list")
+def list_tokens(style: Format = Style.TABLE, config: Config = None) -> None:
+    """List who has or had a token."""
+    from settlewatch.monitor.tokens import token_rows
+
+    with open_desk(config) as desk:
+        rows = token_rows(desk)
+    show(rows, style, _COLUMNS, empty="No tokens yet. `settlewatch token create NAME` makes one.")
+
+
+@app.command()
+def revoke(name: Name, by: By = None, config: Config = None) -> None:
+    """End a token at once, and log its holder out."""
+    from settlewatch.monitor.tokens import revoke_token
+
+    with open_desk(config) as desk:
+        revoke_token(desk, name, signature(by, None))
+    say(f"Revoked {name}'s token.")
