@@ -42,3 +42,23 @@ def _own_environment(monkeypatch):
     """A developer's own store must be out of a test's reach."""
     monkeypatch.delenv("SETTLEWATCH_CONFIG", raising=False)
     monkeypatch.delenv("SETTLEWATCH_DATABASE_URL", raising=False)
+
+
+@pytest.fixture
+def office(database, tmp_path):
+    """A desk with an empty store, once on each kind of database."""
+    from tests.desks import Office
+
+    opened = Office(tmp_path, database)
+    yield opened
+    opened.desk.store.close()
+
+
+@pytest.fixture
+def second_office(tmp_path):
+    """Another desk, on SQLite, to compare with."""
+    from tests.desks import Office
+
+    opened = Office(tmp_path / "second", str(tmp_path / "second.db"))
+    yield opened
+    opened.desk.store.close()

@@ -43,7 +43,7 @@ def select_exposures(
     if name is not None and not len(places):
         raise NotFound(f"{name} has no prices up to {on}")
     if history:
-        return board, places
+        return board, np.lexsort([board.figures[key] for key in ("day", "follows", "market_id")])
     watched = board.by_exposure[np.isin(board.by_exposure, places)]
     return board, watched if name is None or len(watched) else places
 
@@ -133,8 +133,8 @@ def _allow_for_checks(desk: Desk, connection: Connection, rows: Records) -> None
 def _rebuild(
     desk: Desk, connection: Connection, market: markets.Market, rows: Records, places: Indexes
 ) -> None:
-    from settlewatch.monitor.history import read_layout
     from settlewatch.monitor.keys import locate, price_keys
+    from settlewatch.monitor.layout import read_layout
     from settlewatch.series.figures import describe_windows, has_window
 
     layout = read_layout(connection, desk.settings, [market], until=int(rows["day"][places].max()))

@@ -1,27 +1,23 @@
 """Past prices and windows, laid out for analysis. Nothing here writes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
-from settlewatch.days import FIRST_DAY, LAST_DAY, to_date, to_day
+from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
 from settlewatch.monitor.board import series_name
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.force import prices_in_force
 from settlewatch.monitor.holdings import current_holdings
-from settlewatch.monitor.layout import Layout, lay_out
+from settlewatch.monitor.layout import Layout, read_layout
 from settlewatch.monitor.lookup import find_series_market
 from settlewatch.risk import Splice
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Codes, Flags, Floats
 from settlewatch.series.windows import build_windows
-from settlewatch.settings.schema import Method, Settings
-from settlewatch.store.markets import Market
+from settlewatch.settings.schema import Method
 
 
 @dataclass(frozen=True)
@@ -45,21 +41,6 @@ class SeriesWindow:
     """These five describe the stored prices `p`."""
     value_per_point: float
     unit: str
-
-
-def read_layout(
-    connection: Connection,
-    settings: Settings,
-    markets: Sequence[Market],
-    since: int = FIRST_DAY,
-    until: int = LAST_DAY,
-) -> Layout:
-    """The prices in force of some markets, given in order of their ids, and their series."""
-    found = prices_in_force(connection, settings, {market.id: since for market in markets}, until)
-    rows = found.rows
-    offsets = np.append(rows["market_id"].searchsorted([m.id for m in markets]), len(rows))
-    columns = rows["day"].astype(np.int32), rows["contract"].astype(np.int32), rows["settle"].copy()
-    return lay_out(connection, settings, markets, offsets, columns, found.disputes, found.checks)
 
 
 def series_window(desk: Desk, name: str, on: date | None = None) -> SeriesWindow:

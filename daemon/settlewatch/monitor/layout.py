@@ -7,8 +7,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.contracts import contract_code
-from settlewatch.days import to_day
-from settlewatch.monitor.force import find_verified
+from settlewatch.days import FIRST_DAY, LAST_DAY, to_day
+from settlewatch.monitor.force import find_verified, prices_in_force
 from settlewatch.monitor.keys import contract_keys, locate, look_up, market_of_key, price_keys
 from settlewatch.series.panel import (
     DISPUTE,
@@ -44,6 +44,21 @@ class Layout:
     def market_ids(self) -> Indexes:
         """For each series."""
         return np.array([market.id for market in self.markets], np.int64)[self.track.market]
+
+
+def read_layout(
+    connection: Connection,
+    settings: Settings,
+    markets: Sequence[Market],
+    since: int = FIRST_DAY,
+    until: int = LAST_DAY,
+) -> Layout:
+    """The prices in force of some markets, given in order of their ids, and their series."""
+    found = prices_in_force(connection, settings, {market.id: since for market in markets}, until)
+    rows = found.rows
+    offsets = np.append(rows["market_id"].searchsorted([m.id for m in markets]), len(rows))
+    columns = rows["day"].astype(np.int32), rows["contract"].astype(np.int32), rows["settle"].copy()
+    return lay_out(connection, settings, markets, offsets, columns, found.disputes, found.checks)
 
 
 def lay_out(

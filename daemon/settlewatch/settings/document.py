@@ -37,7 +37,6 @@ def read_document(path: Path) -> Document:
             data = file.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise SettingsError(f"{path}: larger than {MOST_BYTES:,} bytes")
-        _limit_depth(data, path)
         root = yaml.compose(data, yaml.CSafeLoader)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
@@ -51,16 +50,6 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def _limit_depth(data: bytes, path: Path) -> None:
-    """The composer recurses in C, where deep nesting would crash the process."""
-    depth = 0
-    for event in yaml.parse(data, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MOST_DEPTH:
-            raise SettingsError(f"{path}: nested more than {MOST_DEPTH} levels deep")
-
-
 @dataclass
 class _Walk:
     document: Document
@@ -69,7 +58,7 @@ class _Walk:
     def value(self, node: yaml.Node, key: Key, depth: int = 0) -> Any:
         self.visited += 1
         if self.visited > MOST_VALUES or depth > MOST_DEPTH:
-            raise SettingsError(f"{self.document.path}: its aliases expand too far")
+            raise SettingsError(f"{self.document.path}: its nesting or aliases go too far")
         self.document.lines.setdefault(key, node.start_mark.line + 1)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, (*key, at), depth + 1) for at, item in enumerate(node.value)]

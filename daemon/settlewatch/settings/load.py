@@ -17,7 +17,7 @@ from settlewatch.settings.section import Section
 DEFAULT_FILE = Path("settlewatch.yaml")
 
 # A value that fits no member of a union draws one error from each. These say the least.
-_OTHER_MEMBER = ("path_type", "dict_type", "tuple_type", "float_type", "literal_error")
+_OTHER_MEMBER = ("path_type", "dict_type", "tuple_type", "float_type", "literal_error", "too_short")
 
 
 def find_settings(named: Path | None) -> Path | None:
