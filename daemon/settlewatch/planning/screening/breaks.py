@@ -2,7 +2,6 @@
 
 import math
 
-from settlewatch.compiled import compiled
 from settlewatch.planning.screening.evidence import (
     Notes,
     Prices,
@@ -10,21 +9,22 @@ from settlewatch.planning.screening.evidence import (
     is_vouched_for,
     note,
     same_contract,
+    scan_part,
 )
 from settlewatch.planning.screening.records import CERTAIN, Kind
 
 _HALFWAY = math.sqrt(10)  # between a factor of one and a factor of ten
 _TOLERANCE = 1.5  # a real move may come on top of a wrong factor
-_MEDIAN_MOVES = 8  # near zero, an ordinary move can change a price by any factor
+_LARGE, _HUGE = 8, 40  # in median moves
 _RECENT = 21
 
 
-@compiled
+@scan_part
 def is_same_size(price: float, other: float) -> bool:
     return price == other or 1 / _HALFWAY < price / other < _HALFWAY
 
 
-@compiled
+@scan_part
 def factor_between(price: float, other: float) -> float:
     """The power of ten, or the -1, that turns `other` into about `price`; else 1."""
     if is_same_size(price, other):
@@ -36,20 +36,28 @@ def factor_between(price: float, other: float) -> float:
     return factor if 1 / _TOLERANCE < ratio / factor < _TOLERANCE else 1.0
 
 
-@compiled
+@scan_part
 def is_break(prices: Prices, first: int, entry: int, price: float, before: float) -> bool:
-    """Is the step to another size of price, and far larger than the median recent move?"""
+    """Is the step to another size of price, and far larger than the median recent move?
+
+    Near zero an ordinary move can change a price by any factor, so there it must be larger still.
+    """
     if is_same_size(price, before):
         return False
-    small, margin = abs(price - before) / _MEDIAN_MOVES, 0
+    step = abs(price - before)
+    moves = large = huge = far_from_zero = 0
     for at in range(max(first + 1, entry - _RECENT), entry):
         later, earlier = prices.settle[prices.row[at]], prices.settle[prices.row[at - 1]]
         if later != earlier and is_same_size(later, earlier):
-            margin += 1 if abs(later - earlier) < small else -1
-    return margin >= 0
+            move = abs(later - earlier)
+            moves += 1
+            large += step > _LARGE * move
+            huge += step > _HUGE * move
+            far_from_zero += abs(later) > _LARGE * move
+    return 2 * max(huge, min(large, far_from_zero)) >= moves
 
 
-@compiled
+@scan_part
 def find_breaks(prices: Prices, stretch: Stretch, notes: Notes) -> None:
     """At most one a date: a change of unit in every contract is one fault."""
     contract, settle = prices.contract, prices.settle
@@ -73,7 +81,7 @@ def find_breaks(prices: Prices, stretch: Stretch, notes: Notes) -> None:
             _note_break(notes, prices, entry, worst, worst_before)
 
 
-@compiled
+@scan_part
 def _is_new_break(prices: Prices, first: int, entry: int, row: int, before: int) -> bool:
     price, old = prices.settle[row], prices.settle[before]
     if not is_break(prices, first, entry, price, old):
@@ -99,7 +107,7 @@ def _is_new_break(prices: Prices, first: int, entry: int, row: int, before: int)
     return margin < 0
 
 
-@compiled
+@scan_part
 def _judge_first_date(prices: Prices, entry: int, notes: Notes) -> None:
     """With no history, a price can only be held against its neighbours."""
     row, begin, end = prices.row[entry], prices.first_row[entry], prices.end_row[entry]
@@ -113,7 +121,7 @@ def _judge_first_date(prices: Prices, entry: int, notes: Notes) -> None:
         _note_break(notes, prices, entry, row, mate)
 
 
-@compiled
+@scan_part
 def _note_break(notes: Notes, prices: Prices, entry: int, row: int, reference: int) -> None:
     price, expected = prices.settle[row], prices.settle[reference]
     factor = factor_between(price, expected)

@@ -12,8 +12,8 @@ from settlewatch.series.panel import HISTORY, Floats, Panel, Track
 DEFAULT_FLAG_RATE = 0.002
 
 _WIDTH = 0.25  # of the score at the middle of the band
-_PRIOR_FLAGS = 5.0
-_PRIOR_AT_FLOOR = 0.06
+_PRIOR_FLAGS = 8.0
+_PRIOR_AT_FLOOR = 0.08
 _CONFIDENCE = 1.645
 _PRIOR_SHARES = np.geomspace(1e-4, 1, 200)
 
@@ -40,9 +40,8 @@ def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
     They are mixed with a prior worth a few flags, which decides where history is short: the cubic
     tail of daily price changes. The band aims under the rate by the sampling error of the count.
     """
-    invented = _PRIOR_FLAGS / flag_rate
-    allowed = flag_rate * (prices + invented)
-    allowed /= 1 + _CONFIDENCE / math.sqrt(allowed)
+    allowed = flag_rate * prices
+    allowed /= 1 + _CONFIDENCE / math.sqrt(allowed + _PRIOR_FLAGS)
     # A spell of gross faults is no reason to stop looking for subtle ones.
     allowed -= min(int((scores >= CERTAIN).sum()), allowed / 2)
     graded = scores[(scores >= FLOOR) & (scores < CERTAIN)]
@@ -50,7 +49,8 @@ def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
     prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)
     prior_scores = FLOOR * np.cbrt(_PRIOR_AT_FLOOR / prior_shares)
     score = np.concatenate((graded, prior_scores))
-    weight = np.concatenate((np.ones(len(graded)), invented * np.diff(prior_shares, prepend=0)))
-    rate = min(1.0, allowed / weight.sum())
+    prior_weights = _PRIOR_FLAGS / flag_rate * np.diff(prior_shares, prepend=0)
+    weight = np.concatenate((np.ones(len(graded)), prior_weights))
+    rate = min(1.0, (allowed + _PRIOR_FLAGS) / weight.sum())
     width = _WIDTH * flag_band(score, weight, rate, 1e-3).start
     return Band(max(FLOOR, flag_band(score, weight, rate, width).start), width)

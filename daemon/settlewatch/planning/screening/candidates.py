@@ -32,8 +32,8 @@ def find_candidates(
     """The prices within each series' last `window` dates that may be suspect, one record each.
 
     `window` is one number, or one for each series. `verified` marks the panel rows that an analyst
-    has confirmed or corrected. Scores below `floor` are dropped, except that a single repeated
-    price is kept with a score of zero, as evidence of a stale feed.
+    has confirmed or corrected. Scores below `floor` are dropped, except those of repeated prices,
+    which `select` needs to judge their feed.
     """
     series = np.arange(len(track.market))
     width = np.broadcast_to(window, series.shape)

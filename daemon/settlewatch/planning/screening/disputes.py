@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.compiled import compiled
-from settlewatch.planning.screening.evidence import Notes, Prices, Stretch, note
+from settlewatch.planning.screening.evidence import Notes, Prices, Stretch, note, scan_part
 from settlewatch.planning.screening.moves import LOOKBACK, Moves, usual_move
 from settlewatch.planning.screening.records import CERTAIN, Kind
 from settlewatch.series.panel import Dispute
@@ -18,7 +17,7 @@ _BEYOND_DOUBT = 20.0
 _ROUNDING = 1e-6
 
 
-@compiled
+@scan_part
 def find_disputes(
     prices: Prices, stretch: Stretch, moves: Moves, disputes: Disputes, floor: float, notes: Notes
 ) -> None:
@@ -51,7 +50,7 @@ def find_disputes(
             )
 
 
-@compiled
+@scan_part
 def _first_from(disputes: Disputes, row: int) -> int:
     low, high = 0, len(disputes)
     while low < high:
@@ -60,7 +59,7 @@ def _first_from(disputes: Disputes, row: int) -> int:
     return low
 
 
-@compiled
+@scan_part
 def _habit(
     prices: Prices, stretch: Stretch, disputes: Disputes, at: int, entry: int, usual: float
 ) -> float:

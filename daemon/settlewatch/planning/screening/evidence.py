@@ -1,14 +1,20 @@
 """What the compiled rules read, and where they write their findings."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numba.extending import register_jitable
 
-from settlewatch.compiled import compiled
+from settlewatch.compiled import Function
 from settlewatch.contracts import NO_CONTRACT
 from settlewatch.planning.screening.records import Findings
 from settlewatch.series.panel import Codes, Flags, Floats, Indexes
 from settlewatch.series.track import row_of
+
+
+def scan_part(function: Function) -> Function:
+    """Compile only as a part of the scan, which saves building a way in from Python for each."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 class Prices(NamedTuple):
@@ -46,7 +52,7 @@ class Notes(NamedTuple):
     total: Indexes
 
 
-@compiled
+@scan_part
 def note(
     notes: Notes, prices: Prices, entry: int, row: int, kind: int, expected: float, score: float
 ) -> np.void:
@@ -63,7 +69,7 @@ def note(
     return finding
 
 
-@compiled
+@scan_part
 def same_contract(prices: Prices, row: int, entry: int) -> int:
     """The row of the same contract on another date of the series, or -1."""
     return row_of(
@@ -71,14 +77,14 @@ def same_contract(prices: Prices, row: int, entry: int) -> int:
     )
 
 
-@compiled
+@scan_part
 def move_of(prices: Prices, row: int, entry: int) -> float:
     """The change since the series' previous date; NaN where the contract lacks that date."""
     before = same_contract(prices, row, entry - 1)
     return float(prices.settle[row] - prices.settle[before]) if before >= 0 else np.nan
 
 
-@compiled
+@scan_part
 def is_vouched_for(prices: Prices, row: int, entry: int, move: float) -> bool:
     """Has an analyst confirmed this price, or much the same move in another contract?"""
     for other in range(prices.first_row[entry], prices.end_row[entry]):

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from settlewatch.compiled import compiled
 from settlewatch.days import FIRST_DAY
-from settlewatch.planning.screening.evidence import Notes, Prices, Stretch, note
+from settlewatch.planning.screening.evidence import Notes, Prices, Stretch, note, scan_part
 from settlewatch.planning.screening.moves import LOOKBACK
 from settlewatch.planning.screening.records import CERTAIN, Kind
 from settlewatch.series.track import row_of
@@ -14,7 +13,7 @@ _HABITUAL = 3  # gaps in the lookback after which the contract is just thinly tr
 _LONGEST_ABSENCE = 10
 
 
-@compiled
+@scan_part
 def find_gaps(prices: Prices, stretch: Stretch, notes: Notes) -> None:
     """One finding for each gap, on its first date."""
     for entry in range(stretch.begin, stretch.end):
@@ -37,7 +36,7 @@ def find_gaps(prices: Prices, stretch: Stretch, notes: Notes) -> None:
             finding["settle"] = np.nan
 
 
-@compiled
+@scan_part
 def _gap_after(prices: Prices, stretch: Stretch, entry: int) -> int:
     """The day on which it became clear that the contract missed the market's next date.
 
@@ -56,7 +55,7 @@ def _gap_after(prices: Prices, stretch: Stretch, entry: int) -> int:
     return _NO_GAP
 
 
-@compiled
+@scan_part
 def _end_of_date(prices: Prices, stretch: Stretch, begin: int) -> int:
     end = begin
     while end < stretch.market_end and prices.day[end] == prices.day[begin]:
@@ -64,7 +63,7 @@ def _end_of_date(prices: Prices, stretch: Stretch, begin: int) -> int:
     return end
 
 
-@compiled
+@scan_part
 def _next_move(prices: Prices, stretch: Stretch, entry: int) -> float:
     """The move to the market's next date of the nearest contract that has both, else zero."""
     begin = prices.end_row[entry]

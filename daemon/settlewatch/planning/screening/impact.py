@@ -15,9 +15,10 @@ def impact(
 ) -> Floats:
     """The root mean square over the horizon, in price units. `windows` has one a series at most.
 
-    A series with no window, or with a settle missing, is taken to forecast its last price, which
-    moves by the whole error. A price that the window does not use counts for a tenth of its error.
-    Where nothing suggests a value, the error is one usual move. NaN where that is unknown too.
+    A series with no window, a missing settle or a run of stale prices is taken to forecast its last
+    price, which moves by the whole error. A price that the window does not use counts for a tenth
+    of its error. Where nothing suggests a value, the error is the usual move over as many dates,
+    and NaN where that is unknown too.
     """
     window_of = np.full(len(track.market), -1)
     window_of[track.series_of(windows.entries)] = np.arange(len(windows.entries))
@@ -29,8 +30,10 @@ def impact_in(
 ) -> Floats:
     """`impact`, with each candidate's own index into `windows`, or -1."""
     error = candidates["expected"] - candidates["settle"]
-    error = np.where(np.isnan(error), candidates["usual_move"], error)
-    is_fitted = (window >= 0) & (candidates["kind"] != Kind.MISSING)
+    dates = np.where(candidates["kind"] == Kind.STALE, candidates["figure"], 1.0)
+    error = np.where(dates > 1, candidates["neighbour_move"], error)
+    error = np.where(np.isnan(error), candidates["usual_move"] * np.sqrt(dates), error)
+    is_fitted = (window >= 0) & (candidates["kind"] != Kind.MISSING) & (dates == 1)
     result: Floats = np.abs(error) * np.where(is_fitted, _NOT_YET_USED, 1.0)
 
     at = np.flatnonzero(is_fitted & np.isfinite(error))

@@ -9,13 +9,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.compiled import compiled
 from settlewatch.planning.screening.breaks import factor_between, is_break, is_same_size
-from settlewatch.planning.screening.evidence import Prices, Stretch
+from settlewatch.planning.screening.evidence import Prices, Stretch, scan_part
 from settlewatch.series.track import row_of
 
 LOOKBACK = 60
 _LEAST_MOVES = 5
+_LONGEST_QUIET = 10
 _MOVE_CAP = 4.0
 _GAP_CAP = 2.0
 
@@ -46,13 +46,14 @@ Moves = NDArray[np.void]
 """Item `LOOKBACK + i` belongs to the entry `stretch.begin + i`."""
 
 
-@compiled
+@scan_part
 def read_moves(prices: Prices, stretch: Stretch, moves: Moves) -> None:
     """Fill `moves` from the lookback to the date after the stretch."""
     contract, settle = prices.contract, prices.settle
     unit, quiet = 1.0, 0
-    for entry in range(stretch.begin - LOOKBACK, stretch.end + 1):
-        move = moves[entry - stretch.begin + LOOKBACK]
+    # The first few dates only set `quiet`, and are overwritten.
+    for entry in range(stretch.begin - LOOKBACK - _LONGEST_QUIET, stretch.end + 1):
+        move = moves[max(0, entry - stretch.begin + LOOKBACK)]
         move["own"] = move["moved"] = move["lead"] = move["follow"] = move["paired"] = 0.0
         move["scale"], move["unit"], move["mate"] = np.nan, unit, -1
         if not stretch.first < entry < stretch.stop:
@@ -62,27 +63,33 @@ def read_moves(prices: Prices, stretch: Stretch, moves: Moves) -> None:
         if contract[before] != contract[row]:
             before = row_of(contract, contract[row], begin, end)
         old = settle[before if before >= 0 else prices.row[entry - 1]]
-        if not is_same_size(settle[row], old) and is_break(
-            prices, stretch.first, entry, settle[row], old
-        ):
-            move["unit"] = unit = unit * abs(factor_between(settle[row], old))
+        # After dates on which nothing moved, a change spans them all.
+        span, quiet = prices.sessions[entry] + quiet, 0
+        price = settle[row]
+        if not is_same_size(price, old) and is_break(prices, stretch.first, entry, price, old):
+            move["unit"] = unit = unit * _change_of_unit(price, old)
             continue
         if before < 0:
             continue
 
-        own, other = settle[row] - old, 0.0
+        own, other = price - old, 0.0
         for mate in (row + 1, row - 1):
-            if prices.first_row[entry] <= mate < prices.end_row[entry]:
-                mate_before = row_of(contract, contract[mate], begin, end)
-                if mate_before >= 0 and _is_comparable(
-                    settle[row], old, settle[mate], settle[mate_before]
-                ):
-                    move["mate"], other = mate, settle[mate] - settle[mate_before]
-                    break
+            if not prices.first_row[entry] <= mate < prices.end_row[entry]:
+                continue
+            mate_before = row_of(contract, contract[mate], begin, end)
+            if mate_before < 0:
+                continue
+            # A neighbour in another unit, on either date, says nothing about a small error.
+            if (
+                is_same_size(settle[mate], price) and is_same_size(settle[mate_before], old)
+            ) or not (
+                is_break(prices, stretch.first, entry, settle[mate], price)
+                or is_break(prices, stretch.first, entry, settle[mate_before], old)
+            ):
+                move["mate"], other = mate, settle[mate] - settle[mate_before]
+                break
 
-        # After dates on which nothing moved, a change spans them all.
-        span = prices.sessions[entry] + quiet
-        quiet = min(span, 10) if own == 0 and other == 0 else 0
+        quiet = min(span, _LONGEST_QUIET) if own == 0 and other == 0 else 0
         move["scale"] = scale = unit if span == 1 else unit * math.sqrt(span)
         move["own"], move["moved"] = own / scale, own != 0
         if move["mate"] >= 0:
@@ -90,19 +97,13 @@ def read_moves(prices: Prices, stretch: Stretch, moves: Moves) -> None:
             move["lead"], move["follow"], move["paired"] = own * signed, other * signed, 1.0
 
 
-@compiled
-def _is_comparable(price: float, old: float, mate: float, old_mate: float) -> bool:
-    """A neighbour that is in another unit, on either date, says nothing about a small error."""
-    if is_same_size(mate, price) and is_same_size(old_mate, old):
-        return True
-    return (
-        is_same_size(mate, old_mate)
-        and factor_between(mate, price) == 1
-        and factor_between(old_mate, old) == 1
-    )
+@scan_part
+def _change_of_unit(price: float, old: float) -> float:
+    factor, ratio = factor_between(price, old), price / old
+    return ratio if factor == 1 and 1e-9 < ratio < 1e9 else abs(factor)
 
 
-@compiled
+@scan_part
 def fit_moves(moves: Moves, count: int) -> None:
     """Set `usual` and `slope` for `count` dates, each from the dates before it.
 
@@ -133,7 +134,7 @@ def fit_moves(moves: Moves, count: int) -> None:
         fitted["slope"] = (max(lead, 0.0) + 2 * usual) / (max(follow, 0.0) + 2 * usual)
 
 
-@compiled
+@scan_part
 def usual_gap(moves: Moves, at: int) -> float:
     """The usual size of `own - slope × neighbour's move` before the item `at`.
 
@@ -152,7 +153,7 @@ def usual_gap(moves: Moves, at: int) -> float:
     return float(burst / burst_weight + habit / habit_weight) / 2
 
 
-@compiled
+@scan_part
 def usual_move(moves: Moves, stretch: Stretch, entry: int) -> float:
     """In the price units of that date. NaN with too little history."""
     move = moves[max(entry, stretch.begin) - stretch.begin + LOOKBACK]

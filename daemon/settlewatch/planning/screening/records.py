@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 CERTAIN = 1e6
 """The score of a gross fault: above every band, and finite so that any store can hold it."""
 
+LONE_REPEAT = 0.0
+"""The score of a price repeated once: no suspect by itself, but evidence of a stale feed."""
+
+CONFIRMED_REPEAT = -1.0
+"""The score of a repeat that an analyst has confirmed, which answers for the rest of its feed."""
+
 FLOOR = 2.0
 """No band starts below this score, so lower ones need not be kept."""
 

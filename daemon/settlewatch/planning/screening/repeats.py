@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from settlewatch.compiled import compiled
 from settlewatch.planning.screening.evidence import (
     Notes,
     Prices,
@@ -10,9 +9,10 @@ from settlewatch.planning.screening.evidence import (
     is_vouched_for,
     note,
     same_contract,
+    scan_part,
 )
 from settlewatch.planning.screening.moves import LOOKBACK, Moves
-from settlewatch.planning.screening.records import CERTAIN, Kind
+from settlewatch.planning.screening.records import CERTAIN, CONFIRMED_REPEAT, LONE_REPEAT, Kind
 
 _HABIT_DATES = 100
 _LONGEST_RUN = 120  # beyond this the market is dormant, not stale
@@ -20,9 +20,9 @@ _IMPROBABLE = 5e-5
 _UNUSUAL = 0.2
 
 
-@compiled
+@scan_part
 def find_repeats(prices: Prices, stretch: Stretch, moves: Moves, notes: Notes) -> None:
-    """An improbable run is certain. One repeat scores zero: it counts only if a feed shares it."""
+    """An improbable run is certain. One repeat counts only if its feed shares it."""
     for entry in range(stretch.begin, stretch.end):
         move = moves[entry - stretch.begin + LOOKBACK]
         if move["own"] != 0 or np.isnan(move["scale"]):
@@ -33,10 +33,10 @@ def find_repeats(prices: Prices, stretch: Stretch, moves: Moves, notes: Notes) -
         if chance < _IMPROBABLE:
             note_repeat(notes, prices, stretch, entry, row, move["mate"], CERTAIN)
         elif repeats == 1 and chance < _UNUSUAL:
-            note_repeat(notes, prices, stretch, entry, row, move["mate"], 0.0)
+            note_repeat(notes, prices, stretch, entry, row, move["mate"], LONE_REPEAT)
 
 
-@compiled
+@scan_part
 def note_repeat(
     notes: Notes,
     prices: Prices,
@@ -50,8 +50,10 @@ def note_repeat(
     repeats = _run_length(prices, stretch.first, entry, row)
     named_entry = entry - (repeats - 1) % stretch.window
     named = same_contract(prices, row, named_entry)
-    if repeats > _LONGEST_RUN or is_vouched_for(prices, named, named_entry, 0.0):
+    if repeats > _LONGEST_RUN:
         return
+    if is_vouched_for(prices, named, named_entry, 0.0):
+        score = CONFIRMED_REPEAT
     finding = note(notes, prices, named_entry, named, Kind.STALE.value, np.nan, score)
     finding["figure"], finding["seen"] = repeats, prices.day[row]
     start = same_contract(prices, neighbour, entry - repeats) if neighbour >= 0 else -1
@@ -63,7 +65,7 @@ def note_repeat(
             finding["expected"] = prices.settle[row] + prices.settle[then] - prices.settle[start]
 
 
-@compiled
+@scan_part
 def _run_length(prices: Prices, first: int, entry: int, row: int) -> int:
     repeats = 0
     while repeats <= _LONGEST_RUN and entry - repeats > first:
@@ -74,7 +76,7 @@ def _run_length(prices: Prices, first: int, entry: int, row: int) -> int:
     return repeats
 
 
-@compiled
+@scan_part
 def _chance_of_run(prices: Prices, first: int, start: int, repeats: int) -> float:
     """By a two-state Markov chain fitted to the dates up to `start`: quiet days come in spells."""
     begin = max(first, start - _HABIT_DATES)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from settlewatch.games import Band
-from settlewatch.planning.screening.records import CERTAIN, Candidates, Kind
+from settlewatch.planning.screening.records import CERTAIN, CONFIRMED_REPEAT, Candidates, Kind
 from settlewatch.planning.screening.sentences import feed_sentence, sentence
 from settlewatch.series.panel import Flags, Floats, Indexes
 
@@ -119,15 +119,18 @@ def _feed_faults(
     for at, fault in zip(indexes.tolist(), _fault(candidates, indexes), strict=True):
         groups[sources[at], fault].append(at)
 
-    def is_feed_fault(group: list[int]) -> bool:
+    faults = []
+    for group in groups.values():
+        if candidates["score"][group].min() == CONFIRMED_REPEAT:
+            group = [member for member in group if is_flagged[member]]
         covered = len({markets[member] for member in group})
+        if covered < _LEAST_FEED_MARKETS:
+            continue
         is_widespread = len(set(candidates["series"][group])) >= _FEED_SHARE * sizes[group[0]]
         gross = int((candidates["score"][group] >= CERTAIN).sum())
-        return covered >= _LEAST_FEED_MARKETS and (
-            is_widespread or min(covered, gross) >= _TOO_MANY_FOR_CHANCE
-        )
-
-    return [g for g in groups.values() if len(g) >= _LEAST_FEED_MARKETS and is_feed_fault(g)]
+        if is_widespread or min(covered, gross) >= _TOO_MANY_FOR_CHANCE:
+            faults.append(group)
+    return faults
 
 
 def _market_faults(

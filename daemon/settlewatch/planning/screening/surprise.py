@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from settlewatch.compiled import compiled
 from settlewatch.planning.screening.breaks import is_same_size
 from settlewatch.planning.screening.evidence import (
     Notes,
@@ -14,6 +13,7 @@ from settlewatch.planning.screening.evidence import (
     move_of,
     note,
     same_contract,
+    scan_part,
 )
 from settlewatch.planning.screening.moves import LOOKBACK, Moves, usual_gap
 from settlewatch.planning.screening.records import CERTAIN, Kind
@@ -28,7 +28,7 @@ _LEVELS = 7
 _LEVEL_SEARCH = 25
 
 
-@compiled
+@scan_part
 def find_surprises(
     prices: Prices, stretch: Stretch, moves: Moves, floor: float, notes: Notes
 ) -> None:
@@ -49,7 +49,7 @@ def find_surprises(
             _judge(prices, stretch, moves, entry, spread, floor, levels, notes)
 
 
-@compiled
+@scan_part
 def _judge(
     prices: Prices,
     stretch: Stretch,
@@ -70,6 +70,8 @@ def _judge(
     if abs(own) * math.sqrt(2) >= floor * usual:
         leap = _unexplained(own, _offset(prices, stretch.first, entry, -1, 0.0, levels))
     jump = abs(leap) / usual * (_SHARED_MOVE if mate >= 0 else 1.0)
+    if leap != own:
+        jump /= math.sqrt((_LEVELS + 1) / 2)  # the age of the median level
 
     if spread < np.inf:
         offset = _offset(prices, stretch.first, entry, mate, slope, levels)
@@ -103,13 +105,13 @@ def _judge(
                 finding["neighbour"], finding["neighbour_move"] = prices.contract[mate], other
 
 
-@compiled
+@scan_part
 def _unexplained(step: float, offset: float) -> float:
     """A step that undoes most of an earlier one is measured from the older level."""
     return step + offset if abs(step + offset) < abs(step) / 2 else step
 
 
-@compiled
+@scan_part
 def _offset(
     prices: Prices, first: int, entry: int, mate: int, slope: float, levels: Floats
 ) -> float:
@@ -139,7 +141,7 @@ def _offset(
     return float(latest - _median(levels, 1 - count % 2, count))
 
 
-@compiled
+@scan_part
 def _median(values: Floats, begin: int, end: int) -> float:
     """Of an odd number of values."""
     for value in values[begin:end]:
@@ -152,7 +154,7 @@ def _median(values: Floats, begin: int, end: int) -> float:
     return np.nan
 
 
-@compiled
+@scan_part
 def _blames_mate(
     prices: Prices, entry: int, mate: int, own: float, other: float, usual: float
 ) -> bool:
@@ -170,7 +172,7 @@ def _blames_mate(
     return abs(other) - abs(own) > (lean if mate > row else -lean)
 
 
-@compiled
+@scan_part
 def _note_leg(
     notes: Notes,
     prices: Prices,
