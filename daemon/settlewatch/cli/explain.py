@@ -1,0 +1,119 @@
+"""`settlewatch explain`"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from settlewatch.cli.options import Config, Format, Style
+from settlewatch.cli.output import Column, Row, figure_column, price_column, say, show
+from settlewatch.cli.windows import (
+    OnDate,
+    Series,
+    export,
+    fitted_column,
+    read_window,
+    show_forecasts,
+    show_prices,
+)
+from settlewatch.wording import counted, figure_text
+
+if TYPE_CHECKING:
+    from settlewatch.monitor.history import SeriesWindow
+
+_SIGNIFICANT = 0.01
+_FITS = {
+    "yule-walker": "fitted by Yule-Walker",
+    "robust": "fitted by robust Yule-Walker",
+    "fixed": "with fixed coefficients",
+}
+
+
+def command(
+    market: Series,
+    on: OnDate = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
+    ] = None,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """Show how a market's exposure comes about, and what each check would do."""
+    from settlewatch.monitor.explain import diagnose, explain, explanation_row
+
+    explanation = explain(read_window(config, market, on))
+    if plot is not None:
+        from settlewatch.cli.charts import explanation_chart, save
+
+        save(explanation_chart(explanation), plot)
+    diagnostic = diagnose(explanation)
+    row = explanation_row(explanation) | {"ljung_box": diagnostic and asdict(diagnostic)}
+    if style is Style.TABLE:
+        _print(row, explanation.window)
+    else:
+        export(row, style)
+
+
+def _print(row: Row, window: "SeriesWindow") -> None:
+    model, size = window.method.model, row["attack_size"]
+    say(
+        f"{row['series']} on {row['date']}: AR({model.order}) on the {model.basis} of"
+        f" {model.window} dates, {_FITS[model.estimator]}."
+    )
+    say("Coefficients, yesterday's first: " + ", ".join(f"{c:z.3f}" for c in row["coefficients"]))
+    say(_diagnostic_text(row["ljung_box"]))
+    prices = [price | {"note": _note(price)} for price in row["prices"]]
+    is_spliced = any(price["settle"] != price["window_value"] for price in prices)
+    columns = (
+        Column("Date", "date"),
+        Column("Contract", "contract"),
+        price_column("Settle", "settle"),
+        *([fitted_column("Spliced", "window_value", size)] if is_spliced else []),
+        fitted_column("Worst error", "attack", size, "+"),
+        Column("Check cuts", "loss_cut", lambda cut: "" if cut is None else f"{cut:.1%}", True),
+        Column("", "note"),
+    )
+    show_prices({"prices": prices}, columns)
+    if row["filled_changes"]:
+        say(f"{counted(row['filled_changes'], 'change')} between contracts filled in as zero.")
+    show_forecasts(row)
+    _print_losses(row)
+
+
+def _note(price: Row) -> str:
+    return "verified" if price["verified"] else "best" if price["best"] else ""
+
+
+def _diagnostic_text(test: Row | None) -> str:
+    if test is None:
+        return "The fit's errors are too few or too alike for a Ljung-Box test."
+    verdict = (
+        "a pattern that the model misses" if test["p_value"] < _SIGNIFICANT else "no clear pattern"
+    )
+    return (
+        f"Ljung-Box test of the fit's {test['errors']} errors at {counted(test['lags'], 'lag')}:"
+        f" p = {test['p_value']:.2g}, {verdict}."
+    )
+
+
+def _print_losses(row: Row) -> None:
+    keys = "loss", "best_date", "loss_after_best"
+    rows = [
+        {"name": "Refit counted", "left": row["residual_loss"], **{key: row[key] for key in keys}},
+        {"name": "Model fixed (paper)", "left": None, **{key: row[f"fixed_{key}"] for key in keys}},
+    ]
+    columns = (
+        Column("In price²", "name"),
+        figure_column("Worst loss", "loss"),
+        figure_column("Residual", "left"),
+        Column("Best check", "best_date"),
+        figure_column("It leaves", "loss_after_best"),
+    )
+    show(rows, Style.TABLE, columns)
+    typer.echo()
+    say(
+        f"Exposure to errors of size {figure_text(row['attack_size'])}, in {row['unit']}:"
+        f" {figure_text(row['exposure'])}, and {figure_text(row['residual_exposure'])} after the"
+        " checks made. These are first-order figures; `attack` shows the exact effect."
+    )
