@@ -1,40 +1,61 @@
-"""Read a price file."""
+"""Read a price file: all of it, or a FeedError that names the file, line and cause."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-import polars as pl
-
-from settlewatch.errors import FeedError
-from settlewatch.feeds.reading import Quoting, Reading
+from settlewatch.feeds.formats import load, open_tables
+from settlewatch.feeds.layout import find_layout, price_tables
+from settlewatch.feeds.merging import merge
+from settlewatch.feeds.prices import read_prices
+from settlewatch.feeds.reading import Quoting, Reading, printable
+from settlewatch.feeds.tables import NoTable, Table
 from settlewatch.settings.feeds import ReadOptions
 
 
 def read_file(
     path: Path, options: ReadOptions, *, today: date, quoting: Mapping[str, Quoting]
 ) -> Reading:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise FeedError(f"{path.name}: {error.strerror}") from None
-    return read_bytes(data, path.name, options, today=today, quoting=quoting)
+    """`quoting` is keyed by casefolded market name. A trade date after `today` is refused."""
+    return read_bytes(load(path), printable(path.name), options, today=today, quoting=quoting)
 
 
 def read_bytes(
     data: bytes, name: str, options: ReadOptions, *, today: date, quoting: Mapping[str, Quoting]
 ) -> Reading:
-    try:
-        table = pl.read_csv(data, infer_schema=False)
-        contract = pl.col("contract") if "contract" in table else pl.lit(None, pl.String)
-        prices = table.select(
-            "market",
-            contract=(contract.str.replace("-", "").cast(pl.Int32) * 100).fill_null(0),
-            day=pl.col("date").str.to_date("%Y-%m-%d").cast(pl.Int32),
-            settle=pl.col("settle").cast(pl.Float64),
-            final=pl.lit(not options.preliminary),
-            expiry=pl.lit(None, pl.Int32),
+    tables = open_tables(data, name, sheet=options.sheet, encoding=options.encoding)
+    return read_tables(tables, name, options, today=today, quoting=quoting)
+
+
+def read_tables(
+    tables: Iterable[Table | NoTable],
+    name: str,
+    options: ReadOptions,
+    *,
+    today: date,
+    quoting: Mapping[str, Quoting],
+) -> Reading:
+    found, passed_over = [], []
+    for table in tables:
+        try:
+            if isinstance(table, NoTable):
+                raise table
+            found += [(part, find_layout(part, options)) for part in price_tables(table, options)]
+        except NoTable as reason:
+            passed_over.append(reason)
+    if not found:
+        raise passed_over[0] if passed_over else NoTable(f"{name}: is empty")
+    # A sheet's name stands for its series only beside other sheets of prices.
+    sheets = Counter(file for file, _ in {(table.file, table.sheet) for table, _ in found})
+    parts = [
+        read_prices(
+            t if sheets[t.file] > 1 else replace(t, sheet=""), layout, options, today, quoting
         )
-    except pl.exceptions.PolarsError as error:
-        raise FeedError(f"{name}: {error}") from None
-    return Reading(name, prices.drop_nulls("settle"), {}, {})
+        for t, layout in found
+    ]
+    reading = merge(name, parts)
+    if passed_over:
+        reading.skipped["sheets or packed files with no price table"] = len(passed_over)
+    return reading

@@ -1,9 +1,44 @@
 """Read a table of positions, point values and currencies."""
 
+import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import polars as pl
+import numpy as np
+
+from settlewatch.contracts import NO_CONTRACT
+from settlewatch.errors import FeedError
+from settlewatch.feeds.cells import BadValue, Column, quoted
+from settlewatch.feeds.deliveries import Delivery, contract_codes, parse_delivery, parse_ticker
+from settlewatch.feeds.formats import load, open_tables
+from settlewatch.feeds.headings import ROLES, heading_key, role_key
+from settlewatch.feeds.identity import contract_column
+from settlewatch.feeds.limits import MAX_NUMBER
+from settlewatch.feeds.names import market_name
+from settlewatch.feeds.numbers import is_missing, looks_like_number, parse_numbers
+from settlewatch.feeds.rows import is_total
+from settlewatch.feeds.tables import NoTable, Table, check_row_lengths, with_headings
+
+_HEADINGS = {
+    "market": ROLES["market"],
+    "year": ROLES["year"],
+    "contract": ROLES["contract"],
+    "position": [
+        *("position", "netposition", "positions", "netquantity", "netqty", "quantity", "qty"),
+        *("netlots", "lots", "contracts", "net", "pos"),
+    ],
+    "long": ["long", "longqty", "longposition"],
+    "short": ["short", "shortqty", "shortposition"],
+    "side": ["side", "direction", "longshort", "buysell", "bs", "ls"],
+    "point_value": ["pointvalue", "valueperpoint", "bigpointvalue", "multiplier", "pointsize"],
+    "currency": ["currency", "ccy", "curr", "currencycode"],
+}
+_KNOWN = {key for keys in _HEADINGS.values() for key in keys}
+_NUMBERS = ("position", "long", "short", "point_value")
+_SIGNS = dict.fromkeys(["long", "l", "buy", "b"], 1) | dict.fromkeys(["short", "sell", "s"], -1)
+_TICKER_YEARS = 15
 
 
 @dataclass(frozen=True)
@@ -16,7 +51,156 @@ class Holding:
 
 
 def read_holdings(path: Path) -> list[Holding]:
-    return [
-        Holding(row["market"], 0, row.get("position"), row.get("point_value"), row.get("currency"))
-        for row in pl.read_csv(path.read_bytes()).iter_rows(named=True)
-    ]
+    """One holding for each market and contract, with the positions of its rows added up."""
+    table, roles = _first_table(path)
+    # A short year, as in CLZ4, counts from when the file was written.
+    written = int(path.stat().st_mtime // 86_400)
+    holdings: dict[tuple[str, int], Holding] = {}
+    for row, holding in _rows(table, roles, written):
+        key = (holding.market.casefold(), holding.contract)
+        try:
+            holdings[key] = _added(holdings[key], holding) if key in holdings else holding
+        except BadValue as bad:
+            raise table.error(row, bad) from None
+    return list(holdings.values())
+
+
+def _first_table(path: Path) -> tuple[Table, dict[str, int]]:
+    problems: list[FeedError] = []
+    for table in open_tables(load(path), path.name):
+        try:
+            if isinstance(table, NoTable):
+                raise table
+            table = with_headings(table, lambda heading: role_key(heading) in _KNOWN)
+            return table, _roles(table)
+        except FeedError as problem:
+            problems.append(problem)
+    raise problems[0] if problems else FeedError(f"{path.name}: is empty")
+
+
+def _roles(table: Table) -> dict[str, int]:
+    keys, roles = [role_key(heading) for heading in table.headings], dict[str, int]()
+    for role, spellings in _HEADINGS.items():
+        free = (key for key in spellings if key in keys and keys.index(key) not in roles.values())
+        if key := next(free, None):
+            if keys.count(key) > 1:
+                raise table.lacks(f"several columns are headed {key!r}")
+            roles[role] = keys.index(key)
+    if "market" not in roles and "contract" in roles:
+        roles["market"] = roles.pop("contract")
+    if "market" not in roles or not roles.keys() & {*_NUMBERS, "currency"}:
+        raise table.lacks("needs a column headed market, and one headed position or point_value")
+    return roles
+
+
+def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[int, Holding]]:
+    columns = {role: table.column(position) for role, position in roles.items()}
+    kept = _holding_rows(table, roles, columns)
+    check_row_lengths(table, kept)
+    rows = np.flatnonzero(kept)
+    numbers = {role: _numbers(table, roles, role, rows) for role in _NUMBERS if role in roles}
+    columns["contract"] = contract_column(columns) or Column([""], np.zeros(len(kept), np.int32))
+    for at, row in enumerate(rows.tolist()):
+        texts = {role: column.text(row) for role, column in columns.items()}
+        try:
+            yield row, _holding(texts, {role: numbers[role][at] for role in numbers}, written)
+        except BadValue as bad:
+            raise table.error(row, bad) from None
+
+
+def _holding_rows(
+    table: Table, roles: dict[str, int], columns: dict[str, Column]
+) -> np.typing.NDArray[np.bool_]:
+    """Not totals, comments, repeated headings, or rows without figures such as units and notes."""
+    market, heading = columns["market"], heading_key(table.headings[roles["market"]])
+    kept = ~market.where(lambda text: text.startswith("#") or heading_key(text) == heading)
+    for position in range(table.cells.width):
+        kept &= ~table.column(position).where(is_total) | (
+            market.where(bool) & ~market.where(is_total)
+        )
+    figures = [columns[role] for role in (*_NUMBERS, "currency") if role in columns]
+    filled = np.any([column.where(lambda text: not is_missing(text)) for column in figures], axis=0)
+    numeric = np.any([column.where(looks_like_number) for column in figures], axis=0)
+    named = market.where(lambda text: re.match(r"[^-(\[]", text))
+    return np.asarray(kept & filled & (named | numeric))
+
+
+def _numbers(
+    table: Table, roles: dict[str, int], role: str, rows: np.typing.NDArray[np.intp]
+) -> list[float | None]:
+    cells = table.cells.to_series(roles[role]).gather(rows)
+    column = Column.of(cells)
+    others = [row[roles[r]] for row in table.sample for r in _NUMBERS if r in roles]
+    try:
+        values = parse_numbers(
+            cells, None, witnesses=lambda: others, continental=table.separator == ";"
+        )
+        if (unread := np.abs(values) > MAX_NUMBER).any():
+            raise BadValue(column.text(int(unread.argmax())), "is not a number")
+    except BadValue as bad:
+        problem = str(bad).replace(
+            "set decimal (--decimal) to point or comma", "write it as 1234.5"
+        )
+        row = rows[column.where(bad.text.__eq__).argmax()]
+        raise table.error(int(row), f"{role} {problem}") from None
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: int) -> Holding:
+    if not texts["market"]:
+        raise BadValue("market", "is empty")
+    market, contract = market_name(texts["market"]), NO_CONTRACT
+    if ticker := parse_ticker(market):
+        code = _code(ticker, written)
+        if abs(code // 10_000 - (1970 + written / 365.25)) <= _TICKER_YEARS:
+            market, contract = ticker.root, code
+    if not is_missing(texts["contract"]):
+        contract = _code(_delivery(texts["contract"]), written)
+    point_value, currency = numbers.get("point_value"), texts.get("currency", "")
+    if point_value is not None and point_value <= 0:
+        raise BadValue(texts["point_value"], "is not a point value above zero")
+    position = _position(numbers, texts.get("side", ""))
+    return Holding(
+        market, contract, position, point_value, None if is_missing(currency) else currency
+    )
+
+
+def _delivery(text: str) -> Delivery:
+    if day := re.fullmatch(r"(\d{4}-\d\d)-(\d\d)", text):
+        text = day[1] if day[2] == "01" else f"{day[1]} D{day[2]}"
+    if delivery := parse_delivery(text):
+        return delivery
+    raise BadValue(text, "is not a contract such as 2024-12, DEC 24 or CLZ24")
+
+
+def _code(delivery: Delivery, day: int) -> int:
+    return int(contract_codes([delivery], np.zeros(1, np.intp), np.array([day]))[0])
+
+
+def _position(numbers: dict[str, float | None], side: str) -> float | None:
+    position, long, short = (numbers.get(role) for role in ("position", "long", "short"))
+    if position is None:
+        return None if long is None and short is None else (long or 0) - abs(short or 0)
+    if is_missing(side) or not position:
+        return position
+    if side.casefold() not in _SIGNS:
+        raise BadValue(side, "is neither long nor short")
+    return _SIGNS[side.casefold()] * abs(position)
+
+
+def _added(one: Holding, other: Holding) -> Holding:
+    for what in ("point_value", "currency"):
+        first, second = getattr(one, what), getattr(other, what)
+        if first and second and first != second:
+            problem = (
+                f"is not the {what} {quoted(str(first))} that an earlier row gives {one.market}"
+            )
+            raise BadValue(str(second), problem)
+    positions = [position for position in (one.position, other.position) if position is not None]
+    return Holding(
+        one.market,
+        one.contract,
+        sum(positions) if positions else None,
+        one.point_value or other.point_value,
+        one.currency or other.currency,
+    )

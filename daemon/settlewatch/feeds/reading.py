@@ -45,3 +45,8 @@ class Fetched:
     fingerprint: str
     reading: Reading | None = None
     error: str | None = None
+
+
+def printable(name: str) -> str:
+    """A file name that can be stored and shown, even if its bytes are not UTF-8."""
+    return name if name.isascii() else name.encode(errors="backslashreplace").decode()

@@ -60,6 +60,8 @@ class ReadOptions(Section):
     """The market of a file that holds one series. By default, its ticker or file name."""
     contract: Text | None = None
     """The contract of a file that holds one and does not name it, such as 2024-12."""
+    daily_contracts: bool = False
+    """Take a contract or expiry date as a contract of its own, never as that month's."""
     trade_date: date | Literal["filename"] | None = None
     """The trade date of a file with no date column, or `filename` to take it from the name."""
     columns: Columns = Field(default_factory=Columns)
@@ -113,7 +115,7 @@ class Source(ReadOptions):
     pattern: Text = "*"
     """Which of the folder's files to read, such as `*.csv`."""
     url: str | None = Field(None, pattern=r"^(https?://|\$\{)", repr=False)
-    """An HTTP(S) address. It may hold `{date}`, `{date:%Y%m%d}`, `{since}` and `${VARIABLE}`."""
+    """An HTTP(S) address. It may hold `{date}`, `{today:%Y%m%d}`, `{since}` and `${VARIABLE}`."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
     """Request headers. Write `${VARIABLE}` to take a secret from the environment."""
     query: Text | None = None

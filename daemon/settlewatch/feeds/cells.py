@@ -1,0 +1,104 @@
+"""Cells as text, and columns that hold each distinct text once so that it is parsed once."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike, NDArray
+
+Mask = NDArray[np.bool_]
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+
+# Below this many cells a dict beats the fixed cost of a Polars query.
+_SMALL = 1_000
+
+
+class BadValue(Exception):
+    """A cell that cannot be read. Whoever knows the column adds the file and line."""
+
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(f"{quoted(text)} {problem}")
+        self.text = text
+
+
+def quoted(text: str) -> str:
+    """Someone else's text, short and printable enough for a message."""
+    return repr(text if len(text) <= 70 else text[:67] + "...")
+
+
+def listed(texts: Iterable[str], most: int = 30) -> str:
+    items = [text for text in texts if text]
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + rest
+
+
+def cell_text(value: object) -> str:
+    """A typed value as text. A number gets an exponent, so its point is never in doubt."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, float | Decimal):
+        text = repr(float(value)).removesuffix(".0")
+        return f"{text}e0" if "." in text and "e" not in text else text
+    if isinstance(value, date):
+        return value.isoformat()[:10]
+    return "" if value is None else str(value)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row `i` holds `values[codes[i]]`, and every value is used."""
+
+    values: list[str]
+    codes: Ints
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        if len(cells) < _SMALL:
+            return cls.of_texts(map(cell_text, cells.to_list()))
+        if cells.dtype != pl.String:
+            distinct = cells.unique(maintain_order=True)
+            codes = cells.replace_strict(distinct, np.arange(len(distinct)))
+        else:
+            cells = cells.fill_null("")
+            distinct = cells.unique(maintain_order=True)
+            codes = cells.cast(pl.Enum(distinct)).to_physical()
+        return cls([cell_text(value) for value in distinct.to_list()], codes.to_numpy())
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str]) -> Self:
+        index: dict[str, int] = {}
+        codes = [index.setdefault(text, len(index)) for text in texts]
+        return cls(list(index), np.array(codes, np.int32))
+
+    def take(self, rows: Mask | Ints) -> Self:
+        codes = self.codes[rows]
+        used = np.zeros(len(self.values), bool)
+        used[codes] = True
+        if used.all():
+            return type(self)(self.values, codes)
+        values = [self.values[code] for code in np.flatnonzero(used).tolist()]
+        return type(self)(values, (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+    def spread(self, per_value: Iterable[object], dtype: DTypeLike) -> NDArray[Any]:
+        """One result a row, from one a distinct value."""
+        return np.fromiter(per_value, dtype, len(self.values)).take(self.codes)
+
+    def where(self, test: Callable[[str], object]) -> Mask:
+        return self.spread((bool(test(value)) for value in self.values), bool)
+
+    def text(self, row: int) -> str:
+        return self.values[int(self.codes[row])]
+
+    def paired(self, other: "Column", join: Callable[[str, str], str]) -> Self:
+        """The column of `join` applied to both cells of each row."""
+        width = len(other.values)
+        pairs, codes = np.unique(
+            self.codes.astype(np.int64) * width + other.codes, return_inverse=True
+        )
+        values = [join(self.values[p // width], other.values[p % width]) for p in pairs.tolist()]
+        return type(self)(values, codes)
