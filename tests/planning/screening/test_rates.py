@@ -33,7 +33,7 @@ def assert_meets_the_targets(rows):
     assert rows["neighbour", "2 moves"].clean_flagged <= 0.002
     assert rows["neighbour", "2 moves"].caught >= 0.6
     assert rows["neighbour", "4 moves"].caught >= 0.8
-    assert rows["neighbour", "4 moves"].move_caught < 0.1
+    assert 0 < rows["neighbour", "4 moves"].move_caught < 0.3
     for (_, error), row in rows.items():
         if row.injected:
             assert row.caught >= max(row.named, row.listed)

@@ -188,3 +188,13 @@ def test_impact_outside_a_window_follows_the_size_of_the_error():
     long[-1] = long[-2] + (0.1, 10)
     impacts = {price["series"]: price["impact"] for price, _ in suspects(panel_of(short, long))}
     assert impacts == {0: 450, 1: pytest.approx(1, rel=0.05)}
+
+
+def test_a_large_move_is_less_surprising_in_a_spell_of_them():
+    def last_score(steps):
+        prices = np.concatenate((curve(legs=1)[:, 0], curve(legs=1)[-1] + np.cumsum(steps)))
+        panel = panel_of(prices[:, None])
+        return find_candidates(panel, build_track(panel), 1)["score"].item()
+
+    spell, calm = [4.0] * 4, [1.0, -1.0] * 3
+    assert last_score([*calm, *spell, 15]) < 0.8 * last_score([*spell, *calm, *calm, 15])

@@ -46,7 +46,7 @@ def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
     allowed -= min(int((scores >= CERTAIN).sum()), allowed / 2)
     graded = scores[(scores >= FLOOR) & (scores < CERTAIN)]
 
-    prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)
+    prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)  # the tail that matters
     prior_scores = FLOOR * np.cbrt(_PRIOR_AT_FLOOR / prior_shares)
     score = np.concatenate((graded, prior_scores))
     prior_weights = _PRIOR_FLAGS / flag_rate * np.diff(prior_shares, prepend=0)

@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from settlewatch.compiled import Function
 from settlewatch.contracts import NO_CONTRACT
-from settlewatch.planning.screening.records import Findings
+from settlewatch.planning.screening.records import CERTAIN, Findings
 from settlewatch.series.panel import Codes, Flags, Floats, Indexes
 from settlewatch.series.track import row_of
 
@@ -62,7 +62,7 @@ def note(
     finding["entry"], finding["row"], finding["kind"] = entry, row, kind
     finding["day"] = finding["seen"] = prices.day[row]
     finding["contract"], finding["settle"] = prices.contract[row], prices.settle[row]
-    finding["expected"], finding["score"] = expected, score
+    finding["expected"], finding["score"] = expected, min(score, CERTAIN)
     finding["impact"] = finding["usual_move"] = np.nan
     finding["figure"] = finding["neighbour_move"] = np.nan
     finding["neighbour"] = NO_CONTRACT

@@ -21,6 +21,7 @@ class History:
     findings: Findings
     """By the day on which they were seen."""
     seen: Indexes
+    """That day, as an array that can be searched without a copy."""
     expires: Indexes
     """The day on which each finding's price leaves its series' window."""
     all_expired: Indexes

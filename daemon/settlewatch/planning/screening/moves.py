@@ -24,6 +24,8 @@ _AGE = np.arange(LOOKBACK, 0, -1)
 _MOVE_WEIGHTS = 0.5 ** (_AGE / 20)
 _BURST_WEIGHTS = 0.5 ** (_AGE / 3)
 _HABIT_WEIGHTS = 0.5 ** (_AGE / 30)
+_BURST_PRIOR, _HABIT_PRIOR = 0.5, 2.0  # the weight of the value that each mean starts from
+_BURST_DATES = 12
 
 # Moves are per session, and in one unit across a lasting factor. An unknown move is zero in the
 # sums and has no weight, which keeps the inner loops free of branches.
@@ -141,7 +143,7 @@ def usual_gap(moves: Moves, at: int) -> float:
     Both means start from half a usual move, so a neighbour has to earn its trust.
     """
     usual, slope = moves[at]["usual"], moves[at]["slope"]
-    burst_weight, habit_weight = 0.5, 2.0
+    burst_weight, habit_weight = _BURST_PRIOR, _HABIT_PRIOR
     burst, habit = burst_weight * usual / 2, habit_weight * usual / 2
     for lag in range(LOOKBACK):
         move = moves[np.uint64(at - LOOKBACK + lag)]
@@ -151,6 +153,18 @@ def usual_gap(moves: Moves, at: int) -> float:
         habit += _HABIT_WEIGHTS[lag] * gap
         habit_weight += _HABIT_WEIGHTS[lag] * move["paired"]
     return float(burst / burst_weight + habit / habit_weight) / 2
+
+
+@scan_part
+def unrest(moves: Moves, at: int) -> float:
+    """By what factor the last few dates widen the usual move: large moves come in spells."""
+    usual, weight = moves[at]["usual"], _BURST_PRIOR
+    burst = weight * usual
+    for lag in range(LOOKBACK - _BURST_DATES, LOOKBACK):
+        move = moves[at - LOOKBACK + lag]
+        burst += _BURST_WEIGHTS[lag] * min(abs(move["own"]), 2 * _MOVE_CAP * usual)
+        weight += _BURST_WEIGHTS[lag] * move["moved"]
+    return max(1.0, float(1 + burst / weight / usual) / 2)
 
 
 @scan_part

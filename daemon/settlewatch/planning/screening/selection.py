@@ -47,8 +47,9 @@ def select(
     `source_sizes` counts the series that the candidate's source supplies.
     """
     is_flagged = flagged(candidates, band, secret, markets)
-    money = candidates["impact"] * np.asarray(value_per_point, np.float64)
-    priority = _priority(candidates, money, np.asarray(value_per_point, np.float64))
+    value = np.asarray(value_per_point, np.float64)
+    money = candidates["impact"] * value
+    priority = _priority(candidates, money, value)
     sizes = np.broadcast_to(source_sizes, len(candidates))
     groups = _feed_faults(candidates, is_flagged, markets, sources, sizes)
     for group in groups:

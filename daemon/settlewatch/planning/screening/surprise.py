@@ -15,8 +15,8 @@ from settlewatch.planning.screening.evidence import (
     same_contract,
     scan_part,
 )
-from settlewatch.planning.screening.moves import LOOKBACK, Moves, usual_gap
-from settlewatch.planning.screening.records import CERTAIN, Kind
+from settlewatch.planning.screening.moves import LOOKBACK, Moves, unrest, usual_gap
+from settlewatch.planning.screening.records import Kind
 from settlewatch.planning.screening.repeats import note_repeat
 from settlewatch.series.panel import Floats
 
@@ -24,6 +24,7 @@ _LEAST_GAP = 0.1  # in usual moves: a spread that never moves must not make one 
 _SLOPE_DOUBT = 0.05
 _SHARED_MOVE = 0.5  # a move that the neighbour could have contradicted is probably real
 _OTHER_LEG = 0.7  # a wrong neighbour does not move the forecast yet
+_SPIKE = math.sqrt(2)  # a price that comes straight back is measured from two dates, not one
 _LEVELS = 7
 _LEVEL_SEARCH = 25
 
@@ -38,71 +39,97 @@ def find_surprises(
         at = entry - stretch.begin + LOOKBACK
         move, usual = moves[at], moves[at]["usual"]
         # Bounds on each score spare most dates the full work.
-        reach = math.sqrt(2) / floor
+        reach = _SPIKE / floor
         is_jump = abs(move["own"]) * reach * (_SHARED_MOVE if move["paired"] else 1.0) >= usual
         gap = abs(move["lead"] - move["slope"] * move["follow"])
         spread = np.inf
         if gap / floor >= _LEAST_GAP * usual:
             doubt = _SLOPE_DOUBT * min(abs(move["lead"]), abs(move["follow"]))
             spread = math.sqrt(usual_gap(moves, at) ** 2 + (_LEAST_GAP * usual) ** 2 + doubt**2)
-        if is_jump or gap / floor >= spread:
-            _judge(prices, stretch, moves, entry, spread, floor, levels, notes)
+        if not (is_jump or gap / floor >= spread):
+            continue
+        leap, jump = _leap(prices, stretch, moves, entry, floor, levels)
+        least = max(jump, floor)
+        if not (
+            gap / floor >= spread
+            and _judge_spread(prices, stretch, moves, entry, spread, leap, least, levels, notes)
+        ):
+            _judge_jump(prices, stretch, moves, entry, leap, jump, floor, notes)
 
 
 @scan_part
-def _judge(
+def _leap(
+    prices: Prices, stretch: Stretch, moves: Moves, entry: int, floor: float, levels: Floats
+) -> tuple[float, float]:
+    """How far the price lies from its own history, in price and as a score."""
+    at = entry - stretch.begin + LOOKBACK
+    move = moves[at]
+    own, usual = move["own"] * move["scale"], move["usual"] * move["scale"]
+    if abs(own) * _SPIKE < floor * usual:
+        return own, 0.0
+    leap = _unexplained(own, _offset(prices, stretch.first, entry, -1, 0.0, levels))
+    if leap != own:
+        usual *= math.sqrt((_LEVELS + 1) / 2)  # the median level is this many dates old
+    return leap, abs(leap) / usual / unrest(moves, at) * (_SHARED_MOVE if move["paired"] else 1.0)
+
+
+@scan_part
+def _judge_spread(
     prices: Prices,
     stretch: Stretch,
     moves: Moves,
     entry: int,
     spread: float,
-    floor: float,
+    leap: float,
+    least: float,
     levels: Floats,
     notes: Notes,
-) -> None:
-    at = entry - stretch.begin + LOOKBACK
-    move, row = moves[at], prices.row[entry]
+) -> bool:
+    """Note the leg that looks wrong, if the two disagree by a score of `least` or more."""
+    move, row = moves[entry - stretch.begin + LOOKBACK], prices.row[entry]
     mate, slope, scale = move["mate"], move["slope"], move["scale"]
-    own, usual = move["own"] * scale, move["usual"] * scale
-    other = move_of(prices, mate, entry) if mate >= 0 else np.nan
+    own, predicted = move["own"] * scale, slope * move_of(prices, mate, entry)
+    offset = _offset(prices, stretch.first, entry, mate, slope, levels)
+    if np.isnan(offset):
+        if leap != own:
+            return False  # the way back from an error made before this neighbour was quoted
+        offset = 0.0
+    gap = _unexplained(own - predicted, offset)
+    # Where the spread stood away from its level yesterday, part of today's step may undo that.
+    score = abs(gap) / math.hypot(spread * scale, offset / 2)
+    if _blames_mate(prices, entry, mate, own, predicted, move["usual"] * scale):
+        row, mate, gap, score = mate, row, -gap / slope, score * _OTHER_LEG
+    if score >= least:
+        _note_leg(notes, prices, stretch, entry, row, mate, gap, score)
+    return bool(score >= least)
 
-    leap = own
-    if abs(own) * math.sqrt(2) >= floor * usual:
-        leap = _unexplained(own, _offset(prices, stretch.first, entry, -1, 0.0, levels))
-    jump = abs(leap) / usual * (_SHARED_MOVE if mate >= 0 else 1.0)
-    if leap != own:
-        jump /= math.sqrt((_LEVELS + 1) / 2)  # the age of the median level
 
-    if spread < np.inf:
-        offset = _offset(prices, stretch.first, entry, mate, slope, levels)
-        gap = _unexplained(own - slope * other, offset)
-        if np.isnan(offset) and leap != own:
-            gap = 0.0
-        # Where the spread stood away from its level yesterday, part of today's step may undo that.
-        score = abs(gap) / math.hypot(spread * scale, 0.0 if np.isnan(offset) else offset / 2)
-        blames_mate = _blames_mate(prices, entry, mate, own, slope * other, usual)
-        score *= _OTHER_LEG if blames_mate else 1.0
-        if score >= max(jump, floor):
-            if blames_mate:
-                _note_leg(notes, prices, stretch, entry, mate, row, -gap / slope, score)
-            else:
-                _note_leg(notes, prices, stretch, entry, row, mate, gap, score)
-            return
-
-    # A spike that comes straight back is measured from the mean of two dates, not from one.
+@scan_part
+def _judge_jump(
+    prices: Prices,
+    stretch: Stretch,
+    moves: Moves,
+    entry: int,
+    leap: float,
+    jump: float,
+    floor: float,
+    notes: Notes,
+) -> None:
+    """Note a large move, and note it again a date later if it comes straight back."""
+    at, row = entry - stretch.begin + LOOKBACK, prices.row[entry]
+    own, mate = moves[at]["own"] * moves[at]["scale"], moves[at]["mate"]
     back = moves[at + 1]["own"] * moves[at + 1]["scale"]
-    spike = jump * math.sqrt(2) * min(1.0, -back / leap) if back * leap < 0 else 0.0
+    spike = jump * _SPIKE * min(1.0, -back / leap) if back * leap < 0 else 0.0
     if max(jump, spike) < floor or is_vouched_for(prices, row, entry, own):
         return
+    expected = prices.settle[row] - leap
     for score, seen in ((jump, entry), (spike, entry + 1)):
         if score >= max(jump, floor):
-            expected = prices.settle[row] - leap
-            finding = note(
-                notes, prices, entry, row, Kind.JUMP.value, expected, min(score, CERTAIN)
-            )
+            finding = note(notes, prices, entry, row, Kind.JUMP.value, expected, score)
             finding["figure"], finding["seen"] = own, prices.day[prices.row[seen]]
             if mate >= 0:
-                finding["neighbour"], finding["neighbour_move"] = prices.contract[mate], other
+                finding["neighbour"] = prices.contract[mate]
+                finding["neighbour_move"] = move_of(prices, mate, entry)
 
 
 @scan_part
@@ -183,7 +210,7 @@ def _note_leg(
     error: float,
     score: float,
 ) -> None:
-    move, score = move_of(prices, row, entry), min(score, CERTAIN)
+    move = move_of(prices, row, entry)
     if move == 0:
         note_repeat(notes, prices, stretch, entry, row, neighbour, score)
     elif not is_vouched_for(prices, row, entry, move):

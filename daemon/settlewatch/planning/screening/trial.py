@@ -19,6 +19,7 @@ from settlewatch.series.windows import build_windows
 
 _ERRORS = {"2 moves": (1, 2), "4 moves": (1, 4), "factor 10": (10, 0), "factor 100": (100, 0)}
 _DAYS_A_BAND = 28
+_RECENT_DATES = 20
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TrialRow:
     listed: float | None
     """Caught, and ranked high enough for the list against that day's other suspects."""
     move_caught: float | None
-    """By a threshold on the daily move, set in hindsight to flag the tolerated rate."""
+    """By a threshold on the move over its recent mean, set to flag `clean_flagged_here`."""
 
 
 def run_trial(
@@ -68,15 +69,38 @@ def run_trial(
         raise TooLittleEvidence("No price in this range follows a move: widen the range")
     history = History.of(panel, track, model.window, first_day, last_day)
     trial = _Trial(panel, track, model, history, entries, unit, flag_rate, generator.bytes(16))
-    rows = []
+    recent, rows = _recent_moves(track, unit), []
     for place, sites in sites_by_place(panel, track, entries).items():
         here = _share(trial.is_false_alarm[sites.entry])
-        for name, size in _ERRORS.items():
+        moves = np.abs(track.change[sites.entry]) / recent[sites.entry]
+        threshold = np.inf if here is None else np.quantile(moves, 1 - here, method="lower")
+        for name, (power, size) in _ERRORS.items():
             count = min(errors, len(sites.entry))
             chosen = sites[generator.choice(len(sites.entry), count, replace=False)]
-            outcomes = trial.inject(chosen, size, generator.choice((-1.0, 1.0), count), places)
+            direction = generator.choice((-1.0, 1.0), count)
+            factor, shift = power**direction, size * unit[chosen.entry] * direction
+            moves = _spoiled_moves(panel, track, chosen, factor, shift) / recent[chosen.entry]
+            outcomes = (*trial.inject(chosen, factor, shift, places), moves > threshold)
             rows.append(TrialRow(place, name, count, trial.rate, here, *map(_share, outcomes)))
     return rows
+
+
+def _recent_moves(track: Track, unit: Floats) -> Floats:
+    """The mean absolute move just before each entry, or `unit` after a flat spell."""
+    entries = np.arange(len(track.day))
+    begins = np.maximum(track.offsets[track.series_of(entries)] + 1, entries - _RECENT_DATES)
+    totals = np.concatenate(([0], np.cumsum(np.abs(np.nan_to_num(track.change)))))
+    means = (totals[entries] - totals[begins]) / np.maximum(1, entries - begins)
+    return np.where(means > 0, means, unit)
+
+
+def _spoiled_moves(
+    panel: Panel, track: Track, sites: Sites, factor: Floats, shift: Floats
+) -> Floats:
+    row = track.row[sites.entry]
+    error = panel.settle[row] * (factor - 1) + shift
+    is_seen = (sites.begin <= row) & (row < sites.end) & ~track.filled[sites.entry]
+    return np.asarray(np.abs(track.change[sites.entry] + error * is_seen))
 
 
 def _share(outcomes: Flags) -> float | None:
@@ -84,7 +108,7 @@ def _share(outcomes: Flags) -> float | None:
 
 
 class _Trial:
-    """The untouched history: its bands, its own suspects and the rival threshold."""
+    """The untouched history: its bands and its own suspects."""
 
     def __init__(
         self,
@@ -103,9 +127,6 @@ class _Trial:
         periods = np.unique((track.day[entries] - self.first_day) // _DAYS_A_BAND)
         self.band_days = self.first_day + periods * _DAYS_A_BAND
         self.bands = [history.band(day, flag_rate) for day in self.band_days.tolist()]
-        self.move_threshold = np.quantile(
-            np.abs(track.change[entries]) / unit[entries], 1 - flag_rate, method="higher"
-        )
 
         findings = history.findings[unit[history.findings["entry"]] > 0]
         suspects = findings[self._flagged(findings)]
@@ -117,13 +138,11 @@ class _Trial:
         self.rival_money = self._money(panel, self.rivals)
 
     def inject(
-        self, sites: Sites, size: tuple[int, int], direction: Floats, places: int
-    ) -> tuple[Flags, Flags, Flags, Flags]:
-        """For each site: is its error caught, named, listed, and caught by the move?"""
-        track, unit = self.track, self.unit[sites.entry]
-        factor, shift = float(size[0]) ** direction, size[1] * unit * direction
-        caught, named, listed = np.zeros((3, len(unit)), np.bool_)
-        if len(unit):
+        self, sites: Sites, factor: Floats, shift: Floats, places: int
+    ) -> tuple[Flags, Flags, Flags]:
+        """For each site: is its error caught, named and listed?"""
+        caught, named, listed = np.zeros((3, len(shift)), np.bool_)
+        if len(shift):
             found, site, money = self._findings(sites, factor, shift)
             hit = np.flatnonzero(self._flagged(found))
             found, site, money = found[hit], site[hit], money[hit]
@@ -131,12 +150,7 @@ class _Trial:
             is_wrong = (sites.begin[site] <= found["row"]) & (found["row"] < sites.end[site])
             named[site[is_wrong]] = True
             listed[site[self._rivals_ahead(found, money) < places]] = True
-
-        row = track.row[sites.entry]
-        error = self.panel.settle[row] * (factor - 1) + shift
-        is_seen = (sites.begin <= row) & (row < sites.end) & ~track.filled[sites.entry]
-        move = np.abs(track.change[sites.entry] + error * is_seen) / unit
-        return caught, named, listed, move > self.move_threshold
+        return caught, named, listed
 
     def _findings(
         self, sites: Sites, factor: Floats, shift: Floats
