@@ -1,0 +1,62 @@
+"""Draw checks by the inspection game: first the markets, then one price in each."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from settlewatch.games import coverage, draw
+from settlewatch.planning.book import Book, Loader, Price, load_unlisted
+from settlewatch.series.panel import Floats, Indexes
+
+EVEN_SHARE = 0.1
+"""The game leaves small stakes alone, so this share of the checks is spread over all of them."""
+
+
+def spot_chances(stakes: Floats, checks: float) -> Floats:
+    """Each stake's chance of a check. All are above zero, and they sum to at most `checks`."""
+    even = min(1.0, EVEN_SHARE * checks / len(stakes))
+    if even == 1:
+        return np.ones(len(stakes))
+    return even + (1 - even) * coverage(stakes, (1 - EVEN_SHARE) * checks / (1 - even))
+
+
+def market_chances(book: Book, checks: float) -> tuple[Indexes, Floats]:
+    """The markets that have an unverified price, and the chance that each is drawn."""
+    series = np.flatnonzero(book.residual > 0)
+    markets, owner = np.unique(book.market[series], return_inverse=True)
+    stakes = np.asarray(np.bincount(owner, book.money(book.residual)[series]), np.float64)
+    return markets, spot_chances(stakes, checks) if len(markets) else np.zeros(0)
+
+
+def draw_spot_checks(
+    book: Book, load: Loader, checks: float, listed: Sequence[Price], rng: np.random.Generator
+) -> dict[Price, float]:
+    """The prices drawn, each with the chance that it had. Listed prices take no part."""
+    if checks <= 0:
+        return {}
+    markets, chances = market_chances(book, checks)
+    drawn = draw(chances, rng)
+    stakes = _price_stakes(book, load, markets[drawn], listed)
+    picks = {}
+    for market, chance in zip(markets[drawn].tolist(), chances[drawn].tolist(), strict=True):
+        if prices := sorted(stakes[market]):
+            within = spot_chances(np.array([stakes[market][price] for price in prices]), 1)
+            within /= within.sum()
+            at = draw(within, rng)[0]
+            picks[prices[at]] = chance * float(within[at])
+    return picks
+
+
+def _price_stakes(
+    book: Book, load: Loader, markets: Indexes, listed: Sequence[Price]
+) -> dict[int, dict[Price, float]]:
+    """The money that an error in each free price could move, in all the series that use it."""
+    stakes: dict[int, dict[Price, float]] = defaultdict(lambda: defaultdict(float))
+    for stack in load_unlisted(book, load, np.flatnonzero(np.isin(book.market, markets)), listed):
+        rows, columns = np.nonzero(~stack.verified)
+        money = book.money(stack.reach()[rows, columns], stack.series[rows])
+        for row, column, stake in zip(rows.tolist(), columns.tolist(), money.tolist(), strict=True):
+            price = stack.price(book, row, column)
+            stakes[price.market][price] += stake
+    return stakes

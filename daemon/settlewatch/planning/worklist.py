@@ -1,0 +1,120 @@
+"""The day's list: suspects, then exposure items, then spot checks. Daemon and backtest share it."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from settlewatch.planning.book import Book, Loader, Price, load_unlisted
+from settlewatch.planning.exposure_items import choose_exposure_items
+from settlewatch.planning.spot_checks import draw_spot_checks
+
+SUSPECT, EXPOSURE, SPOT = "suspect", "exposure", "spot"
+
+
+@dataclass(frozen=True)
+class Budget:
+    checks: int
+    spot_share: float = 0.2
+    exposure_share: float = 0.3
+
+    @property
+    def spot_checks(self) -> float:
+        """On average: a fraction of a check is the chance of one."""
+        return round(self.spot_share * self.checks, 9)
+
+    @property
+    def exposure_items(self) -> int:
+        """The least number. A list of one still has room for a price that looks wrong."""
+        kept = math.ceil(round(self.exposure_share * self.checks, 9))
+        return kept if self.exposure_share == 1 else min(kept, max(0, self.checks - 1))
+
+
+@dataclass(frozen=True)
+class Pick:
+    reason: str
+    price: Price
+    series: int | None
+    """The place in the book of the series that it helps most; None if no window holds it."""
+    removes: float | None
+    """Today's residual exposure that it removes once the items above it are done, if known."""
+    probability: float | None
+    """For a spot check, the chance that this very price had of being drawn."""
+    suspect: int | None
+    """Its place among the suspects. One that overflowed may still be picked for another reason."""
+
+
+@dataclass(frozen=True)
+class Worklist:
+    picks: list[Pick]
+    overflow: list[int]
+    """The places of the suspects that found no room."""
+
+
+def plan_day(
+    book: Book,
+    load: Loader,
+    suspects: Sequence[Price],
+    standing: Mapping[Price, str],
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Worklist:
+    """The items to add to those `standing`, which map to their reasons and count as verified.
+
+    `suspects` are ranked, worst first. Spot checks are drawn after the suspects are placed and
+    before the exposure items are, so that no later choice alters a stated probability.
+    """
+    waiting: dict[Price, int] = {}
+    for place, price in enumerate(suspects):
+        if price not in standing:
+            waiting.setdefault(price, place)
+    room, used = max(0, budget.checks - len(standing)), Counter(standing.values())
+    shared = max(0, room - max(0, budget.exposure_items - used[EXPOSURE]))
+    # A fraction of a spot check that has had its draw gets no second one.
+    spots = (
+        max(0, math.floor(budget.spot_checks) - used[SPOT]) if used[SPOT] else budget.spot_checks
+    )
+
+    for_suspects = max(shared - math.ceil(spots), 0 if used[SUSPECT] else min(1, shared))
+    flagged = list(waiting)[:for_suspects]
+    drawn = draw_spot_checks(
+        book, load, min(spots, shared - len(flagged)), [*standing, *flagged], rng
+    )
+    chosen = choose_exposure_items(
+        book, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
+    )
+    others = dict.fromkeys(chosen, EXPOSURE) | dict.fromkeys(drawn, SPOT)
+    flagged = [price for price in waiting if price not in others][: room - len(others)]
+    reasons = dict.fromkeys(flagged, SUSPECT) | others
+
+    effects = _effects(book, load, list(reasons), list(standing))
+    picks = [
+        Pick(reason, price, *effect, drawn.get(price), waiting.get(price))
+        for (price, reason), effect in zip(reasons.items(), effects, strict=True)
+    ]
+    return Worklist(picks, [place for price, place in waiting.items() if price not in reasons])
+
+
+def _effects(
+    book: Book, load: Loader, prices: list[Price], standing: list[Price]
+) -> list[tuple[int | None, float | None]]:
+    """For each price in turn, the series that its check helps most and the money it removes."""
+    uses: list[list[tuple[float, int]]] = [[] for _ in prices]
+    series = np.flatnonzero(np.isin(book.market, [price.market for price in prices]))
+    for stack in load_unlisted(book, load, series, standing):
+        place, row, column = stack.locate(book, prices)
+        turn = np.where(stack.verified, -1, len(prices))
+        np.minimum.at(turn, (row, column), place)
+        gains = stack.gains(row, turn[row] < place[:, None])[1][np.arange(len(row)), column]
+        money = book.value[stack.series[row]] * np.nan_to_num(gains)
+        for at, gain, owner in zip(place, money.tolist(), stack.series[row].tolist(), strict=True):
+            uses[at].append((gain, owner))
+    return [_summed(each) for each in uses]
+
+
+def _summed(uses: list[tuple[float, int]]) -> tuple[int | None, float | None]:
+    if known := [use for use in uses if not math.isnan(use[0])]:
+        return max(known)[1], sum(gain for gain, _ in known)
+    return (uses[0][1] if uses else None), None
