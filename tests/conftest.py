@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,3 +64,12 @@ def second_office(tmp_path):
     opened = Office(tmp_path / "second", str(tmp_path / "second.db"))
     yield opened
     opened.desk.store.close()
+
+
+@pytest.fixture(scope="session")
+def demo_folder(tmp_path_factory):
+    """What `settlewatch demo --dir` leaves. Copy it before changing anything."""
+    folder = tmp_path_factory.mktemp("demo")
+    command = [sys.executable, "-m", "settlewatch", "demo", "--once", "--dir", folder]
+    subprocess.run(command, check=True, capture_output=True)
+    return folder

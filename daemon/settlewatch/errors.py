@@ -25,6 +25,10 @@ class NotFound(SettlewatchError):
     """No such market, price, item or token."""
 
 
+class NotAllowed(SettlewatchError):
+    """The user may not do this, so nothing was recorded."""
+
+
 class Conflict(SettlewatchError):
     """The store changed since the user looked, so nothing was recorded."""
 

@@ -53,6 +53,7 @@ def _create_readable_view() -> None:
 def _create_tables() -> None:
     op.create_table(
         "assessments",
+        sa.Column("period", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("series_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("contract", sa.Integer(), nullable=False),
@@ -71,7 +72,7 @@ def _create_tables() -> None:
         sa.Column("fixed_loss", sa.Double()),
         sa.Column("fixed_loss_after_best", sa.Double()),
         sa.Column("spike_baseline", sa.Double()),
-        sa.PrimaryKeyConstraint("series_id", "day"),
+        sa.PrimaryKeyConstraint("period", "series_id", "day"),
         sqlite_with_rowid=False,
     )
     op.create_table(
@@ -165,12 +166,13 @@ def _create_tables() -> None:
     )
     op.create_table(
         "prices",
+        sa.Column("period", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("market_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("day", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("contract", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("delivery_id", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("settle", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("market_id", "day", "contract", "delivery_id"),
+        sa.PrimaryKeyConstraint("period", "market_id", "day", "contract", "delivery_id"),
         sqlite_with_rowid=False,
     )
     op.create_table(

@@ -75,7 +75,9 @@ def test_floats_come_back_bit_for_bit_and_nan_is_null(office):
     random = np.random.default_rng(0)
     loss = random.normal(size=777) * 10.0 ** random.integers(-300, 300, 777)
     loss[::7] = np.nan
-    rows = bulk.records_of(series_id=1, day=np.arange(777), contract=20241200, status=0, loss=loss)
+    rows = bulk.records_of(
+        period=0, series_id=1, day=np.arange(777), contract=20241200, status=0, loss=loss
+    )
     own = tables.assessments.c
     with office.desk.store.write() as connection:
         bulk.insert_records(connection, tables.assessments, rows)

@@ -1,5 +1,6 @@
 """The `settlewatch` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -59,9 +60,15 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def main(arguments: list[str] | None = None) -> None:
+def tune_process() -> None:
     # The matrices here are tiny, and starting BLAS's threads costs more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default, reading many rows sets off collections that walk every imported module.
+    gc.set_threshold(100_000)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    tune_process()
     arguments = sys.argv[1:] if arguments is None else arguments
     named = tuple(name for name in COMMANDS if [name] == arguments[:1])
     try:

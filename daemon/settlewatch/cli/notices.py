@@ -19,7 +19,7 @@ def warn_of_faults(desk: "Desk") -> None:
     if waiting:
         say(
             f"Warning: the prices or settings of {counted(waiting, 'market')} have changed since"
-            " the last cycle. `settlewatch run --once`, or the daemon, brings the figures up to date.",
+            " the last cycle. The daemon or `settlewatch run --once` updates the figures.",
             err=True,
         )
     for fault in faults:

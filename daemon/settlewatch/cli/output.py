@@ -52,7 +52,7 @@ def show(
     below: Callable[[Row], str | None] = lambda row: None,
     empty: str = "Nothing to show.",
 ) -> None:
-    """JSON and CSV have every key of the rows. A table has `columns`, and `below` under each row."""
+    """JSON and CSV have every key. A table has `columns`, and `below` under each row."""
     from settlewatch.monitor.export import write_csv, write_json
 
     if style is Style.JSON:

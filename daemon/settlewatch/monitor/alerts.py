@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from settlewatch.days import to_date, to_day
-from settlewatch.monitor.board import Board, current_board, series_name
+from settlewatch.monitor.board import Board, current_board
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.episodes import SPIKE
+from settlewatch.monitor.roster import series_name
 from settlewatch.store import episodes
 from settlewatch.store.database import raise_version
 from settlewatch.store.markets import AnyRow

@@ -5,8 +5,10 @@ backfill. It is stored only if none of its markets changed meanwhile.
 """
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import takewhile
 
 import numpy as np
 from sqlalchemy import Connection
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]
 """Called with the number of markets done, and of all."""
 
-_PRICES_A_BATCH = 200_000
+_PRICES_A_BATCH = 100_000
 _PRICES_FOR_A_TAIL = 80  # a market that needs only its tail weighs as much as this many prices
 _RECENT_DAYS = 4
 _PASSES = 3
@@ -48,19 +50,30 @@ def assess_waiting(
     for _ in range(_PASSES):
         with desk.store.read() as connection:
             waiting = waiting_markets(desk, connection)
+        if not waiting:
+            break
         done, is_complete = 0, True
-        for batch in _batches(desk, waiting):
-            progress(done, len(waiting))
-            if not keep_going():
-                return assessed
-            count = assess_markets(desk, [market.id for market in batch])
+        progress(done, len(waiting))
+        for batch, count in _two_at_a_time(desk, _batches(desk, waiting), keep_going):
             assessed, done = assessed + (count or 0), done + len(batch)
             is_complete &= count is not None
-        if waiting:
             progress(done, len(waiting))
         if is_complete:
             break
     return assessed
+
+
+def _two_at_a_time(
+    desk: Desk, batches: Iterator[list[int]], keep_going: Callable[[], bool]
+) -> Iterator[tuple[list[int], int | None]]:
+    """One batch is computed while another is stored."""
+    running: deque[tuple[list[int], Future[int | None]]] = deque()
+    with ThreadPoolExecutor(2, "assess") as pool:
+        for batch in takewhile(lambda _: keep_going(), batches):
+            running.append((batch, pool.submit(assess_markets, desk, batch)))
+            if len(running) > 2:
+                yield running[0][0], running.popleft()[1].result()
+        yield from ((batch, future.result()) for batch, future in running)
 
 
 def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
@@ -107,19 +120,19 @@ def _in_halves(desk: Desk, ids: Sequence[int]) -> int | None:
     return None if first is None or second is None else first + second
 
 
-def _batches(desk: Desk, waiting: Sequence[Market]) -> Iterator[list[Market]]:
+def _batches(desk: Desk, waiting: Sequence[Market]) -> Iterator[list[int]]:
     digests = method_digests(desk)
     groups = defaultdict(list)
     for market in waiting:
         groups[digests.of(market)].append(market)
     for group in groups.values():
-        batch: list[Market] = []
+        batch: list[int] = []
         weight = 0
         for market in group:
             behind = (market.last_day or 0) - (digests.first_stale_day(market) or 0)
             is_recent = behind <= _RECENT_DAYS
             weight += _PRICES_FOR_A_TAIL + market.price_count // (200 if is_recent else 1)
-            batch.append(market)
+            batch.append(market.id)
             if weight >= _PRICES_A_BATCH:
                 yield batch
                 batch, weight = [], 0
@@ -140,7 +153,7 @@ def _save(
 
     owners = np.repeat(ids, np.diff(outcome.offsets))
     starts = dict(zip(ids.tolist(), outcome.from_days.tolist(), strict=True))
-    figures.replace_assessments(connection, starts, _with_ids(owners, outcome.figures))
+    figures.replace_assessments(connection, starts, owners, outcome.figures)
 
     # A market that starts afresh may follow other contracts than before.
     afresh = [market for market, day in from_days.items() if day == FIRST_DAY]
@@ -149,7 +162,10 @@ def _save(
     figures.replace_latest(
         connection,
         np.union1d(ids, dropped).tolist(),
-        _with_ids(ids, outcome.latest),
+        records_of(
+            series_id=ids,
+            **{name: outcome.latest[name] for name in outcome.latest.dtype.names or ()},
+        ),
         [(own[at], data) for at, data in outcome.windows.items()],
         [(own[at], data) for at, data in outcome.candidates.items()],
     )
@@ -165,12 +181,6 @@ def _series_ids(
     if (new := ids == 0).any():
         ids[new] = markets.add_series(connection, market_ids[new], follows[new])
     return np.asarray(ids)
-
-
-def _with_ids(ids: Indexes, rows: Records) -> Records:
-    names = ("series_id", *(rows.dtype.names or ()))
-    matrix = np.column_stack((ids, rows.view(np.float64).reshape(len(ids), len(names) - 1)))
-    return matrix.reshape(-1).view([(name, "<f8") for name in names])
 
 
 def _record_failure(desk: Desk, market: Market, error: Exception) -> None:

@@ -9,6 +9,9 @@ from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_market
 from settlewatch.store import checks
 
+# The calendar's very ends overflow when moved to UTC.
+_EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)
+
 
 def audit_rows(
     desk: Desk,
@@ -25,8 +28,10 @@ def audit_rows(
         entries = checks.audit_entries(
             connection,
             market_id=None if market is None else find_market(connection, market).id,
-            since=first and datetime.combine(max(first, date(2, 1, 1)), time.min, zone),
-            until=last and datetime.combine(min(last, date(9998, 1, 1)), time.max, zone),
+            since=None
+            if first is None
+            else datetime.combine(max(first, _EARLIEST), time.min, zone),
+            until=None if last is None else datetime.combine(min(last, _LATEST), time.max, zone),
             before_id=before_id,
             limit=limit,
         )

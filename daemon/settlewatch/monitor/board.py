@@ -1,6 +1,7 @@
 """Every watched series as it stands: its figures, status and money. All interfaces read this."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -11,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from settlewatch.contracts import contract_label
 from settlewatch.errors import NotFound
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.holdings import Holdings, current_holdings
@@ -21,8 +21,9 @@ from settlewatch.monitor.lateness import (
     have_expired,
     sessions_between,
 )
+from settlewatch.monitor.roster import Roster
 from settlewatch.risk import FAILED, FLAT
-from settlewatch.series.panel import FRONT, Flags, Floats, Indexes
+from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.series.records import SHORT
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings
@@ -30,14 +31,11 @@ from settlewatch.store import episodes
 from settlewatch.store import figures as stored_figures
 from settlewatch.store.bulk import Records
 from settlewatch.store.database import current_version
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.markets import AnyRow, changed_since
 
 STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed")
 RETIRED = "retired"
-
-
-def series_name(market: str, follows: int) -> str:
-    return market if follows <= 0 else f"{market} {contract_label(follows)}"
+_BY_CODE = (*STATUSES, RETIRED)
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Board:
     version: int
     figures: Records
     """The columns of the `latest` table, with market_id, follows and the market's last_day."""
-    markets: Sequence[str]
+    roster: Roster
     newest_day: int | NDArray[np.float64]
     """The trade date by which a series counts as stopped."""
     needed_days: dict[Timetable, int]
@@ -75,21 +73,25 @@ class Board:
     def ids(self) -> Indexes:
         return self.figures["series_id"].astype(np.int64)
 
-    @cached_property
+    @property
+    def markets(self) -> Sequence[str]:
+        return self.roster.markets
+
+    @property
     def follows(self) -> list[int]:
-        follows: list[int] = self.figures["follows"].astype(np.int64).tolist()
-        return follows
+        return self.roster.follows
 
-    @cached_property
+    @property
     def names(self) -> list[str]:
-        return list(map(series_name, self.markets, self.follows))
+        return self.roster.names
 
-    @cached_property
+    @property
     def keys(self) -> list[str]:
-        return [market.casefold() for market in self.markets]
+        return self.roster.keys
 
     @cached_property
-    def status(self) -> NDArray[np.str_]:
+    def status_codes(self) -> Indexes:
+        """Numbers, since comparing thousands of strings would slow every page."""
         stored, day = self.figures["status"], self.figures["day"]
         needed = self._by_market(lambda own, _: self._needed_day(own))
         return np.select(
@@ -102,30 +104,41 @@ class Board:
                 stored == FLAT,
                 day < needed,
             ],
-            [RETIRED, RETIRED, "stopped", "failed", "short", "flat", "stale"],
-            "ok",
+            _codes(RETIRED, RETIRED, "stopped", "failed", "short", "flat", "stale"),
+            _BY_CODE.index("ok"),
         )
 
     @cached_property
+    def status(self) -> NDArray[np.str_]:
+        return np.array(_BY_CODE)[self.status_codes]
+
+    def has_status(self, *statuses: str) -> Flags:
+        return np.array([status in statuses for status in _BY_CODE])[self.status_codes]
+
+    def count_statuses(self, among: Flags | slice = slice(None)) -> Counter[str]:
+        counts = np.bincount(self.status_codes[among]).tolist()
+        return +Counter(dict(zip(_BY_CODE, counts, strict=False)))
+
+    @cached_property
     def is_watched(self) -> Flags:
-        return np.asarray(self.status != RETIRED)
+        return ~self.has_status(RETIRED)
 
     @cached_property
     def is_live(self) -> Flags:
         """Its prices can be suspect, and its spikes alert."""
-        return np.asarray(self.is_watched & (self.status != "stopped"))
+        return ~self.has_status(RETIRED, "stopped")
 
     @cached_property
     def is_counted(self) -> Flags:
         """It is in the totals and in the plan."""
-        return np.isin(self.status, ("ok", "stale")) & ~np.isnan(self.exposure)
+        return self.has_status("ok", "stale") & ~np.isnan(self.exposure)
 
     @cached_property
     def value_per_point(self) -> Floats:
         if self.holdings.is_equal_risk:
             mean_move = self.figures["mean_move"]
             return np.asarray(1 / np.where(mean_move > 0, mean_move, np.nan))
-        return np.array(list(map(self.holdings.value_per_point, self.keys, self.follows)), float)
+        return self.roster.value_per_point(self.holdings)
 
     def move(self, loss: Floats) -> Floats:
         """The shift of the forecast, in price units, that each series' loss stands for."""
@@ -183,7 +196,7 @@ class Board:
 
     def find(self, name: str) -> list[int]:
         """The series of a market, or the one series called `MARKET 2027-03`, in any letter case."""
-        if found := self._places.get(name.strip().casefold()):
+        if found := self.roster.places.get(name.strip().casefold()):
             return found
         raise NotFound(
             f"{name[:100]!r} has no figures yet; `settlewatch run --once` works them out"
@@ -195,18 +208,9 @@ class Board:
 
     def with_figures(self, places: Indexes, figures: Records, newest_day: Any) -> "Board":
         """The series at `places` with the figures of past dates."""
-        markets = [self.markets[at] for at in places]
+        roster = Roster(self.settings, [self.markets[at] for at in places], figures["follows"])
         past: dict[str, Any] = {"newest_day": newest_day, "needed_days": {}, "alerting": ()}
-        return replace(self, figures=figures, markets=markets, **past)
-
-    @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {}
-        for at, (key, follows) in enumerate(zip(self.keys, self.follows, strict=True)):
-            places.setdefault(key, []).append(at)
-            if follows not in (FRONT, 0):
-                places[self.names[at].casefold()] = [at]
-        return places
+        return replace(self, figures=figures, roster=roster, **past)
 
     @cached_property
     def _move_per_root_loss(self) -> Floats:
@@ -222,14 +226,13 @@ class Board:
     def _by_market(self, setting: Any) -> Floats:
         """`setting(market's settings, its key)` for each row, asked once for all the usual ones."""
         values = np.full(len(self), float(setting(self.settings.other_markets, "")))
-        for at, key in self._named_rows:
+        for at, key in self.roster.named_rows:
             values[at] = setting(self.settings.named_markets[key], key)
         return values
 
-    @cached_property
-    def _named_rows(self) -> list[tuple[int, str]]:
-        named = self.settings.named_markets
-        return [(at, key) for at, key in enumerate(self.keys) if key in named] if named else []
+
+def _codes(*statuses: str) -> list[int]:
+    return list(map(_BY_CODE.index, statuses))
 
 
 def current_board(desk: Desk) -> Board:
@@ -249,7 +252,11 @@ def read_board(desk: Desk, connection: Connection) -> Board:
             return last
         board = replace(last, holdings=holdings, needed_days=needed_days, alerting=alerting)
     else:
-        board = _load(desk, connection, version, holdings, needed_days)
+        # A reader with an older snapshot than the last board's cannot build on it.
+        is_newer = last is not None and last.version < version
+        patched = _patched(connection, last) if last is not None and is_newer else None
+        rows = patched or _read_rows(desk, connection)
+        board = _load(desk, connection, version, holdings, needed_days, rows)
     # What a write transaction sees may yet be rolled back.
     if not connection.get_execution_options().get("writes"):
         desk.remembered["board"] = board
@@ -259,7 +266,30 @@ def read_board(desk: Desk, connection: Connection) -> Board:
 def market_board(desk: Desk, connection: Connection, market_id: int) -> Board:
     """Only one market's series, which is quick on a large store."""
     holdings, needed_days = current_holdings(desk, connection), _needed_days(desk, desk.clock())
-    return _load(desk, connection, current_version(connection), holdings, needed_days, [market_id])
+    rows = _read_rows(desk, connection, [market_id])
+    return _load(desk, connection, current_version(connection), holdings, needed_days, rows)
+
+
+def _read_rows(
+    desk: Desk, connection: Connection, market_ids: Sequence[int] | None = None
+) -> tuple[Records, Roster]:
+    figures = stored_figures.read_latest(connection, market_ids)
+    names = stored_figures.market_names(connection, market_ids)
+    markets = [names[market] for market in figures["market_id"].astype(np.int64).tolist()]
+    return figures, Roster(desk.settings, markets, figures["follows"])
+
+
+def _patched(connection: Connection, last: Board) -> tuple[Records, Roster] | None:
+    """The last board's rows, with only the changed markets reread. None if series came or went."""
+    changed = changed_since(connection, last.version)
+    fresh = stored_figures.read_latest(connection, changed)
+    places = np.flatnonzero(np.isin(last.figures["market_id"], changed))
+    if not np.array_equal(last.ids[places], fresh["series_id"]):
+        return None
+    # As plain numbers: NumPy copies records field by field.
+    figures = last.figures.view(np.float64).copy().view(last.figures.dtype)
+    figures[places] = fresh
+    return figures, last.roster
 
 
 def _load(
@@ -268,16 +298,13 @@ def _load(
     version: int,
     holdings: Holdings,
     needed_days: dict[Timetable, int],
-    market_ids: Sequence[int] | None = None,
+    rows: tuple[Records, Roster],
 ) -> Board:
-    figures = stored_figures.read_latest(connection, market_ids)
-    names = stored_figures.market_names(connection, market_ids)
     return Board(
         desk.settings,
         holdings,
         version,
-        figures,
-        [names[market] for market in figures["market_id"].astype(np.int64).tolist()],
+        *rows,
         stored_figures.newest_day(connection) or 0,
         needed_days,
         stored_figures.market_errors(connection),

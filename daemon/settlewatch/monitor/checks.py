@@ -296,10 +296,10 @@ def _require_near(
         return
     reach = desk.settings.checks.far_moves * _usual_move(connection, market, day, current)
     if abs(price - current) > reach:
+        which = "previous" if quote.settle is None else "current"
         raise FarCorrection(
-            f"{price_text(price)} is far from the {'previous' if quote.settle is None else 'current'}"
-            f" price of {price_text(current)}: more than {desk.settings.checks.far_moves:g} usual"
-            " daily moves.",
+            f"{price_text(price)} is far from the {which} price of {price_text(current)}: more"
+            f" than {desk.settings.checks.far_moves:g} usual daily moves.",
             is_plausible=previous is not None and abs(price - previous) <= reach,
         )
 

@@ -86,7 +86,7 @@ def _spikes(
     entries: Indexes,
     figures: Records,
     method: Method,
-) -> tuple[Flags, Floats, Indexes, Records]:
+) -> tuple[Flags, Indexes, Records]:
     """Fill in the figures' spike fields. Returns the earlier state and all the spike inputs."""
     track = recent.layout.track
     count, series = len(track.market), track.series_of(entries)

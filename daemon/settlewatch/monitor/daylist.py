@@ -1,6 +1,7 @@
 """A working day's list as people see it."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -11,11 +12,12 @@ from sqlalchemy import Connection
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date, to_day
 from settlewatch.monitor import items
-from settlewatch.monitor.board import Board, read_board, series_name
+from settlewatch.monitor.board import Board, read_board
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.roster import series_name
 from settlewatch.risk import residual
 from settlewatch.series.records import unpack_window
-from settlewatch.store import figures, plans
+from settlewatch.store import checks, figures, plans
 from settlewatch.store.markets import AnyRow
 
 
@@ -33,29 +35,39 @@ class DayList:
     signed_at: datetime | None
 
 
-def read_list(desk: Desk, day: date | None = None) -> DayList | None:
-    """The list of a working day, by default the newest."""
+def read_list(desk: Desk, day: date | None = None, *, overflow: bool = True) -> DayList | None:
+    """The list of a working day, by default the newest. Without `overflow`, that is only counted."""
     with desk.store.read() as connection:
-        return stored_list(desk, connection, day)
+        return stored_list(desk, connection, day, overflow=overflow)
 
 
-def stored_list(desk: Desk, connection: Connection, day: date | None = None) -> DayList | None:
+def stored_list(
+    desk: Desk, connection: Connection, day: date | None = None, *, overflow: bool = True
+) -> DayList | None:
     plan = plans.find_plan(connection, None if day is None else to_day(day))
     if plan is None:
         return None
-    rows = [_row(desk, plan, item) for item in plans.items_of(connection, plan.day)]
-    overflow = [row for row in rows if row["state"] == items.OVERFLOW]
+    found = plans.items_of(connection, plan.day, but="" if overflow else items.OVERFLOW)
+    rows = _rows(desk, connection, plan, found)
     return DayList(
         to_date(plan.day),
         plan.issued_at.astimezone(desk.settings.zone),
         plan.budget,
         plan.unit,
         [row for row in rows if row["state"] != items.OVERFLOW],
-        overflow,
-        len(overflow) + plan.overflow,
+        [row for row in rows if row["state"] == items.OVERFLOW],
+        plans.count_items(connection, plan.day, items.OVERFLOW) + plan.overflow,
         plan.signed_by,
         plan.signed_at and plan.signed_at.astimezone(desk.settings.zone),
     )
+
+
+def market_items(desk: Desk, connection: Connection, market_id: int) -> list[dict[str, Any]]:
+    """One market's items on the newest list, and beyond its budget."""
+    plan = plans.find_plan(connection)
+    if plan is None:
+        return []
+    return _rows(desk, connection, plan, plans.items_of_market(connection, plan.day, market_id))
 
 
 def residual_once_done(desk: Desk) -> float | None:
@@ -65,7 +77,7 @@ def residual_once_done(desk: Desk) -> float | None:
         if plan is None or board.totals.residual_exposure is None:
             return board.totals.residual_exposure
         waiting = defaultdict(list)
-        for item in plans.items_of(connection, plan.day):
+        for item in plans.items_of(connection, plan.day, but=items.OVERFLOW):
             if item.state == items.OPEN:
                 waiting[item.series_id].append(item)
         windows = figures.read_windows(connection, waiting)
@@ -89,7 +101,14 @@ def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -
     return float(board.residual_exposure[place] - after)
 
 
-def _row(desk: Desk, plan: AnyRow, item: AnyRow) -> dict[str, Any]:
+def _rows(
+    desk: Desk, connection: Connection, plan: AnyRow, found: Sequence[AnyRow]
+) -> list[dict[str, Any]]:
+    made = checks.checks_of_items(connection, [i.id for i in found if i.state in items.DONE])
+    return [_row(desk, plan, item, made.get(item.id)) for item in found]
+
+
+def _row(desk: Desk, plan: AnyRow, item: AnyRow, check: AnyRow | None) -> dict[str, Any]:
     zone = desk.settings.zone
     return {
         "rank": item.rank,
@@ -115,6 +134,8 @@ def _row(desk: Desk, plan: AnyRow, item: AnyRow) -> dict[str, Any]:
         "residual_exposure": item.residual_exposure,
         "list_date": to_date(plan.day),
         "first_listed": to_date(item.first_listed),
+        "check_id": check and check.id,
+        "checked_settle": check and check.settle,
         "done_by": item.done_by,
         "done_at": item.done_at and item.done_at.astimezone(zone),
         "note": item.note,

@@ -73,6 +73,9 @@ def withdraw(desk: Desk, check_id: int, signature: Signature) -> Verdict:
     return verdict
 
 
+ON_A_CHECK = {"approve": approve, "reject": reject, "withdraw": withdraw}
+
+
 def defer(desk: Desk, item_id: int, signature: Signature) -> None:
     """Set an item aside for today. It comes back tomorrow if it still matters."""
     if not signature.note:
@@ -94,7 +97,7 @@ def defer(desk: Desk, item_id: int, signature: Signature) -> None:
 def sign_off(desk: Desk, day: date | None, signature: Signature) -> date:
     """Declare a day's list finished, by default the newest. No item may be open."""
     with desk.store.write() as connection:
-        plan = plans.find_plan(connection, day and to_day(day))
+        plan = plans.find_plan(connection, None if day is None else to_day(day))
         if plan is None:
             raise NotFound(f"there is no list for {day}" if day else "no list has been issued yet")
         if plan.signed_by and not signature.is_by(plan.signed_by):

@@ -38,7 +38,7 @@ def reconcile_spikes(
     for row in stored:
         key = (row.series_id, row.opened)
         if key in spans:
-            wanted = {"closed": spans.pop(key), "retracted_at": None}
+            wanted: dict[str, Any] = {"closed": spans.pop(key), "retracted_at": None}
         else:
             wanted = {"closed": row.closed, "retracted_at": row.retracted_at or now}
         if wanted != {"closed": row.closed, "retracted_at": row.retracted_at}:

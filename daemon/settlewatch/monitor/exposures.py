@@ -107,8 +107,8 @@ def _past(
     else:
         stored = figures.read_as_of(connection, board.ids[places], until)
     owners = np.searchsorted(board.ids, stored["series_id"])
-    past = np.full(len(stored) * len(board.figures.dtype), np.nan)
-    rows = past.view(record_type(*board.figures.dtype.names or ()))
+    names = board.figures.dtype.names or ()
+    rows = np.full(len(stored) * len(names), np.nan).view(record_type(*names))
     for name in ("series_id", "market_id", "follows", "last_day", "expiry"):
         rows[name] = board.figures[name][owners]
     for name in FIGURES.names or ():

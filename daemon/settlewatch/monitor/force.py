@@ -20,6 +20,7 @@ from settlewatch.store.bulk import Records, records_of
 
 ANALYST = 0
 """In place of a source's id: the price is a correction."""
+CORRECTION = "correction"
 
 KEYED_DISPUTE = np.dtype([("key", "<i8"), ("kind", "i1"), ("value", "<f8")])
 
@@ -53,7 +54,7 @@ def prices_in_force(
     keys = keys_of(delivered)
     if (keys[1:] < keys[:-1]).any():
         order = np.argsort(keys, kind="stable")
-        keys, delivered = keys[order], delivered[order]
+        keys, delivered = keys[order], delivered.take(order)
     source, final = origins(connection, delivered)
     wins, disputes = _vendors_choice(keys, delivered, source, final, _ranks(connection, settings))
     names = ("market_id", "day", "contract", "settle")
@@ -87,11 +88,11 @@ def find_verified(keys: Indexes, settle: Floats, disputes: Records, checks: Reco
 
 
 def source_names(connection: Connection) -> dict[int, str]:
-    return {ANALYST: "correction"} | {row.id: row.name for row in sources.all_sources(connection)}
+    return {ANALYST: CORRECTION} | {row.id: row.name for row in sources.all_sources(connection)}
 
 
 def _ranks(connection: Connection, settings: Settings) -> Indexes:
-    """By source id, lowest first: those in the settings, then the others as they were first seen."""
+    """By source id, lowest first: those in the settings, then the others as first seen."""
     listed = {source.name.casefold(): rank for rank, source in enumerate(settings.sources)}
     known = sources.all_sources(connection)
     return np.array([0] + [listed.get(row.name.casefold(), len(listed) + row.id) for row in known])

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
-from settlewatch.monitor.board import series_name
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.holdings import current_holdings
 from settlewatch.monitor.layout import Layout, read_layout
 from settlewatch.monitor.lookup import find_series_market
+from settlewatch.monitor.roster import series_name
 from settlewatch.risk import Splice
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Codes, Flags, Floats

@@ -129,7 +129,8 @@ def _deliver(
     part = arrivals.reading * 2 + arrivals.final
     is_new = (np.bincount(part, minlength=2 * len(readings)) > 0) & np.repeat(~replayed, 2)
     files = [
-        (readings[at // 2].name, digests[at // 2], bool(at % 2)) for at in np.flatnonzero(is_new)
+        (readings[at // 2].name, digests[at // 2], bool(at % 2))
+        for at in np.flatnonzero(is_new).tolist()
     ]
     first = prices.add_deliveries(connection, source_id, files, now)
     arrivals.rows["delivery_id"] = (first - 1 + np.cumsum(is_new))[part]

@@ -16,7 +16,7 @@ def price_keys(market: Any, day: Any, contract: Any) -> Indexes:
     # Codes leave most numbers unused. Packed, they fit in 23 bits, and FRONT stays lowest.
     packed = np.where(code < 0, 0, 1 + (code // 10_000 * 13 + code // 100 % 100) * 46 + code % 100)
     days = np.asarray(day, np.int64) - FIRST_DAY
-    return ((np.asarray(market, np.int64) << _DAY_BITS | days) << _CONTRACT_BITS) | packed
+    return np.asarray((np.asarray(market, np.int64) << _DAY_BITS | days) << _CONTRACT_BITS | packed)
 
 
 def keys_of(rows: Records) -> Indexes:
@@ -29,7 +29,7 @@ def market_of_key(keys: Indexes) -> Indexes:
 
 def contract_keys(market: Any, contract: Any) -> Indexes:
     """For a market's contract, or for its series that follows one."""
-    return price_keys(market, FIRST_DAY, contract)
+    return np.asarray(np.asarray(market, np.int64) << 32 | np.asarray(contract, np.int64) + 1)
 
 
 def locate(ordered: Indexes, wanted: Indexes) -> tuple[Indexes, Flags]:

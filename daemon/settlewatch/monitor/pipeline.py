@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 
-import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.days import to_date
@@ -56,7 +55,6 @@ def read_pipeline(desk: Desk, connection: Connection, board: Board) -> Pipeline:
 
 def _state(board: Board, source: AnyRow, is_polled: bool, refused: list[str]) -> SourceState:
     own = board.is_watched & (board.figures["source_id"] == source.id)
-    statuses, counts = np.unique(board.status[own], return_counts=True)
     return SourceState(
         source.name,
         is_polled,
@@ -65,6 +63,6 @@ def _state(board: Board, source: AnyRow, is_polled: bool, refused: list[str]) ->
         source.seconds,
         source.error if is_polled else None,
         refused if is_polled else [],
-        Counter(dict(zip(statuses.tolist(), counts.tolist(), strict=True))),
+        board.count_statuses(own),
         to_date(board.figures["day"][own].max()) if own.any() else None,
     )

@@ -28,7 +28,7 @@ def simulate_prices(
     count = len(names)
     levels = 10 ** generator.uniform(0, 4, count) if levels is None else levels
     volatilities = generator.uniform(0.004, 0.02, count) if volatilities is None else volatilities
-    days = np.busday_offset(last_date, np.arange(1 - dates, 1), roll="backward")
+    days = np.busday_offset([last_date], np.arange(1 - dates, 1), roll="backward")
 
     spells = np.exp(_mean_reverting(generator, count, dates, persistence=0.97, spread=0.25))
     returns = generator.standard_t(6, (count, dates)) * 0.8 * spells * volatilities[:, None]

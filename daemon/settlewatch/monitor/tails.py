@@ -14,13 +14,13 @@ from sqlalchemy import Connection
 
 from settlewatch.days import FIRST_DAY
 from settlewatch.monitor.force import KEYED_DISPUTE, InForce, prices_in_force
-from settlewatch.monitor.keys import contract_keys, locate, price_keys
+from settlewatch.monitor.keys import contract_keys, locate, look_up, price_keys
 from settlewatch.monitor.layout import Layout, lay_out
 from settlewatch.series.panel import HISTORY, Indexes, offsets_of
 from settlewatch.settings.schema import Method, Settings
 from settlewatch.store import figures
 from settlewatch.store.bulk import Records
-from settlewatch.store.markets import Market
+from settlewatch.store.markets import Market, series_of
 
 SPIKE_INPUT = np.dtype(
     [("follows", "<i4"), ("day", "<i4"), ("window_loss", "<f8"), ("rms_change", "<f8"),
@@ -29,7 +29,7 @@ SPIKE_INPUT = np.dtype(
 
 _PRICE = np.dtype([("day", "<i4"), ("contract", "<i4"), ("settle", "<f8")])
 _REWIND = 3  # the newest dates stay out of the tail, since they are the ones that get revised
-_LIFETIME = 5
+_LIFETIME = 8
 
 
 class Tail(NamedTuple):
@@ -106,7 +106,10 @@ def _tail(recent: Recent, market: int, inputs: Mapping[int, Records], method: Me
     through = max(int(own[-1 - _REWIND]) for own in days.values() if len(own) > _REWIND)
     live = [series for series, own in days.items() if own[-1] > through]
     reach = HISTORY + max(0, method.model.window - 21)
-    since = min(days[s][max(0, days[s].searchsorted(through, "right") - reach)] for s in live)
+    since = min(
+        int(days[s][: days[s].searchsorted(through, "right")][-reach:].min(initial=through))
+        for s in live
+    )
 
     first = panel.offsets[market]
     own_days = panel.day[first : panel.offsets[market + 1]]
@@ -130,7 +133,7 @@ def _baseline(inputs: Records, through: int, span: int) -> Records:
     inputs = inputs[: inputs["day"].searchsorted(through, "right")]
     kept = ~np.isnan(inputs["window_loss"])
     kept[-1:] = True
-    return inputs[kept][-span - 1 :]
+    return np.asarray(inputs[kept][-span - 1 :])
 
 
 def _keyed_disputes(layout: Layout, market_id: int, begin: int, end: int) -> bytes:
@@ -173,7 +176,7 @@ def _joined(
         new[name] = fresh.rows[name]
     ids = [tail.market_id for tail in tails]
     bounds = np.append(fresh.rows["market_id"].searchsorted(ids), len(new)) * _PRICE.itemsize
-    data, edges = memoryview(new.view(np.uint8)), bounds.tolist()
+    data, edges = new.view(np.uint8).data, bounds.tolist()
     pieces = [
         piece
         for at, tail in enumerate(tails)
@@ -196,18 +199,24 @@ def _joined(
 def _spike_inputs(
     connection: Connection, layout: Layout, tails: Sequence[Tail], from_days: Mapping[int, int]
 ) -> tuple[Indexes, Records]:
-    wanted = {t.market_id: t.through + 1 for t in tails if from_days[t.market_id] > FIRST_DAY}
+    since = {t.market_id: t.through + 1 for t in tails if from_days[t.market_id] > FIRST_DAY}
+    known = series_of(connection, since)
+    ids, owners = (known[name].astype(np.int64) for name in ("id", "market_id"))
+    wanted = {
+        number: since[owner] for number, owner in zip(ids.tolist(), owners.tolist(), strict=True)
+    }
     stored = figures.read_spike_inputs(connection, wanted)
-    stored = stored[np.argsort(stored["day"], kind="stable")]
-    later = np.empty(len(stored), SPIKE_INPUT)
-    for name in SPIKE_INPUT.names or ():
-        later[name] = stored[name]
-    earlier = b"".join(tail.spike_history for tail in tails)
-    inputs = np.frombuffer(earlier + later.tobytes(), SPIKE_INPUT)
-    counts = [len(tail.spike_history) // SPIKE_INPUT.itemsize for tail in tails]
-    market_ids = np.concatenate(
-        (np.repeat([tail.market_id for tail in tails], counts), stored["market_id"])
+    whose = look_up(ids, np.arange(len(ids)), stored["series_id"].astype(np.int64), 0).astype(
+        np.int64
     )
+    later = np.empty(len(stored), SPIKE_INPUT)
+    later["follows"] = known["follows"][whose]
+    for name in ("day", "window_loss", "rms_change", "spike_open"):
+        later[name] = stored[name]
+
+    inputs = np.frombuffer(b"".join([*(t.spike_history for t in tails), later.data]), SPIKE_INPUT)
+    counts = [len(tail.spike_history) // SPIKE_INPUT.itemsize for tail in tails]
+    market_ids = np.concatenate((np.repeat([t.market_id for t in tails], counts), owners[whose]))
     watched = contract_keys(layout.market_ids, layout.track.follows)
     series, found = locate(watched, contract_keys(market_ids, inputs["follows"]))
     order = np.flatnonzero(found)

@@ -24,7 +24,7 @@ FIGURES = np.dtype(
 
 
 def blank_figures(count: int) -> NDArray[np.void]:
-    return np.full(count * len(FIGURES), np.nan).view(FIGURES)
+    return np.full(count * len(FIGURES.names or ()), np.nan).view(FIGURES)
 
 
 @cache

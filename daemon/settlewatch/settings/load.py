@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,6 +13,8 @@ from settlewatch.errors import SettingsError
 from settlewatch.settings.document import Document, Key, read_document
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.section import Section
+
+AnySection = TypeVar("AnySection", bound=Section)
 
 DEFAULT_FILE = Path("settlewatch.yaml")
 
@@ -66,7 +68,7 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
     )
 
 
-def _with_absolute_paths(section: Any, folder: Path) -> Any:
+def _with_absolute_paths(section: AnySection, folder: Path) -> AnySection:
     paths = {key: folder / value.expanduser() for key, value in section if isinstance(value, Path)}
     return section.model_copy(update=paths)
 

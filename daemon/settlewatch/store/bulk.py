@@ -16,13 +16,14 @@ from sqlalchemy import (
     Subquery,
     Table,
     Text,
+    any_,
     cast,
     delete,
     func,
     literal,
     select,
 )
-from sqlalchemy.types import JSON
+from sqlalchemy.types import ARRAY, JSON
 
 Records = NDArray[np.void]
 
@@ -81,7 +82,11 @@ def delete_rows(connection: Connection, table: Table, ids: Iterable[int]) -> Non
 
 def pairs(connection: Connection, values: Mapping[int, int]) -> Subquery:
     """A mapping as a table of `id` and `value`, sent as one parameter however long it is."""
-    each = _each(connection, json.dumps(values))
+    document = literal(json.dumps(values), Text)
+    if connection.dialect.name == "sqlite":
+        each = func.json_each(document).table_valued("key", "value")
+    else:
+        each = func.json_each_text(cast(document, JSON)).table_valued("key", "value")
     return select(
         cast(each.c.key, Integer).label("id"), cast(each.c.value, Integer).label("value")
     ).subquery()
@@ -92,18 +97,14 @@ def among(
 ) -> ColumnElement[bool]:
     """`column IN values`, free of the drivers' limit on parameters."""
     listed = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    each = _each(connection, json.dumps(dict.fromkeys(listed, 0), ensure_ascii=False))
-    return column.in_(select(cast(each.c.key, column.type)))
+    if connection.dialect.name == "sqlite":
+        each = func.json_each(json.dumps(listed, ensure_ascii=False)).table_valued("value")
+        return column.in_(select(each.c.value))
+    return column == any_(literal(listed, ARRAY(column.type)))
 
 
 def driver_cursor(connection: Connection) -> Any:
     return closing(connection.connection.cursor())
-
-
-def _each(connection: Connection, document: str) -> Any:
-    if connection.dialect.name == "sqlite":
-        return func.json_each(document).table_valued("key", "value")
-    return func.json_each_text(cast(literal(document, Text), JSON)).table_valued("key", "value")
 
 
 def _insert(
@@ -126,9 +127,10 @@ def _copy(
 ) -> None:
     import polars as pl
 
-    whole = {name: pl.Int64() for name in names if isinstance(table.c[name].type, Integer)}
+    whole = pl.col([name for name in names if isinstance(table.c[name].type, Integer)])
     statement = f"COPY {table.name} ({','.join(names)}) FROM STDIN (FORMAT CSV)"
     with driver_cursor(connection) as cursor, cursor.copy(statement) as copy:
         for begin in range(0, len(matrix), _ROWS_A_COPY):
             frame = pl.DataFrame(matrix[begin : begin + _ROWS_A_COPY], list(names), orient="row")
-            copy.write(frame.fill_nan(None).cast(whole).write_csv(include_header=False))
+            frame = frame.fill_nan(None).with_columns(whole.cast(pl.Int64))
+            copy.write(frame.write_csv(include_header=False))

@@ -34,6 +34,12 @@ def proposed_checks(connection: Connection) -> Sequence[AnyRow]:
     return connection.execute(_NAMED_CHECKS.where(checks.c.state == "proposed")).all()
 
 
+def checks_of_items(connection: Connection, item_ids: Iterable[int]) -> dict[int, AnyRow]:
+    """The newest check that was made for each item."""
+    query = select(checks).where(among(connection, checks.c.item_id, item_ids))
+    return {row.item_id: row for row in connection.execute(query.order_by(checks.c.id))}
+
+
 def find_check(connection: Connection, check_id: int) -> AnyRow | None:
     return connection.execute(_NAMED_CHECKS.where(checks.c.id == check_id)).one_or_none()
 

@@ -1,8 +1,10 @@
 """Connections and transactions, on SQLite or PostgreSQL."""
 
 import sqlite3
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,8 @@ from settlewatch.errors import StoreError
 from settlewatch.store import tables
 
 WAIT_SECONDS = 60
+
+_RUN_SECONDS, _GAP_SECONDS = 3.0, 0.11
 
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -34,13 +38,20 @@ _POSTGRES_OPTIONS = {
     " -c idle_in_transaction_session_timeout=15min",
 }
 
+# Writers take turns on PostgreSQL as they do on SQLite, so that both need the same reasoning.
+_TAKE_TURN = (
+    "SELECT pg_advisory_xact_lock(hashtext('settlewatch write'), hashtext(current_schema()))"
+)
+
 
 class Store:
-    """A database. `read()` sees one snapshot; `write()` runs alone and commits whole or not at all."""
+    """`read()` sees one snapshot; `write()` runs alone and commits whole or not at all."""
 
     def __init__(self, database: str) -> None:
         self.url = _url(database)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self._turn = threading.RLock()
+        self._released_at = self._free_at = 0.0
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
 
     @property
@@ -62,15 +73,15 @@ class Store:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self.translating(), self.engine.connect() as connection:
-            with connection.execution_options(writes=True).begin():
-                if not self.is_sqlite:
-                    # Writers take turns, as on SQLite, so that both need the same reasoning.
-                    connection.exec_driver_sql(
-                        "SELECT pg_advisory_xact_lock(hashtext('settlewatch write'),"
-                        " hashtext(current_schema()))"
-                    )
-                yield connection
+        with (
+            self._taking_turns() if self.is_sqlite else nullcontext(),
+            self.translating(),
+            self.engine.connect() as connection,
+            connection.execution_options(writes=True).begin(),
+        ):
+            if not self.is_sqlite:
+                connection.exec_driver_sql(_TAKE_TURN)
+            yield connection
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -81,6 +92,26 @@ class Store:
             cause = error.orig if isinstance(error, DBAPIError) else error
             first_line = str(cause).strip().partition("\n")[0]
             raise StoreError(f"store {self.name}: {first_line}") from error
+
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        """SQLite has no queue for writers: another process only tries again ten times a second.
+
+        So this one's threads queue here, and a long run of writes leaves a gap now and then.
+        """
+        if not self._turn.acquire(timeout=WAIT_SECONDS):
+            raise StoreError(f"store {self.name}: database is locked")
+        try:
+            now = time.monotonic()
+            if now > self._released_at + _GAP_SECONDS:
+                self._free_at = now
+            elif now > self._free_at + _RUN_SECONDS:
+                time.sleep(_GAP_SECONDS)
+                self._free_at = now
+            yield
+        finally:
+            self._released_at = time.monotonic()
+            self._turn.release()
 
     def close(self) -> None:
         self.engine.dispose()

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Table, delete, func, select, tuple_, update
+import numpy as np
+from sqlalchemy import Connection, Table, delete, func, select, update
 
+from settlewatch.days import FIRST_DAY
 from settlewatch.store import bulk
-from settlewatch.store.bulk import Records, among, pairs, read_records
+from settlewatch.store.bulk import Records, among, read_records
 from settlewatch.store.markets import AnyRow
+from settlewatch.store.periods import insert_by_period, read_spans, spans_of
 from settlewatch.store.tables import (
     assessments,
     candidates,
@@ -20,52 +23,37 @@ from settlewatch.store.tables import (
 
 
 def replace_assessments(
-    connection: Connection, from_days: Mapping[int, int], rows: Records
+    connection: Connection, from_days: Mapping[int, int], series_ids: Any, rows: Records
 ) -> None:
-    """Drop each series' assessments from its own day on, and add `rows`."""
-    stale = pairs(connection, from_days)
-    keys = select(assessments.c.series_id, assessments.c.day).where(
-        assessments.c.series_id == stale.c.id, assessments.c.day >= stale.c.value
-    )
-    key = tuple_(assessments.c.series_id, assessments.c.day)
-    connection.execute(delete(assessments).where(key.in_(keys.correlate(None))))
-    bulk.insert_records(connection, assessments, rows)
+    """Drop each series' assessments from its own day on, and add `rows` with their series."""
+    for span in spans_of(connection, assessments, from_days):
+        connection.execute(delete(assessments).where(span))
+    insert_by_period(connection, assessments, rows, series_id=series_ids)
 
 
 def read_spike_inputs(connection: Connection, from_days: Mapping[int, int]) -> Records:
-    """For every series of each market, from the market's own day on."""
-    wanted = pairs(connection, from_days)
-    query = select(
-        series.c.market_id, series.c.follows, assessments.c.day, assessments.c.window_loss,
-        assessments.c.rms_change, assessments.c.spike_open,
-    ).where(
-        series.c.market_id == wanted.c.id,
-        assessments.c.series_id == series.c.id,
-        assessments.c.day >= wanted.c.value,
-    )  # fmt: skip
-    return read_records(connection, query)
+    """For each series from its own day on, oldest first."""
+    names = ("series_id", "day", "window_loss", "rms_change", "spike_open")
+    return read_spans(connection, assessments, from_days, names=names)
 
 
 def read_history(connection: Connection, series_ids: Iterable[int], until: int) -> Records:
-    own = among(connection, assessments.c.series_id, series_ids)
-    query = select(assessments).where(own, assessments.c.day <= until)
-    return read_records(connection, query.order_by(assessments.c.series_id, assessments.c.day))
+    return read_spans(
+        connection, assessments, dict.fromkeys(map(int, series_ids), FIRST_DAY), until
+    )
 
 
 def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> Records:
-    """Each series' last assessment up to a day."""
-    earlier = assessments.alias()
-    last_day = (
-        select(func.max(earlier.c.day))
-        .where(earlier.c.series_id == series.c.id, earlier.c.day <= day)
-        .scalar_subquery()
-    )
-    query = select(assessments).where(
-        among(connection, series.c.id, series_ids),
-        assessments.c.series_id == series.c.id,
-        assessments.c.day == last_day,
-    )
-    return read_records(connection, query.order_by(assessments.c.series_id))
+    """Each series' last assessment up to a day, in order of their ids."""
+    ids, last_days = set(map(int, series_ids)), dict[int, int]()
+    query = select(assessments.c.series_id, func.max(assessments.c.day))
+    # Nearly all are found in the last week, without a look at their whole history.
+    for since in (day - 7, FIRST_DAY):
+        for span in spans_of(
+            connection, assessments, dict.fromkeys(ids - last_days.keys(), since), day
+        ):
+            last_days.update(connection.execute(query.where(span).group_by("series_id")).all())
+    return np.sort(read_spans(connection, assessments, last_days, day), order="series_id")
 
 
 def read_latest(connection: Connection, market_ids: Iterable[int] | None = None) -> Records:
@@ -90,12 +78,12 @@ def market_names(connection: Connection, ids: Iterable[int] | None = None) -> di
     query = select(markets.c.id, markets.c.name)
     if ids is not None:
         query = query.where(among(connection, markets.c.id, ids))
-    return dict(connection.execute(query).all())  # type: ignore[arg-type]
+    return dict(connection.execute(query).all())
 
 
 def market_errors(connection: Connection) -> dict[int, str]:
     query = select(markets.c.id, markets.c.error).where(markets.c.error.is_not(None))
-    return dict(connection.execute(query).all())  # type: ignore[arg-type]
+    return dict(connection.execute(query).all())
 
 
 def replace_latest(
@@ -120,11 +108,11 @@ def update_residual(
 
 
 def read_windows(connection: Connection, series_ids: Iterable[int]) -> dict[int, bytes]:
-    return dict(_rows(connection, windows, series_ids))  # type: ignore[arg-type]
+    return dict(_rows(connection, windows, series_ids))
 
 
 def read_candidates(connection: Connection) -> dict[int, bytes]:
-    return dict(connection.execute(select(candidates)).all())  # type: ignore[arg-type]
+    return dict(connection.execute(select(candidates)).all())
 
 
 def read_tails(connection: Connection, market_ids: Iterable[int]) -> Sequence[AnyRow]:

@@ -7,11 +7,15 @@ from sqlalchemy import Connection, Row, bindparam, case, func, insert, or_, sele
 
 from settlewatch.errors import InvalidInput
 from settlewatch.store.bulk import Records, among, insert_records, pairs, read_records, records_of
-from settlewatch.store.tables import markets, series
+from settlewatch.store.tables import markets, series, store_state
 
 MOST_MARKETS = 1_000_000
 
 AnyRow = Row[*tuple[Any, ...]]
+
+# A revision leaps past the store's version, so that readers can ask what has changed since theirs.
+_VERSION = select(store_state.c.version).scalar_subquery()
+_NEXT_REVISION = case((markets.c.revision > _VERSION, markets.c.revision), else_=_VERSION) + 1
 
 
 class Market(NamedTuple):
@@ -97,7 +101,7 @@ def mark_pending(connection: Connection, from_days: Mapping[int, int]) -> None:
         update(markets)
         .where(markets.c.id == changed.c.id)
         .values(
-            revision=markets.c.revision + 1,
+            revision=_NEXT_REVISION,
             pending_from=case((pending < changed.c.value, pending), else_=changed.c.value),
         )
     )
@@ -106,12 +110,23 @@ def mark_pending(connection: Connection, from_days: Mapping[int, int]) -> None:
 def raise_revision(connection: Connection, market_id: int) -> None:
     """Make an assessment that is under way start again for this market."""
     query = update(markets).where(markets.c.id == market_id)
-    connection.execute(query.values(revision=markets.c.revision + 1))
+    connection.execute(query.values(revision=_NEXT_REVISION))
 
 
 def revisions(connection: Connection, ids: Iterable[int]) -> dict[int, int]:
     query = select(markets.c.id, markets.c.revision).where(among(connection, markets.c.id, ids))
-    return dict(connection.execute(query).all())  # type: ignore[arg-type]
+    return dict(connection.execute(query).all())
+
+
+def changed_since(connection: Connection, version: int) -> Any:
+    """The ids of all markets changed after the store had this version, and perhaps a few more."""
+    query = select(markets.c.id).where(markets.c.revision > version)
+    return read_records(connection, query)["id"].astype(int)
+
+
+def any_pending(connection: Connection) -> bool:
+    query = select(markets.c.id).where(markets.c.pending_from.is_not(None)).limit(1)
+    return connection.execute(query).first() is not None
 
 
 def mark_assessed(
@@ -122,7 +137,7 @@ def mark_assessed(
         .where(among(connection, markets.c.id, ids))
         .values(
             pending_from=None,
-            revision=markets.c.revision + 1,
+            revision=_NEXT_REVISION,
             method=bindparam("digest", method),
             error=error,
         )

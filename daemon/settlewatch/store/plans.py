@@ -36,8 +36,15 @@ def change_plan(connection: Connection, day: int, **values: Any) -> None:
     connection.execute(update(plans).where(plans.c.day == day).values(**values))
 
 
-def items_of(connection: Connection, plan_day: int) -> Sequence[AnyRow]:
-    return connection.execute(_NAMED_ITEMS.where(plan_items.c.plan_day == plan_day)).all()
+def items_of(connection: Connection, plan_day: int, *, but: str = "") -> Sequence[AnyRow]:
+    """`but` is a state to leave out."""
+    own = plan_items.c.plan_day == plan_day, plan_items.c.state != but
+    return connection.execute(_NAMED_ITEMS.where(*own)).all()
+
+
+def count_items(connection: Connection, plan_day: int, state: str) -> int:
+    own = plan_items.c.plan_day == plan_day, plan_items.c.state == state
+    return connection.execute(select(func.count()).where(*own)).scalar_one()
 
 
 def current_items(connection: Connection, market_id: int, day: int) -> Sequence[AnyRow]:
@@ -45,6 +52,11 @@ def current_items(connection: Connection, market_id: int, day: int) -> Sequence[
     own, newest = plan_items.c, select(func.max(plans.c.day)).scalar_subquery()
     query = _NAMED_ITEMS.where(own.market_id == market_id, own.day == day, own.plan_day == newest)
     return connection.execute(query).all()
+
+
+def items_of_market(connection: Connection, plan_day: int, market_id: int) -> Sequence[AnyRow]:
+    own = plan_items.c.plan_day == plan_day, plan_items.c.market_id == market_id
+    return connection.execute(_NAMED_ITEMS.where(*own)).all()
 
 
 def find_item(connection: Connection, item_id: int) -> AnyRow | None:

@@ -6,8 +6,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Integer, cast, delete, func, insert, select, tuple_
 
-from settlewatch.store.bulk import Records, among, insert_records, pairs, read_records
+from settlewatch.days import FIRST_DAY, LAST_DAY
+from settlewatch.store.bulk import Records, among, insert_records, read_records
 from settlewatch.store.markets import AnyRow
+from settlewatch.store.periods import insert_by_period, read_spans, spans_of
 from settlewatch.store.tables import deliveries, expiries, prices, sources
 
 
@@ -48,16 +50,14 @@ def deliveries_by_id(connection: Connection, ids: Iterable[int]) -> Records:
 
 
 def add_prices(connection: Connection, rows: Records) -> None:
-    insert_records(connection, prices, rows)
+    insert_by_period(connection, prices, rows)
 
 
 def read_prices(
-    connection: Connection, from_days: Mapping[int, int], until: int | None = None
+    connection: Connection, from_days: Mapping[int, int], until: int = LAST_DAY
 ) -> Records:
     """All delivered values of each market from its own day on, in no set order."""
-    wanted = pairs(connection, from_days)
-    query = select(prices).where(prices.c.market_id == wanted.c.id, prices.c.day >= wanted.c.value)
-    return read_records(connection, query if until is None else query.where(prices.c.day <= until))
+    return read_spans(connection, prices, from_days, until)
 
 
 def read_revisions(
@@ -71,34 +71,29 @@ def read_revisions(
         )
         .join_from(prices, deliveries, prices.c.delivery_id == deliveries.c.id)
         .join(sources)
-        .where(prices.c.market_id == market_id, prices.c.day.between(first_day, last_day))
-        .order_by(prices.c.day, prices.c.contract, prices.c.delivery_id)
+        .order_by(*prices.primary_key)
     )  # fmt: skip
-    return connection.execute(query).all()
+    spans = spans_of(connection, prices, {market_id: first_day}, last_day)
+    return [row for span in spans for row in connection.execute(query.where(span))]
 
 
 def previous_day(connection: Connection, market_id: int, contract: int, day: int) -> int | None:
     """The contract's last day with a price in the month before `day`."""
-    query = select(func.max(prices.c.day)).where(
-        prices.c.market_id == market_id,
-        prices.c.day.between(day - 31, day - 1),
-        prices.c.contract == contract,
-    )
-    found: int | None = connection.execute(query).scalar()
-    return found
+    rows = read_prices(connection, {market_id: day - 31}, day - 1)
+    days = rows["day"][rows["contract"] == contract]
+    return int(days.max()) if len(days) else None
 
 
 def first_days(connection: Connection, contracts: Sequence[tuple[int, int]]) -> dict[int, int]:
     """For each market, the first day with a price for any of these (market, contract) pairs."""
-    query = (
-        select(prices.c.market_id, prices.c.contract, func.min(prices.c.day))
-        .where(among(connection, prices.c.market_id, {market for market, _ in contracts}))
-        .group_by(prices.c.market_id, prices.c.contract)
-    )
+    key = prices.c.market_id, prices.c.contract
+    query = select(*key, func.min(prices.c.day)).group_by(*key)
+    query = query.where(among(connection, prices.c.contract, {code for _, code in contracts}))
     wanted, found = set(contracts), dict[int, int]()
-    for market, contract, day in connection.execute(query):
-        if (market, contract) in wanted:
-            found[market] = min(day, found.get(market, day))
+    for span in spans_of(connection, prices, {market: FIRST_DAY for market, _ in contracts}):
+        for market, contract, day in connection.execute(query.where(span)):
+            if (market, contract) in wanted:
+                found[market] = min(day, found.get(market, day))
     return found
 
 

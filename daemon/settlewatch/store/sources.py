@@ -30,7 +30,7 @@ def record_poll(connection: Connection, source_id: int, **outcome: Any) -> None:
 
 def fingerprints(connection: Connection, source_id: int) -> dict[str, str]:
     query = select(source_files.c.key, source_files.c.fingerprint)
-    return dict(connection.execute(query.where(source_files.c.source_id == source_id)).all())  # type: ignore[arg-type]
+    return dict(connection.execute(query.where(source_files.c.source_id == source_id)).all())
 
 
 def refused_files(connection: Connection) -> Sequence[AnyRow]:

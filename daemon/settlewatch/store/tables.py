@@ -130,10 +130,11 @@ deliveries = Table(
 )
 
 # Append-only. The large tables have no foreign keys, which would triple the time of a load.
+# See `periods` for the first column of their keys.
 prices = Table(
     "prices",
     metadata,
-    *_key("market_id", "day", "contract", "delivery_id"),
+    *_key("period", "market_id", "day", "contract", "delivery_id"),
     *_required(Double, "settle"),
     sqlite_with_rowid=False,
 )
@@ -156,7 +157,11 @@ series = Table(
 )
 
 assessments = Table(
-    "assessments", metadata, *_key("series_id", "day"), *_figures(), sqlite_with_rowid=False
+    "assessments",
+    metadata,
+    *_key("period", "series_id", "day"),
+    *_figures(),
+    sqlite_with_rowid=False,
 )
 
 # Each watched series' newest assessment, with what its checks leave. Derived, like the next three.
