@@ -1,14 +1,34 @@
 """Everything that the daemon serves over HTTP."""
 
+from importlib.metadata import version
+
 from fastapi import FastAPI, Response
 from fastapi.responses import PlainTextResponse
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from settlewatch.service.api import reading, recording
 from settlewatch.service.runner import Runner
+from settlewatch.service.web import actions, login, market, pages
+from settlewatch.service.web.gate import Gate
+from settlewatch.service.web.problems import EXPECTED, answer
+from settlewatch.service.web.render import STATIC
+from settlewatch.service.web.visit import API
 
 
 def create_app(runner: Runner) -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
+    app = FastAPI(
+        title="Settlewatch",
+        summary="Which futures settle prices to verify today, and what became of them.",
+        version=version("settlewatch"),
+        openapi_url=f"{API}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=dict.fromkeys(EXPECTED, answer),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.add_middleware(Gate, runner=runner)
 
     @app.get("/metrics", include_in_schema=False)
     def metrics() -> Response:
@@ -22,6 +42,11 @@ def create_app(runner: Runner) -> FastAPI:
     def ready() -> Response:
         return _health(runner.readiness_fault(), "ready")
 
+    for router in (pages.router, market.router, actions.router, login.router):
+        app.include_router(router, include_in_schema=False)
+    for router in (reading.router, recording.router):
+        app.include_router(router, prefix=API)
+    app.mount("/static", StaticFiles(directory=STATIC))
     return app
 
 

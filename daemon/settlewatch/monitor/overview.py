@@ -1,0 +1,91 @@
+"""The state of the whole desk, as an analyst needs it in the morning."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
+from settlewatch.monitor import items
+from settlewatch.monitor.alerts import over_limit
+from settlewatch.monitor.board import Board, read_board
+from settlewatch.monitor.daylist import DayList, residual_once_done, stored_list
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.pipeline import Pipeline, read_pipeline
+from settlewatch.store import checks, markets, plans
+
+_SPIKES_NAMED = 3
+_LISTS_OFFERED = 12
+
+
+@dataclass(frozen=True)
+class Overview:
+    board: Board
+    pipeline: Pipeline
+    day_list: DayList | None
+    once_done: float | None
+    is_catching_up: bool
+    """Prices have arrived that the figures do not allow for yet."""
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return self.board.count_statuses()
+
+    @property
+    def open_items(self) -> int:
+        return (
+            sum(row["state"] == items.OPEN for row in self.day_list.items) if self.day_list else 0
+        )
+
+    @property
+    def spike_count(self) -> int:
+        return int(self.board.spike_active.sum())
+
+    @property
+    def largest_spikes(self) -> list[tuple[str, float]]:
+        """Each series' name, and its worst case as a multiple of the usual."""
+        places, ratios = np.flatnonzero(self.board.spike_active), self.board.spike_ratio
+        largest = places[np.argsort(-ratios[places], kind="stable")[:_SPIKES_NAMED]]
+        return [(self.board.names[at], float(ratios[at])) for at in largest]
+
+    @property
+    def over_limit(self) -> set[int | None]:
+        return over_limit(self.board)
+
+
+def read_overview(desk: Desk) -> Overview:
+    with desk.store.read() as connection:
+        board = read_board(desk, connection)
+        pipeline = read_pipeline(desk, connection, board)
+        day_list = stored_list(desk, connection, overflow=False)
+        is_catching_up = markets.any_pending(connection)
+    return Overview(board, pipeline, day_list, residual_once_done(desk), is_catching_up)
+
+
+def recent_list_days(desk: Desk) -> list[date]:
+    """Newest first."""
+    with desk.store.read() as connection:
+        return [to_date(day) for day in plans.plan_days(connection, _LISTS_OFFERED)]
+
+
+def proposal_rows(desk: Desk) -> list[dict[str, Any]]:
+    """The corrections that wait for a second person, oldest first."""
+    with desk.store.read() as connection:
+        proposed = checks.proposed_checks(connection)
+    return [
+        {
+            "market": check.market,
+            "contract": contract_label(check.contract),
+            "date": to_date(check.day),
+            "check_id": check.id,
+            "old_value": check.vendor_settle,
+            "new_value": check.settle,
+            "by": check.made_by,
+            "at": check.made_at.astimezone(desk.settings.zone),
+            "note": check.note,
+        }
+        for check in proposed
+    ]

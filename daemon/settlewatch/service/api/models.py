@@ -1,0 +1,200 @@
+"""What the API takes and gives. Listings have the keys of the commands' `--format json`."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
+Number = Annotated[FiniteFloat, Field(strict=True)]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(from_attributes=True, use_attribute_docstrings=True)
+
+
+class Problem(_Answer):
+    code: Literal[
+        "unauthenticated", "forbidden", "not_found", "conflict", "needs_confirmation", "too_large",
+        "invalid", "unavailable",
+    ]  # fmt: skip
+    detail: str
+
+
+# The gate does the checking. This only puts the token and the errors into the description.
+DESCRIBED: dict[str, Any] = {
+    "dependencies": [Depends(HTTPBearer(auto_error=False, scheme_name="token"))],
+    "responses": {"4XX": {"model": Problem, "description": "Refused. Nothing was recorded."}},
+}
+
+
+class Note(_Body):
+    note: str | None = None
+    """Why, for the audit trail."""
+
+
+class SignOff(Note):
+    date: dt.date | None = None
+    """The working day. By default that of the newest list."""
+
+
+class Check(Note):
+    market: str
+    date: dt.date
+    contract: str | None = None
+    """By default the one on the list for that date, else the front contract."""
+    price: Number | None = None
+    """The right price. Without one, the price in force is confirmed."""
+    seen: Number | None = None
+    """The price that you looked at, or null if it was missing. Refused if it has since changed."""
+    item_id: Id | None = None
+    """The item of the list. Refused if a colleague has finished it."""
+    insists: bool = False
+    """Record a correction although it is far from the current price."""
+
+
+class PushedPrice(_Body):
+    market: str
+    contract: str | None = None
+    date: dt.date
+    settle: Number
+
+
+class Verdict(_Answer):
+    market: str
+    contract: str | None
+    date: dt.date
+    action: str
+    """confirmed, corrected, proposed, approved, rejected or withdrawn."""
+    old_value: float | None
+    new_value: float | None
+    check_id: int
+    by: str
+    is_repeat: bool
+    """It had been recorded before, so nothing was added."""
+    sentence: str
+
+
+class Receipt(_Answer):
+    markets: int
+    new: int
+    unchanged: int
+    revised: int
+    skipped: dict[str, int]
+    """Rows left out, by reason."""
+
+
+class SignedOff(_Answer):
+    date: dt.date
+
+
+class Summary(_Answer):
+    unit: str
+    exposure: float | None
+    residual_exposure: float | None
+    residual_once_done: float | None
+    """What is left if every open item of the list is confirmed."""
+    markets_counted: int
+    markets_left_out: int
+    statuses: dict[str, int]
+    spikes: int
+    list_date: dt.date | None
+    open_items: int
+    signed_by: str | None
+
+
+class _AboutAPrice(_Answer):
+    model_config = ConfigDict(extra="allow")
+
+    market: str
+    contract: str | None
+    date: dt.date
+
+
+class Item(_AboutAPrice):
+    id: int
+    rank: int
+    settle: float | None
+    previous_settle: float | None
+    second_source: str | None
+    second_settle: float | None
+    reason: Literal["suspect", "exposure", "spot"]
+    detail: str
+    state: str
+    stake: float | None
+    unit: str
+    check_id: int | None
+    checked_settle: float | None
+    """The value that the analyst vouched for."""
+    done_by: str | None
+    note: str | None
+    signed_by: str | None
+
+
+class Exposure(_AboutAPrice):
+    series: str
+    status: str
+    unit: str
+    exposure: float | None
+    residual_exposure: float | None
+    attack_size: float | None
+    loss: float | None
+    residual_loss: float | None
+    best_date: dt.date | None
+    spike_active: bool
+    unknown_because: str | None
+
+
+class Price(_AboutAPrice):
+    settle: float
+    source: str
+    verified: bool
+
+
+class Revision(_AboutAPrice):
+    settle: float
+    source: str
+    file: str
+    arrived_at: dt.datetime
+    final: bool
+
+
+class Proposal(_AboutAPrice):
+    check_id: int
+    old_value: float | None
+    new_value: float
+    by: str
+    at: dt.datetime
+    note: str | None
+
+
+class Alert(_Answer):
+    kind: str
+    market: str | None
+    series: str | None
+    opened: dt.date
+    closed: dt.date | None
+    state: str
+    retracted: bool
+    spike_ratio: float | None
+
+
+class AuditEntry(_Answer):
+    id: int
+    at: dt.datetime
+    by: str
+    action: str
+    market: str | None
+    contract: str | None
+    date: dt.date | None
+    old_value: float | None
+    new_value: float | None
+    note: str | None
+    check_id: int | None
+    check_state: str | None

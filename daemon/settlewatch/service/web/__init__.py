@@ -1,0 +1,1 @@
+"""The pages that analysts work from, and the gate in front of all HTTP."""

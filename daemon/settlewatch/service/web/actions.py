@@ -1,0 +1,86 @@
+"""The forms that record something. Each ends in a redirect, so reloading repeats nothing."""
+
+import hmac
+from datetime import date
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Form, Request, Response
+from pydantic import BaseModel, Field, FiniteFloat
+
+from settlewatch.errors import InvalidInput, NotAllowed
+from settlewatch.monitor import decisions
+from settlewatch.monitor.checks import FarCorrection, Verification, verify
+from settlewatch.service.api.models import Id
+from settlewatch.service.web.render import render
+from settlewatch.service.web.typed import read_price
+from settlewatch.service.web.visit import CurrentVisit
+
+
+async def require_form_key(visit: CurrentVisit, request: Request) -> None:
+    key = str((await request.form()).get("key", ""))
+    if not hmac.compare_digest(key.encode(), visit.form_key.encode()):
+        raise NotAllowed("This form is from another site or an earlier login. Reload the page.")
+
+
+router = APIRouter(dependencies=[Depends(require_form_key)])
+
+
+class _Signed(BaseModel):
+    note: str = ""
+    back: str = "/"
+
+
+class PriceForm(_Signed):
+    action: Literal["confirm", "correct", "defer"]
+    market: str
+    date: date
+    contract: str = ""
+    seen: FiniteFloat | Literal["missing"]
+    item: Id | None = None
+    price: str = Field("", max_length=100)
+    insists: bool = False
+
+
+class DecisionForm(_Signed):
+    action: Literal["approve", "reject", "withdraw"]
+    check: Id
+
+
+class SignOffForm(_Signed):
+    date: date
+
+
+@router.post("/check")
+def check(visit: CurrentVisit, form: Annotated[PriceForm, Form()]) -> Response:
+    signature = visit.signature(form.note)
+    if form.action == "defer":
+        decisions.defer(visit.desk, form.item or 0, signature)
+        return visit.redirect(form.back, f"Deferred {form.market} on {form.date}.")
+    word = _word(form)
+    try:
+        verdict = verify(visit.desk, word, signature)
+    except FarCorrection as doubt:
+        return render(visit, "far.html", 409, problem=str(doubt), form=form, price=word.price)
+    return visit.redirect(form.back, verdict.sentence)
+
+
+@router.post("/decide")
+def decide(visit: CurrentVisit, form: Annotated[DecisionForm, Form()]) -> Response:
+    decision = decisions.ON_A_CHECK[form.action]
+    verdict = decision(visit.desk, form.check, visit.signature(form.note))
+    return visit.redirect(form.back, verdict.sentence)
+
+
+@router.post("/sign-off")
+def sign_off(visit: CurrentVisit, form: Annotated[SignOffForm, Form()]) -> Response:
+    day = decisions.sign_off(visit.desk, form.date, visit.signature(form.note))
+    return visit.redirect(form.back, f"Signed off the list of {day}.")
+
+
+def _word(form: PriceForm) -> Verification:
+    seen = None if form.seen == "missing" else form.seen
+    price = read_price(form.price) if form.action == "correct" or form.price.strip() else None
+    if form.action == "confirm" and price not in (None, seen):
+        raise InvalidInput("you typed another price: press Correct, or clear it and confirm")
+    contract = form.contract or None
+    return Verification(form.market, form.date, contract, price, seen, form.item, form.insists)

@@ -1,0 +1,71 @@
+"""Templates, and the ways in which they write values."""
+
+import hashlib
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from settlewatch.service.web.visit import NOTICE_COOKIE, Visit
+from settlewatch.wording import counted, figure_text, price_text
+
+STATIC = Path(__file__).parent / "static"
+
+_STATIC_DIGEST = hashlib.sha256(
+    b"".join(file.read_bytes() for file in sorted(STATIC.iterdir()))
+).hexdigest()[:10]
+
+
+def render(visit: Visit, template: str, status: int = 200, **values: Any) -> Response:
+    notice = unquote(visit.request.cookies.get(NOTICE_COOKIE, ""))
+    html = _TEMPLATES.get_template(template).render(
+        visit=visit,
+        url=visit.url,
+        zone=visit.desk.settings.zone,
+        notice=notice,
+        may_record=visit.holder is not None and visit.holder.may_record,
+        **values,
+    )
+    response = HTMLResponse(html, status)
+    if notice:
+        visit.set_cookie(response, NOTICE_COOKIE, "", seconds=0)
+    return response
+
+
+def _change_text(value: float, before: float) -> str:
+    """A difference of prices, without the binary noise that subtracting them leaves."""
+    decimals = max(len(price_text(price).partition(".")[2]) for price in (value, before))
+    change = round(value - before, decimals)
+    return ("+" if change > 0 else "") + price_text(change + 0.0)
+
+
+def _long_date(day: date) -> str:
+    return f"{day:%A} {day.day} {day:%B %Y}"
+
+
+def _moment(at: datetime) -> str:
+    return f"{at:%Y-%m-%d %H:%M}"
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.globals.update(static_digest=_STATIC_DIGEST)
+_TEMPLATES.filters.update(
+    figure=figure_text,
+    price=price_text,
+    change=_change_text,
+    counted=counted,
+    long_date=_long_date,
+    moment=_moment,
+    thousands="{:,}".format,
+)
