@@ -1,31 +1,198 @@
 """`settlewatch ingest`"""
 
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from settlewatch.cli.options import Config, open_desk
-from settlewatch.cli.output import say
+from settlewatch.cli import read_options as how
+from settlewatch.cli.options import Config, Format, Style
+from settlewatch.cli.output import Column, Row, price_column, say, show
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
+from settlewatch.errors import FeedError
+from settlewatch.wording import counted, one_line
+
+if TYPE_CHECKING:
+    from settlewatch.feeds.reading import Reading
+    from settlewatch.monitor.desk import Desk
+    from settlewatch.monitor.intake import Receipt
+    from settlewatch.settings.feeds import ReadOptions
+
+_MARKETS_NAMED = 5
+_ROWS_AT_EACH_END = 3
+_PRICE = (
+    Column("Market", "market"),
+    Column("Contract", "contract"),
+    Column("Date", "date"),
+    price_column("Settle", "settle"),
+    Column("Expiry", "expiry"),
+    Column("Preliminary", "preliminary"),
+)
 
 
 def command(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Price files.")],
-    market: Annotated[str | None, typer.Option(help="The market of a one-series file.")] = None,
-    source: Annotated[str, typer.Option(help="Who the prices are from.")] = "inbox",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Write nothing.")] = False,
+    market: how.Market = None,
+    source: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="Who the prices are from. A source in the settings lends its options.",
+        ),
+    ] = "inbox",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how each column is read, and write nothing.")
+    ] = False,
+    columns: how.Columns = None,
+    ignore: how.Ignore = None,
+    wide: how.Wide = False,
+    where: how.Where = None,
+    aliases: how.Aliases = None,
+    scale: how.Scales = None,
+    contract: how.Contract = None,
+    daily_contracts: how.DailyContracts = False,
+    trade_date: how.TradeDate = None,
+    date_order: how.DateOrder = None,
+    decimal: how.DecimalMark = None,
+    missing: how.Missing = None,
+    sheet: how.Sheet = None,
+    encoding: how.Encoding = None,
+    preliminary: how.Preliminary = False,
+    style: Format = Style.TABLE,
     config: Config = None,
 ) -> None:
-    """Load prices from files."""
-    from settlewatch.feeds.files import read_file
-    from settlewatch.monitor.intake import ingest
-    from settlewatch.settings.feeds import ReadOptions
+    """Load prices from CSV, Excel, Parquet or JSON files, also in gzip or zip.
 
-    with open_desk(config, create=True) as desk:
-        options, today = ReadOptions(market=market), desk.latest_trade_date()
-        readings = [read_file(file, options, today=today, quoting=desk.quoting) for file in files]
-        for receipt in ingest(desk, readings, source, dry_run=dry_run):
-            say(
-                f"{receipt.file}: {receipt.new:,} new, {receipt.unchanged:,} unchanged,"
-                f" {receipt.revised:,} revised, {sum(receipt.skipped.values()):,} skipped"
-            )
+    Each file is taken whole or refused. A refusal spares the other files and makes the exit
+    status 1. Options of the form A=B can be repeated.
+    """
+    from settlewatch.monitor.intake import ingest
+
+    with _open_desk(config, dry_run) as desk:
+        options = how.read_options(
+            _options_of(desk, source),
+            market=market,
+            columns=columns,
+            ignore=ignore,
+            wide=wide,
+            where=where,
+            aliases=aliases,
+            scale=scale,
+            contract=contract,
+            daily_contracts=daily_contracts,
+            trade_date=trade_date,
+            date_order=date_order,
+            decimal=decimal,
+            missing=missing,
+            sheet=sheet,
+            encoding=encoding,
+            preliminary=preliminary,
+        )
+        readings = list(_read(desk, files, options))
+        receipts = ingest(desk, readings, source, dry_run=dry_run)
+    _report(readings, receipts, style, dry_run)
+    if len(readings) < len(files):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _open_desk(config: Path | None, dry_run: bool) -> Iterator["Desk"]:
+    """Where there is no store yet, a dry run compares with an empty one that it throws away."""
+    from tempfile import TemporaryDirectory
+
+    from settlewatch.monitor.desk import Desk
+    from settlewatch.settings.load import find_settings, load_settings
+    from settlewatch.store.database import Store
+    from settlewatch.store.migrate import open_store
+
+    settings = load_settings(find_settings(config))
+    with ExitStack() as stack:
+        database = settings.database
+        if dry_run and (file := Store(database).file) and not file.exists():
+            database = str(Path(stack.enter_context(TemporaryDirectory()), "empty.db"))
+        yield Desk(settings, stack.enter_context(closing(open_store(database))))
+
+
+def _options_of(desk: "Desk", source: str) -> "ReadOptions":
+    from settlewatch.monitor.force import CORRECTION
+    from settlewatch.settings.feeds import SOURCE_NAME, ReadOptions
+
+    if not re.fullmatch(SOURCE_NAME, source) or source.casefold() == CORRECTION:
+        problem = f"use letters, digits, spaces, dots and dashes, and not the name {CORRECTION}"
+        raise typer.BadParameter(problem, param_hint="--source")
+    known = (each for each in desk.settings.sources if each.name.casefold() == source.casefold())
+    return next(known, ReadOptions())
+
+
+def _read(desk: "Desk", files: list[Path], options: "ReadOptions") -> Iterator["Reading"]:
+    from settlewatch.feeds.files import read_file
+
+    today = desk.latest_trade_date()
+    for file in files:
+        try:
+            yield read_file(file, options, today=today, quoting=desk.quoting)
+        except FeedError as error:
+            typer.echo(f"Error: {one_line(str(error))}", err=True)
+
+
+def _report(
+    readings: list["Reading"], receipts: list["Receipt"], style: Style, dry_run: bool
+) -> None:
+    if style is not Style.TABLE:
+        show(map(_record, readings, receipts), style, ())
+        return
+    for reading, receipt in zip(readings, receipts, strict=True):
+        typer.echo(
+            f"{one_line(receipt.file)}: {receipt.new:,} new, {receipt.unchanged:,} unchanged,"
+            f" {receipt.revised:,} revised, {sum(receipt.skipped.values()):,} skipped"
+        )
+        for reason, count in receipt.skipped.items():
+            typer.echo(f"  {count:,} skipped: {reason}")
+        typer.echo(f"  {_contents(reading)}")
+        if dry_run:
+            _show_reading(reading)
+    if dry_run and readings:
+        say("This was a dry run: nothing was written.")
+
+
+def _record(reading: "Reading", receipt: "Receipt") -> Row:
+    skipped = {"skipped": sum(receipt.skipped.values()), "reasons": receipt.skipped}
+    return asdict(receipt) | skipped | {"columns": reading.columns}
+
+
+def _contents(reading: "Reading") -> str:
+    """The markets and dates found, where a wrong name or date order shows at a glance."""
+    if reading.prices.is_empty():
+        return "It holds no prices."
+    names, days = reading.prices["market"].unique(), reading.prices["day"].to_numpy()
+    some = ", ".join(sorted(names)[:_MARKETS_NAMED]) + (", ..." * (len(names) > _MARKETS_NAMED))
+    return (
+        f"{counted(len(names), 'market')} ({some}), {to_date(days.min())} to {to_date(days.max())}"
+    )
+
+
+def _show_reading(reading: "Reading") -> None:
+    uses = [{"column": heading, "use": use} for heading, use in reading.columns.items()]
+    typer.echo()
+    show(uses, Style.TABLE, (Column("Column", "column"), Column("Read as", "use")))
+    typer.echo()
+    prices = reading.prices
+    if prices.height > 2 * _ROWS_AT_EACH_END:
+        prices = prices.head(_ROWS_AT_EACH_END).vstack(prices.tail(_ROWS_AT_EACH_END))
+    show(map(_price, prices.iter_rows(named=True)), Style.TABLE, _PRICE, empty="No prices.")
+    typer.echo()
+
+
+def _price(row: Row) -> Row:
+    return dict(
+        row,
+        contract=contract_label(row["contract"]),
+        date=to_date(row["day"]),
+        expiry=None if row["expiry"] is None else to_date(row["expiry"]),
+        preliminary=not row["final"],
+    )

@@ -14,8 +14,8 @@ Mask = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.float64]
 
-# Below this many cells a dict beats the fixed cost of a Polars query.
-_SMALL = 1_000
+# Below this many cells plain Python beats the fixed cost of a Polars query.
+SMALL = 1_000
 
 
 class BadValue(Exception):
@@ -58,7 +58,7 @@ class Column:
 
     @classmethod
     def of(cls, cells: pl.Series) -> Self:
-        if len(cells) < _SMALL:
+        if len(cells) < SMALL:
             return cls.of_texts(map(cell_text, cells.to_list()))
         if cells.dtype != pl.String:
             distinct = cells.unique(maintain_order=True)

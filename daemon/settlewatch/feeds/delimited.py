@@ -15,6 +15,7 @@ from settlewatch.feeds.tables import Table, frame_of
 _SEPARATORS = ",;\t|"
 _QUOTED = re.compile(r'"[^"\n]*"')
 _SAMPLE_LINES = 60
+_SMALL_BYTES = 5_000
 
 
 def read_delimited(data: bytes, name: str) -> Table:
@@ -47,13 +48,19 @@ def _separator(sample: list[str], bare: list[str]) -> str:
 
 
 def _regular(data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Ints] | None:
-    """Polars is ten times as fast as the csv module, but needs tidy quotes and a known width."""
+    """Polars is much the faster on all but small files, but needs tidy quotes and a known width."""
     quotes = b'"' in data
-    if separator == " " or (quotes and f'{separator} "'.encode() in data):
+    if (
+        len(data) < _SMALL_BYTES
+        or separator == " "
+        or (quotes and f'{separator} "'.encode() in data)
+    ):
         return None
-    numbers = separator.join(map(str, range(width))).encode() + b"\n"
+    columns = dict.fromkeys(map(str, range(width)), pl.String)
     try:
-        cells = pl.read_csv(numbers + data, separator=separator, infer_schema=False)
+        cells = pl.read_csv(
+            data, separator=separator, has_header=False, schema=columns, missing_columns="insert"
+        )
     except pl.exceptions.PolarsError:
         return None
     if quotes and cells.height != data.count(b"\n") + (not data.endswith(b"\n")):

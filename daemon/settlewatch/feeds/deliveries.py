@@ -47,6 +47,7 @@ _TICKERS = [
         r"(?P<root>[a-z]{1,2})(?P<year>[12]\d)(?P<month>\d\d)",
     )
 ]
+_DIGIT = re.compile("[0-9]")
 _DAY_OR_WEEK = re.compile(r"(.+?)(?:[-_ ]d(\d\d?)|(?:[-_ ]|(?<=\d))w(?:k|eek)? ?0?([1-5]))", _FLAGS)
 _OPTION = re.compile(
     r"(.+?\d)(?:[-_ |]?[cp][-_ ]?[\d.]+|[-_ |][\d.]+ ?(?:[cp]e?|call|put))", _FLAGS
@@ -78,7 +79,7 @@ NO_DELIVERY = Delivery(0, 0, 0)
 
 @lru_cache(maxsize=32_768)
 def parse_delivery(text: str) -> Delivery | None:
-    if len(text) > 120 or _NOT_TICKERS.fullmatch(text):
+    if len(text) > 120 or not _DIGIT.search(text) or _NOT_TICKERS.fullmatch(text):
         return None
     text, part = " ".join(text.split()), 0
     if match := _DAY_OR_WEEK.fullmatch(text):

@@ -102,6 +102,8 @@ def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[i
     columns["contract"] = contract_column(columns) or Column([""], np.zeros(len(kept), np.int32))
     for at, row in enumerate(rows.tolist()):
         texts = {role: column.text(row) for role, column in columns.items()}
+        if not texts["market"]:
+            raise table.error(row, "has no market")
         try:
             yield row, _holding(texts, {role: numbers[role][at] for role in numbers}, written)
         except BadValue as bad:
@@ -147,8 +149,6 @@ def _numbers(
 
 
 def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: int) -> Holding:
-    if not texts["market"]:
-        raise BadValue("market", "is empty")
     market, contract = market_name(texts["market"]), NO_CONTRACT
     if ticker := parse_ticker(market):
         code = _code(ticker, written)

@@ -105,33 +105,36 @@ def _read_spellings(
     if column is None:
         return None
     found = {t: NO_DELIVERY if is_missing(t) else parse_delivery(t) for t in column.values}
-    others = [text for text, delivery in found.items() if delivery is None]
-    witnesses = rows.columns["date"].values if "date" in rows.columns else ()
+    witnesses = rows.columns["date"].values if "date" in rows.columns else []
     with rows.blaming(role, column):
-        for text in others:
-            if not is_date(text) or re.fullmatch(r"\d{6}", text):
-                raise BadValue(
-                    text,
-                    "is no contract or date such as 2024-12, DEC 24 or CLZ24; leave out such "
-                    "rows with where (--where), or the column with ignore (--ignore)",
-                )
-        dates = dict(
-            zip(others, parse_dates(others, options.date_order, today, witnesses), strict=True)
-        )
-    # A spreadsheet turns "Dec 2024" into the first of that month.
-    months = role == "contract" and not options.daily_contracts
-    months = months and all(to_date(day).day == 1 for day in dates.values())
-    months = months and not any(delivery and delivery.month for delivery in found.values())
+        dates = _dates([t for t in found if found[t] is None], options, today, witnesses)
+    # Beside months, a date is a daily contract. Alone, it is an expiry, unless each is the
+    # first of a month, which is what a spreadsheet makes of "Dec 2024".
+    daily = options.daily_contracts or any(each and each.month for each in found.values())
+    months = role == "contract" and not daily and all(to_date(d).day == 1 for d in dates.values())
+    expiries = {} if role == "contract" and (daily or months) else dates
     for text, day in dates.items():
         when = to_date(day)
         found[text] = Delivery(when.year, 0, when.month, 0 if months else when.day)
     deliveries = [found[text] or NO_DELIVERY for text in column.values]
-    expiries = (NO_EXPIRY if months else dates.get(text, NO_EXPIRY) for text in column.values)
     return _Spelled(
         contract_codes(deliveries, column.codes, days),
-        column.spread(expiries, np.int32),
+        column.spread((expiries.get(text, NO_EXPIRY) for text in column.values), np.int32),
         Column([delivery.root for delivery in deliveries], column.codes),
     )
+
+
+def _dates(
+    texts: list[str], options: ReadOptions, today: date, witnesses: list[str]
+) -> dict[str, int]:
+    for text in texts:
+        if not is_date(text) or re.fullmatch(r"\d{6}", text):
+            raise BadValue(
+                text,
+                "is no contract or date such as 2024-12, DEC 24 or CLZ24; leave out such "
+                "rows with where (--where), or the column with ignore (--ignore)",
+            )
+    return dict(zip(texts, parse_dates(texts, options.date_order, today, witnesses), strict=True))
 
 
 def _is_calendar_month(rows: Rows, layout: Layout, codes: Ints, days: Ints) -> bool:
@@ -190,7 +193,7 @@ def _split_tickers(
 
 
 def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: ReadOptions) -> Column:
-    """Names that differ only in letter case become the first of them."""
+    """Names that differ only in letter case or a full stop become the first of them."""
     texts = symbols.values
     if options.market and len({text.casefold() for text in texts}) == 1:
         texts = [options.market] * len(texts)
@@ -200,7 +203,7 @@ def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: Read
         names = [
             market_name(aliases[n.casefold()]) if n.casefold() in aliases else n for n in names
         ]
-    merged = Column.of_texts(first.setdefault(name.casefold(), name) for name in names)
+    merged = Column.of_texts(first.setdefault(name.casefold().rstrip("."), name) for name in names)
     if options.market and len(merged.values) > 1:
         raise FeedError(
             f"{rows.table.name}: market (--market) names a file of one market, but this has "

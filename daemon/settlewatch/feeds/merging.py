@@ -12,7 +12,7 @@ from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.cells import Floats, Ints, Mask
+from settlewatch.feeds.cells import SMALL, Floats, Ints, Mask
 from settlewatch.feeds.identity import NO_EXPIRY
 from settlewatch.feeds.prices import TablePrices
 from settlewatch.feeds.reading import Reading
@@ -127,9 +127,13 @@ def _place(parts: list[TablePrices], row: int) -> tuple[TablePrices, int]:
 def _frame(prices: _Prices, names: list[str]) -> pl.DataFrame:
     unknown = prices.expiry == NO_EXPIRY
     expiry = pl.Series("expiry", prices.expiry, pl.Int32)
+    if len(prices.market) < SMALL:
+        market = pl.Series("market", [names[code] for code in prices.market.tolist()], pl.String)
+    else:
+        market = pl.Series("market", names, pl.String).gather(prices.market)
     return pl.DataFrame(
         [
-            pl.Series("market", names, pl.String).gather(prices.market),
+            market,
             pl.Series("contract", prices.contract, pl.Int32),
             pl.Series("day", prices.day, pl.Int32),
             pl.Series("settle", prices.settle, pl.Float64),

@@ -8,7 +8,9 @@ from settlewatch.feeds.dates import looks_like_date
 from settlewatch.feeds.deliveries import Delivery, parse_ticker
 from settlewatch.feeds.limits import MAX_NAME_LENGTH
 
-_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+# Invisible marks go, and full-width forms become their ASCII twins.
+_TIDY: dict[int, int | None] = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_TIDY |= {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _EXTENSIONS = re.compile(
     r"(?:\.(?:csv|tsv|txt|dat|xls[xm]?|parquet|pq|(?:nd)?jsonl?|gz|zip))+$", re.I
 )
@@ -26,7 +28,10 @@ _PLAIN_SHEET = re.compile(r"(?:sheet|tabelle|feuil|hoja|planilha|foglio|blad|dat
 
 
 def market_name(text: str) -> str:
-    name = " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    plain = text.isascii() and text.isprintable()
+    name = " ".join(
+        (text if plain else unicodedata.normalize("NFC", text.translate(_TIDY))).split()
+    )
     if not name:
         raise BadValue(text, "is empty")
     if len(name) > MAX_NAME_LENGTH:

@@ -8,7 +8,7 @@ from datetime import date
 
 import numpy as np
 
-from settlewatch.days import to_day
+from settlewatch.days import to_date, to_day
 from settlewatch.errors import FeedError
 from settlewatch.feeds.cells import BadValue, Column, Floats, Ints, Mask, cell_text, quoted
 from settlewatch.feeds.dates import parse_dates, plain
@@ -83,7 +83,7 @@ def read_prices(
         _final(rows, layout, options),
         zero,
         rows.skipped,
-        _describe(table, layout),
+        _describe(rows, layout, days, settles),
     )
 
 
@@ -193,10 +193,18 @@ def _is_final(mark: str, heading: str) -> bool | None:
     return True if _FINAL_MARK.fullmatch(mark) else None
 
 
-def _describe(table: Table, layout: Layout) -> dict[str, str]:
+def _describe(rows: Rows, layout: Layout, days: Ints, settles: Floats) -> dict[str, str]:
+    """Each column's use, with an example of those that could be read in more ways than one."""
+    table = rows.table
     uses = {position: _ROLE_WORDS.get(role, role) for role, position in layout.roles.items()}
     for position, name in layout.prices.items():
         uses[position] = f"settle of {layout.across} {name}" if layout.across else "settle"
+    if len(days) and "date" in layout.roles:
+        day = f"{quoted(rows.columns['date'].text(0))} is {to_date(int(days[0]))}"
+        uses[layout.roles["date"]] += f": {day}"
+    if len(days) and not layout.across:
+        text = cell_text(rows.settles[0]).removesuffix("e0")
+        uses[next(iter(layout.prices))] += f": {quoted(text)} is {settles[0]:.15g}"
     described: dict[str, str] = {}
     for position, heading in enumerate(table.headings):
         if heading or position in uses:

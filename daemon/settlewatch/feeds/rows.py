@@ -26,6 +26,7 @@ _TOTAL = re.compile(
     re.IGNORECASE,
 )
 _BROKEN_DATE = re.compile(r"\d+[-/.][-/.\d]*")
+_SENTENCE = re.compile(r"[^\W\d]+(?::|\s[^\W\d]{2})")
 _OPTION_WORDS = {
     "right": re.compile(r"[cp][ea]?|call|put", re.IGNORECASE),
     "kind": re.compile(r"[cp]|oo[fc]|opt.*|.*\b(?:options?|call|put)", re.IGNORECASE),
@@ -138,7 +139,7 @@ def _is_note(row: list[str], table: Table, layout: Layout, *, inside: bool) -> b
     day, prices = row[layout.roles["date"]], [row[i] for i in layout.prices]
     if _BROKEN_DATE.fullmatch(day):
         return False
-    if any(map(is_total, filled)):
+    if any(map(is_total, filled)) or (not inside and _SENTENCE.match(day)):
         return True
     if any(map(looks_like_number, prices)) or (
         len(filled) > 1 and any(map(_is_whole_date, filled))

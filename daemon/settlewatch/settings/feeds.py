@@ -14,6 +14,8 @@ Fraction = Literal["8ths", "32nds", "64ths"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 DecimalMark = Literal["point", "comma"]
 
+SOURCE_NAME = r"\w[\w .-]{0,99}"
+
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
@@ -108,7 +110,7 @@ class ReadOptions(Section):
 class Source(ReadOptions):
     """One place that the daemon polls for prices: a folder, a URL or a query."""
 
-    name: str = Field(pattern=r"^\w[\w .-]*$", max_length=100)
+    name: str = Field(pattern=f"^{SOURCE_NAME}$")
     """Its name beside each price and in the metrics."""
     folder: Path | None = None
     """A folder of price files. They are read in every cycle and stay where they are."""

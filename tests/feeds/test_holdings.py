@@ -1,0 +1,58 @@
+import pytest
+
+from settlewatch.errors import FeedError
+from settlewatch.feeds.holdings import Holding, read_holdings
+
+
+@pytest.fixture
+def holdings(tmp_path):
+    def read(text):
+        (tmp_path / "positions.csv").write_text(text)
+        return read_holdings(tmp_path / "positions.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "market,contract,position\nCL,2027-03,10\ncl,MAR 27,-1510.0\n",
+        "Book of 2027-01-02\n\nSymbol;Qty\n;lots\nCLH27;-1 500\n\nTotal;-1500\nEnd of report\n",
+        "Product,Month,Year,Side,Lots\nCL,3,2027,Short,1500\n",
+        "Contract,Long,Short\nCLH2027,500,2000\n",
+        '[{"market": "CL", "contract": "2027-03", "position": -1500}]',
+    ],
+)
+def test_positions(holdings, text):
+    assert holdings(text) == [Holding("CL", 20270300, -1500, None, None)]
+
+
+def test_point_values(holdings):
+    assert holdings("Market;Point value;CCY\nNO;12,5;EUR\n26;;USD\n") == [
+        Holding("NO", 0, None, 12.5, "EUR"),
+        Holding("26", 0, None, None, "USD"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,colour\nCL,red\n", "The columns are 'name', 'colour'"),
+        ("market,position\nCL,1\nNG,ten\n", "line 3: position 'ten' is not a number"),
+        ("market,position\nCL,1,500\n", "line 2: has more cells"),
+        ('market,position\nCL,"1,500"\n', "line 2: position '1,500' is an ambiguous number"),
+        ("market,position\n,5\n", "line 2: has no market"),
+        ("market,point_value\nCL,0\n", "line 2: '0' is not a point value above zero"),
+        ("market,point_value\nCL,10\nCL,20\n", "line 3: '20.0' is not the point_value '10.0'"),
+    ],
+)
+def test_faults_are_named(holdings, text, message):
+    with pytest.raises(FeedError) as raised:
+        holdings(text)
+    assert message in str(raised.value)
+
+
+def test_the_real_point_values(shared):
+    found = read_holdings(shared / "data/futures/markets.csv")
+    assert len(found) == 99
+    assert Holding("AUD", 0, None, 100_000, "USD") in found

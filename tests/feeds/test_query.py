@@ -1,0 +1,71 @@
+"""SQL sources, on real SQLite and PostgreSQL."""
+
+import pytest
+import sqlalchemy as sa
+
+from settlewatch.errors import FeedError
+from settlewatch.settings.feeds import Source
+from tests.feeds.readers import fetch, listing
+
+RECENT = "SELECT * FROM settles WHERE trade_date BETWEEN :since AND :today AND symbol LIKE 'CL%'"
+
+
+def execute(url, statement):
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        connection.execute(sa.text(statement))
+
+
+@pytest.fixture
+def url(database):
+    url = database if "://" in database else f"sqlite:///{database}"
+    execute(url, "CREATE TABLE settles (symbol text, trade_date date, settle numeric(9, 3))")
+    execute(
+        url,
+        "INSERT INTO settles VALUES ('CLZ24', '2024-11-19', 1.234), ('CLZ24', '2024-11-20', NULL),"
+        " ('CLZ24', '2024-01-02', 70)",
+    )
+    return url
+
+
+def test_rows_are_read_when_they_change(url):
+    source, seen = Source(name="db", database=url, query=RECENT), {}
+    [item] = fetch(source, seen)
+    assert listing(item.reading) == [("CL", "2024-12", "2024-11-19", 1.234)]
+    assert item.reading.skipped == {"no price": 1}
+    assert fetch(source, seen) == []
+    execute(url, "UPDATE settles SET settle = 2")
+    assert fetch(source, seen)[0].reading.prices["settle"].to_list() == [2, 2]
+    execute(url, "DELETE FROM settles")
+    assert fetch(source, seen)[0].reading.prices.is_empty()
+
+
+def test_a_query_cannot_write(url):
+    with pytest.raises(FeedError, match="the query failed"):
+        fetch(Source(name="db", database=url, query="DELETE FROM settles RETURNING *"))
+    assert fetch(Source(name="db", database=url, query=RECENT))[0].reading.prices.height == 1
+
+
+def test_an_endless_query_is_given_up(url):
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
+    with pytest.raises(FeedError, match="timeout_seconds"):
+        fetch(Source(name="db", database=url, query=endless, timeout_seconds=0.2))
+
+
+def test_unreadable_rows_are_refused(url):
+    [item] = fetch(Source(name="db", database=url, query="SELECT symbol, settle FROM settles"))
+    assert "The columns are 'symbol', 'settle'" in item.error
+
+
+def test_a_failed_login_shows_no_secret(postgres_url, monkeypatch):
+    monkeypatch.setenv("DB_USER", "hidden_user")
+    url = sa.make_url(postgres_url).set(username="USER", password="hunter2")
+    database = url.render_as_string(hide_password=False).replace("USER", "${DB_USER}")
+    with pytest.raises(FeedError, match="does not exist") as raised:
+        fetch(Source(name="db", database=database, query=RECENT))
+    assert "hunter2" not in str(raised.value) and "hidden_user" not in str(raised.value)
+
+
+def test_a_missing_sqlite_file_is_not_created(tmp_path):
+    with pytest.raises(FeedError, match="does not exist"):
+        fetch(Source(name="db", database=f"sqlite:///{tmp_path}/typo.db", query=RECENT))
+    assert not list(tmp_path.iterdir())

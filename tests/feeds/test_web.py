@@ -1,0 +1,192 @@
+"""HTTP sources, against a real server on the loopback interface."""
+
+import gzip
+import logging
+import threading
+import time
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from settlewatch.errors import FeedError
+from settlewatch.feeds import download
+from settlewatch.settings.feeds import Source
+from tests.feeds.readers import NOW, fetch, listing
+
+BODY = b"market,date,settle\nCL,2024-11-19,74.5\n"
+PRICES = [("CL", None, "2024-11-19", 74.5)]
+SECRET = "k3y/with+signs"
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self)
+        script = self.server.script
+        with suppress(OSError):
+            (script.pop(0) if len(script) > 1 else script[0])(self)
+
+    def log_message(self, *_):
+        pass
+
+
+def answer(status=200, body=BODY, **headers):
+    def send(request):
+        request.send_response(status)
+        for name, value in ({"Content_Length": len(body)} | headers).items():
+            request.send_header(name.replace("_", "-"), str(value))
+        request.end_headers()
+        request.wfile.write(body)
+
+    return send
+
+
+def drip(start):
+    def send(request):
+        request.wfile.write(start)
+        for _ in range(400):
+            request.wfile.write(b"x")
+            time.sleep(0.05)
+        request.server.finished = True
+
+    return send
+
+
+@contextmanager
+def serving(*script):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.script, server.requests, server.finished = list(script), [], False
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def source(server, path="/prices", **options):
+    return Source(name="vendor", url=server.url + path, **options)
+
+
+@pytest.fixture(autouse=True)
+def _quick_and_direct(monkeypatch):
+    monkeypatch.setattr(download, "_FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("VENDOR_KEY", SECRET)
+
+
+def test_an_unchanged_file_is_not_downloaded_or_read_again():
+    changed = "Tue, 19 Nov 2024 20:00:00 GMT"
+    first = answer(
+        body=gzip.compress(BODY), Content_Encoding="gzip", ETag='"1"', Last_Modified=changed
+    )
+    with serving(first, answer(304, b""), first) as server:
+        seen = {}
+        assert listing(fetch(source(server), seen)[0].reading) == PRICES
+        assert fetch(source(server), seen) == fetch(source(server), seen) == []
+        assert len(fetch(source(server, aliases={"CL": "WTI"}), seen)) == 1
+    asked = [(r.headers["If-None-Match"], r.headers["If-Modified-Since"]) for r in server.requests]
+    assert asked == [(None, None), ('"1"', changed), ('"1"', changed), (None, None)]
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        (answer(500), "answered 500"),
+        (answer(429), "answered 429"),
+        (answer(body=BODY[:-3], Content_Length=len(BODY)), "broke off"),
+        (lambda request: None, "broke off"),
+    ],
+)
+def test_passing_failures_are_retried(failure, message):
+    with serving(failure, failure, answer()) as server:
+        assert listing(fetch(source(server))[0].reading) == PRICES
+    with serving(failure) as server, pytest.raises(FeedError, match=message):
+        fetch(source(server, retries=2))
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        (answer(401), "answered 401 Unauthorized"),
+        (answer(404), "answered 404"),
+        (answer(body=b"<html><body>Try later</body></html>"), "is a web page"),
+        (answer(Content_Length=2**31), "over the limit"),
+    ],
+)
+def test_lasting_failures_are_not(failure, message):
+    with serving(failure) as server, pytest.raises(FeedError, match=message):
+        fetch(source(server))
+    assert len(server.requests) == 1
+
+
+def test_retry_after_is_waited_out():
+    with serving(answer(429, Retry_After=1), answer()) as server:
+        started = time.monotonic()
+        assert len(fetch(source(server))) == 1
+        assert time.monotonic() - started >= 1
+
+
+def test_a_long_retry_after_holds_back_later_polls():
+    with serving(answer(503, Retry_After=3600), answer()) as server:
+        with pytest.raises(FeedError, match="answered 503"):
+            fetch(source(server, "/busy"))
+        with pytest.raises(FeedError, match="not to be called before 2024-11-20 13:00"):
+            fetch(source(server, "/busy"), now=NOW + timedelta(minutes=59))
+        assert len(fetch(source(server, "/busy"), now=NOW + timedelta(minutes=61))) == 1
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX-Slow: ", b"HTTP/1.0 200 OK\r\n\r\n"])
+def test_the_time_out_covers_a_server_that_drips(start):
+    with serving(drip(start)) as server, pytest.raises(FeedError, match="timeout_seconds"):
+        fetch(source(server, timeout_seconds=0.3))
+    assert not server.finished
+
+
+def test_one_file_a_day_where_some_days_have_none():
+    with serving(answer(404), answer(body=b"symbol,settle\nCL,74.5\n"), answer(404)) as server:
+        daily = source(server, "/{date:%Y%m%d}?to={today}", lookback_days=2, trade_date="filename")
+        [item] = fetch(daily)
+        with pytest.raises(FeedError, match="no file for any of the last 8 days"):
+            fetch(source(server, "/{date}"))
+    assert (item.key, listing(item.reading)) == ("2024-11-19", PRICES)
+    assert [r.path for r in server.requests[:3]] == [
+        f"/202411{day}?to=2024-11-20" for day in (18, 19, 20)
+    ]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        answer(ETag=SECRET),
+        answer(403),
+        answer(body=f"error,unknown key {SECRET}\n".encode()),
+        answer(body=f"date,settle\n2024-11-19,{'x' * 58}{SECRET}\n".encode()),
+        answer(302, Location=f"/again?key={SECRET}"),
+    ],
+)
+def test_secrets_reach_the_server_and_nothing_else(reply, caplog):
+    caplog.set_level(logging.DEBUG)
+    with serving(reply) as server:
+        keyed = source(server, "/p?key=${VENDOR_KEY}", headers={"X-Key": "Bearer ${VENDOR_KEY}"})
+        try:
+            outcome = fetch(keyed)
+        except FeedError as error:
+            outcome = error
+    assert server.requests[0].path == "/p?key=k3y%2Fwith%2Bsigns"
+    assert server.requests[0].headers["X-Key"] == f"Bearer {SECRET}"
+    assert "k3y" not in f"{outcome!r}{caplog.text}"
+
+
+def test_headers_do_not_follow_a_redirect_to_another_server():
+    with serving(answer()) as other, serving(answer(302, Location=other.url)) as server:
+        assert len(fetch(source(server, headers={"X-Key": "${VENDOR_KEY}"}))) == 1
+    assert "X-Key" not in other.requests[0].headers
+
+
+def test_a_missing_variable_is_named():
+    with serving(answer()) as server, pytest.raises(FeedError, match="NO_SUCH_KEY is not set"):
+        fetch(source(server, "/?key=${NO_SUCH_KEY}"))
