@@ -283,6 +283,7 @@ def _create_tables() -> None:
         sa.Column("second_settle", sa.Double()),
         sa.Column("expected", sa.Double()),
         sa.Column("stake", sa.Double()),
+        sa.Column("removes", sa.Double()),
         sa.Column("probability", sa.Double()),
         sa.Column("exposure", sa.Double()),
         sa.Column("residual_exposure", sa.Double()),

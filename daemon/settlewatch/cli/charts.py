@@ -13,7 +13,7 @@ from settlewatch.days import to_date
 from settlewatch.errors import InvalidInput
 from settlewatch.monitor.explain import Explanation, explanation_row
 from settlewatch.series.panel import Flags, Floats
-from settlewatch.wording import figure_text, one_line
+from settlewatch.wording import counted, figure_text, one_line
 
 if TYPE_CHECKING:
     from settlewatch.monitor.paper import MarketLosses
@@ -78,7 +78,9 @@ def losses_chart(markets: Sequence["MarketLosses"]) -> Figure:
 
 def maps_chart(maps: Mapping[int, Flags], axis: Floats) -> Figure:
     figure = Figure(figsize=(9, 6.4), layout="constrained")
-    figure.suptitle("AR(2): black where verifying Thursday beats verifying Wednesday")
+    figure.suptitle(
+        "AR(2): black where Thursday is the best day to verify, white where Wednesday is"
+    )
     grid = figure.subplots(2, len(maps) // 2, sharex=True, sharey=True)
     for axes, (horizon, is_last) in zip(grid.flat, maps.items(), strict=True):
         axes.imshow(is_last, cmap="binary", origin="lower", extent=(axis[0], axis[-1]) * 2)
@@ -120,4 +122,4 @@ def _label_dates(axes: Axes, explanation: Explanation) -> None:
     days, horizon = explanation.window.days, len(explanation.forecast)
     ticks = np.arange(len(days) - 1, -1, -max(1, (len(days) + horizon) // 5)).tolist()
     labels = [str(to_date(days[tick])) for tick in ticks]
-    axes.set_xticks([*ticks, len(days) - 1 + horizon], [*labels, f"\n+{horizon} days"])
+    axes.set_xticks([*ticks, len(days) - 1 + horizon], [*labels, f"\n{counted(horizon, 'day')} on"])

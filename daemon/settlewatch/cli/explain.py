@@ -97,6 +97,11 @@ def _diagnostic_text(test: Row | None) -> str:
     )
 
 
+def _loss_text(loss: float | None) -> str:
+    """A square of a large price has too many digits for a column."""
+    return f"{loss:.3g}" if loss and loss >= 1e9 else figure_text(loss)
+
+
 def _print_losses(row: Row) -> None:
     keys = "loss", "best_date", "loss_after_best"
     rows = [
@@ -105,10 +110,10 @@ def _print_losses(row: Row) -> None:
     ]
     columns = (
         Column("In price²", "name"),
-        figure_column("Worst loss", "loss"),
-        figure_column("Residual", "left"),
+        Column("Worst loss", "loss", _loss_text, right=True),
+        Column("Residual", "left", _loss_text, right=True),
         Column("Best check", "best_date"),
-        figure_column("It leaves", "loss_after_best"),
+        Column("It leaves", "loss_after_best", _loss_text, right=True),
     )
     show(rows, Style.TABLE, columns)
     typer.echo()

@@ -120,6 +120,7 @@ def _row(desk: Desk, plan: AnyRow, item: AnyRow, check: AnyRow | None) -> dict[s
         "detail": item.detail,
         "state": item.state,
         "stake": item.stake,
+        "removes": item.removes,
         "unit": plan.unit,
         "id": item.id,
         "series": series_name(item.market, item.follows),

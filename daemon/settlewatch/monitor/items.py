@@ -8,9 +8,7 @@ from settlewatch.store import plans
 from settlewatch.store.markets import AnyRow
 
 OPEN, DEFERRED, OVERFLOW = "open", "deferred", "overflow"
-DONE = ("confirmed", "corrected", "proposed")
-RESOLVED = "resolved"
-"""A new value or new evidence settled the matter before an analyst got to it."""
+CHECKED = ("confirmed", "corrected")
 CARRIED, LAPSED = "carried", "lapsed"
 """Unfinished when the next list was issued, and on that one or not."""
 

@@ -51,7 +51,7 @@ def push_prices(desk: Desk, push: Push, signature: Signature, *, dry_run: bool =
 
 
 def _options(desk: Desk, push: Push, signature: Signature) -> ReadOptions:
-    key = push.source.strip().casefold()
+    key = push.source.casefold()
     if key == CORRECTION:
         raise NotAllowed(f"The name {CORRECTION} is kept for the prices that analysts correct.")
     polled = next((s for s in desk.settings.polled_sources if s.name.casefold() == key), None)

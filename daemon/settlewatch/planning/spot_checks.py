@@ -37,15 +37,26 @@ def draw_spot_checks(
         return {}
     markets, chances = market_chances(book, checks)
     drawn = draw(chances, rng)
-    stakes = _price_stakes(book, load, markets[drawn], listed)
+    within = price_chances(book, load, markets[drawn], listed)
     picks = {}
     for market, chance in zip(markets[drawn].tolist(), chances[drawn].tolist(), strict=True):
-        if prices := sorted(stakes[market]):
-            within = spot_chances(np.array([stakes[market][price] for price in prices]), 1)
-            within /= within.sum()
-            at = draw(within, rng)[0]
-            picks[prices[at]] = chance * float(within[at])
+        if market in within:
+            prices, shares = within[market]
+            at = draw(shares, rng)[0]
+            picks[prices[at]] = chance * float(shares[at])
     return picks
+
+
+def price_chances(
+    book: Book, load: Loader, markets: Indexes, listed: Sequence[Price]
+) -> dict[int, tuple[list[Price], Floats]]:
+    """The free prices of each market that has any, and their chances once the market is drawn."""
+    found = {}
+    for market, stakes in _price_stakes(book, load, markets, listed).items():
+        prices = sorted(stakes)
+        shares = spot_chances(np.array([stakes[price] for price in prices]), 1)
+        found[market] = prices, shares / shares.sum()
+    return found
 
 
 def _price_stakes(

@@ -31,6 +31,12 @@ class Budget:
         kept = math.ceil(round(self.exposure_share * self.checks, 9))
         return kept if self.exposure_share == 1 else min(kept, max(0, self.checks - 1))
 
+    @property
+    def suspects(self) -> int:
+        """Their places on a new list, where there is enough else to check."""
+        shared = self.checks - self.exposure_items
+        return max(shared - math.ceil(self.spot_checks), min(1, shared))
+
 
 @dataclass(frozen=True)
 class Pick:
@@ -51,6 +57,8 @@ class Worklist:
     picks: list[Pick]
     overflow: list[int]
     """The places of the suspects that found no room."""
+    spot_checks: float
+    """How many were to be drawn, on average."""
 
 
 def plan_day(
@@ -77,11 +85,9 @@ def plan_day(
         max(0, math.floor(budget.spot_checks) - used[SPOT]) if used[SPOT] else budget.spot_checks
     )
 
-    for_suspects = max(shared - math.ceil(spots), 0 if used[SUSPECT] else min(1, shared))
-    flagged = list(waiting)[:for_suspects]
-    drawn = draw_spot_checks(
-        book, load, min(spots, shared - len(flagged)), [*standing, *flagged], rng
-    )
+    flagged = list(waiting)[: min(shared, max(0, budget.suspects - used[SUSPECT]))]
+    spots = min(spots, shared - len(flagged))
+    drawn = draw_spot_checks(book, load, spots, [*standing, *flagged], rng)
     chosen = choose_exposure_items(
         book, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
     )
@@ -94,7 +100,8 @@ def plan_day(
         Pick(reason, price, *effect, drawn.get(price), waiting.get(price))
         for (price, reason), effect in zip(reasons.items(), effects, strict=True)
     ]
-    return Worklist(picks, [place for price, place in waiting.items() if price not in reasons])
+    overflow = [place for price, place in waiting.items() if price not in reasons]
+    return Worklist(picks, overflow, spots)
 
 
 def _effects(

@@ -47,6 +47,13 @@ def require_count(name: str, value: int, least: int, most: int) -> None:
         raise InvalidInput(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 
-def require_positive(name: str, value: float) -> None:
-    if as_finite(name, value, 0) <= 0:
-        raise InvalidInput(f"{name} must be above zero, not {value}")
+def require_within(name: str, value: float, least: float, most: float) -> None:
+    if not least <= as_finite(name, value, 0) <= most:
+        raise InvalidInput(f"{name} must be from {least:g} to {most:g}, not {value:g}")
+
+
+def require_size(size: float) -> None:
+    if as_finite("size", size, 0) <= 0:
+        raise InvalidInput(f"size must be above zero, not {size}")
+    # A loss is a square, and far beyond these it would overflow, or round to a false zero.
+    require_within("size", size, 1e-30, 1e30)

@@ -11,7 +11,7 @@ from settlewatch.risk.arrays import (
     as_finite,
     require_choice,
     require_count,
-    require_positive,
+    require_size,
 )
 
 Basis = Literal["levels", "changes"]
@@ -23,7 +23,7 @@ Loss = TypeVar("Loss", float, Floats)
 POWERS: dict[Norm, float] = {"l1": 1, "l2": 2, "linf": np.inf}
 
 MAX_ORDER = 100
-MAX_WINDOW = 5_000
+MAX_WINDOW = 1_000
 MAX_HORIZON = 100
 MAX_SIGNED_HORIZON = 16
 """An l1 loss tries every pattern of signs over the horizon, so each further day doubles it."""
@@ -82,7 +82,7 @@ class Threat:
         require_choice("attack_norm", self.attack_norm, get_args(Norm))
         require_choice("loss_norm", self.loss_norm, get_args(Norm))
         require_choice("size_unit", self.size_unit, get_args(SizeUnit))
-        require_positive("size", self.size)
+        require_size(self.size)
         if abs(as_finite("correlation", self.correlation, 0)) >= 1:
             raise InvalidInput(f"correlation must lie between -1 and 1, not {self.correlation}")
         if self.correlation and self.attack_norm != "l2":

@@ -18,7 +18,8 @@ from settlewatch.risk.worst import furthest_along, worst_case
 _SINGLE_PRICE_STARTS = 24
 _STEPS = np.array([0, 1, 1 / 2, 1 / 4, 1 / 10, 1 / 30, 1 / 100])
 _MOST_ROUNDS = 60
-_SETTLED = 1e-9
+_MOST_SOLVES = 20
+_SETTLED = 1e-7
 _DUAL: dict[Norm, Norm] = {"l1": "linf", "l2": "l2", "linf": "l1"}
 
 
@@ -144,7 +145,7 @@ def _approach(refitter: _Refitter, target: Floats, effort: float) -> Floats:
     """Gauss-Newton: solve the linear targeted attack afresh at each point reached."""
     scenario, wanted = refitter.scenario, target - refitter.forecast
     attack, distance = np.zeros(scenario.matrix.shape[1]), scenario.shift_losses(wanted[:, None])[0]
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_SOLVES):
         (shift,), (sensitivity,) = refitter.linearise(attack[None])
         linear = scenario.predicting_with(sensitivity)
         aim = attack_towards(linear, wanted - shift + sensitivity @ attack, effort)
@@ -152,6 +153,6 @@ def _approach(refitter: _Refitter, target: Floats, effort: float) -> Floats:
         costs = scenario.shift_losses((refitter.shifts(tried) - wanted).T)
         costs += [effort * scenario.size_of(each) ** 2 for each in tried]
         attack = tried[costs.argmin()]
-        if costs[0] - costs.min() <= _SETTLED * distance:
+        if costs[0] - costs.min() <= _SETTLED * (distance - costs.min()):
             break
     return attack

@@ -15,8 +15,8 @@ from settlewatch.risk.arrays import (
     as_finite,
     require_choice,
     require_count,
-    require_positive,
     require_shape,
+    require_size,
 )
 from settlewatch.risk.losses import column_losses
 from settlewatch.risk.model import (
@@ -56,7 +56,7 @@ class Scenario:
         if not self.matrix.size:
             raise InvalidInput(f"matrix is empty: it has shape {self.matrix.shape}")
         horizon = len(self.matrix)
-        require_positive("size", size)
+        require_size(size)
         require_choice("attack_norm", attack_norm, get_args(Norm))
         require_choice("loss_norm", loss_norm, get_args(Norm))
         check_horizon(horizon, attack_norm, loss_norm)

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from settlewatch.errors import InvalidInput, SettlewatchError
-from settlewatch.risk.arrays import Floats, as_finite, require_shape
+from settlewatch.risk.arrays import Floats, as_finite, require_shape, require_within
 from settlewatch.risk.model import POWERS, Norm
 from settlewatch.risk.scenario import Scenario
 
-LARGEST_PROGRAM = 300
+LARGEST_PROGRAM = 150
 """Rows plus free columns, unless both norms are l2. The solver's time is cubic in it."""
+_LARGEST_NUMBER = 1e50
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ def as_target(target: ArrayLike, horizon: int) -> Floats:
     goal = as_finite("target", target, 0, 1)
     if goal.ndim:
         require_shape("target", goal, horizon)
+    require_within("target", max(goal.flat, key=abs), -_LARGEST_NUMBER, _LARGEST_NUMBER)
     return np.broadcast_to(goal, horizon)
 
 
 def attack_towards(scenario: Scenario, shift: Floats, effort: float) -> Floats:
-    if as_finite("effort", effort, 0) < 0:
-        raise InvalidInput(f"effort must not be negative, not {effort}")
+    require_within("effort", effort, 0, _LARGEST_NUMBER)
     matrix, goal = scenario.whiten(scenario.matrix), scenario.weigh(shift[:, None])[:, 0]
     if not matrix.any() or not goal.any():
         return np.zeros(scenario.matrix.shape[1])

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -21,9 +21,7 @@ def create_app(runner: Runner) -> FastAPI:
         title="Settlewatch",
         summary="Which futures settle prices to verify today, and what became of them.",
         version=version("settlewatch"),
-        openapi_url=f"{API}/openapi.json",
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
         redirect_slashes=False,
         exception_handlers=dict.fromkeys(EXPECTED, answer),
         generate_unique_id_function=lambda route: route.name,
@@ -41,6 +39,11 @@ def create_app(runner: Runner) -> FastAPI:
     @app.get("/-/ready", include_in_schema=False)
     def ready() -> Response:
         return _health(runner.readiness_fault(), "ready")
+
+    @app.get(f"{API}/openapi.json", include_in_schema=False)
+    def description() -> Response:
+        address = (runner.desk.settings.web.public_url or "").rstrip("/")
+        return JSONResponse(app.openapi() | {"servers": [{"url": address or "/"}]})
 
     for router in (pages.router, market.router, actions.router, login.router):
         app.include_router(router, include_in_schema=False)

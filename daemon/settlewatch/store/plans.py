@@ -7,7 +7,9 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import markets, plan_items, plans, series
+from settlewatch.store.tables import checks, markets, plan_items, plans, series
+
+_REMEMBERED_DAYS = 120
 
 _NAMED_ITEMS = (
     select(plan_items, markets.c.name.label("market"), series.c.follows)
@@ -72,5 +74,29 @@ def change_item(connection: Connection, item_id: int, **values: Any) -> None:
     connection.execute(update(plan_items).where(plan_items.c.id == item_id).values(**values))
 
 
-def remove_items(connection: Connection, ids: Iterable[int]) -> None:
-    connection.execute(delete(plan_items).where(among(connection, plan_items.c.id, ids)))
+def copy_items(connection: Connection, ids: Iterable[int], plan_day: int) -> None:
+    """Onto another day's list, open again."""
+    rows = connection.execute(select(plan_items).where(among(connection, plan_items.c.id, ids)))
+    fresh = {"plan_day": plan_day, "state": "open", "done_by": None, "done_at": None, "note": None}
+    copies = [{k: v for k, v in row._asdict().items() if k != "id"} | fresh for row in rows]
+    add_items(connection, copies)
+
+
+def remove_items(connection: Connection, ids: Sequence[int]) -> None:
+    if ids:
+        # Only a check that was rejected or withdrawn can refer to an untouched item.
+        referring = update(checks).where(among(connection, checks.c.item_id, ids))
+        connection.execute(referring.values(item_id=None))
+        connection.execute(delete(plan_items).where(among(connection, plan_items.c.id, ids)))
+
+
+def answered_faults(connection: Connection, ending: str, plan_day: int) -> set[tuple[Any, ...]]:
+    """The (source, day, fault) of the items that were confirmed, or dealt with on this list."""
+    own = plan_items.c
+    is_dealt_with = (own.plan_day == plan_day) & own.done_by.is_not(None)
+    query = select(own.source, own.day, own.fault).where(
+        own.plan_day > plan_day - _REMEMBERED_DAYS,
+        own.fault.endswith(ending),
+        (own.state == "confirmed") | is_dealt_with,
+    )
+    return set(map(tuple, connection.execute(query)))

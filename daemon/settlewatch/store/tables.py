@@ -224,7 +224,7 @@ plan_items = Table(
     *_required(Integer, "rank", "contract", "day", "first_listed"),
     *_required(Text, "reason", "detail", "state"),
     *_optional(Double, "settle", "previous_settle", "second_settle", "expected"),
-    *_optional(Double, "stake", "probability", "exposure", "residual_exposure"),
+    *_optional(Double, "stake", "removes", "probability", "exposure", "residual_exposure"),
     *_optional(Text, "fault", "source", "second_source", "done_by", "note"),
     *_optional(Moment, "done_at"),
     Index(None, "market_id", "day"),

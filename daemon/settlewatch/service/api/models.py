@@ -12,7 +12,8 @@ Number = Annotated[FiniteFloat, Field(strict=True)]
 
 
 class _Body(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    # With a limit on its length, text is also checked to be valid Unicode.
+    model_config = ConfigDict(extra="forbid", str_max_length=2000, use_attribute_docstrings=True)
 
 
 class _Answer(BaseModel):

@@ -80,7 +80,7 @@ async def _body(request: Request) -> bytes:
 def push(
     visit: CurrentVisit,
     data: Annotated[bytes, Depends(_body)],
-    source: Annotated[str, Query(pattern=r"^\w[\w .-]*$", max_length=100)] = INBOX,
+    source: Annotated[str, Query(pattern=r"^\w([\w .-]*[\w.-])?$", max_length=100)] = INBOX,
     file: Annotated[str, Query(pattern=r"^[^\p{C}]+$", max_length=200)] = "prices.csv",
     market: Annotated[str | None, Query(min_length=1, max_length=200)] = None,
     trade_date: dt.date | None = None,

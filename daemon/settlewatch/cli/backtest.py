@@ -1,0 +1,109 @@
+"""`settlewatch backtest`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_desk
+from settlewatch.cli.output import Column, Row, figure_column, say, show
+from settlewatch.cli.progress import progress_bar
+from settlewatch.cli.studies import Plot, Seed, share_column
+from settlewatch.wording import counted
+
+_COLUMNS = (
+    Column("Policy", "policy"),
+    share_column("Exposure cut", "exposure_cut"),
+    figure_column("Residual", "residual_exposure"),
+    figure_column("Largest", "largest_residual_exposure"),
+    figure_column("Attacker's gain", "attacker_gain"),
+)
+_TRIAL_COLUMNS = (
+    Column("Place", "place"),
+    Column("Error", "error"),
+    Column("Errors", "injected", "{:,}".format, right=True),
+    share_column("Caught", "caught"),
+    share_column("Named", "named"),
+    share_column("Listed", "listed"),
+    share_column("Move rule", "move_caught"),
+)
+
+
+def _flag_rate(rate: float | None) -> float | None:
+    if rate is not None and not 0 < rate <= 0.05:
+        raise typer.BadParameter("it must be above 0 and at most 0.05")
+    return rate
+
+
+Checks = Annotated[
+    int | None,
+    typer.Option(min=0, max=10_000, metavar="N", help="Checks a day. By default plan.budget."),
+]
+ExposureOnly = Annotated[
+    bool, typer.Option("--exposure-only", help="No suspects or spot checks: all on exposure.")
+]
+Inject = Annotated[
+    bool, typer.Option("--inject", help="Instead, put errors in and count those caught.")
+]
+FlagRate = Annotated[
+    float | None,
+    typer.Option(
+        metavar="SHARE", callback=_flag_rate, help="For --inject. By default plan.flag_rate."
+    ),
+]
+
+
+def command(
+    first: FromDate = None,
+    last: ToDate = None,
+    budget: Checks = None,
+    exposure_only: ExposureOnly = False,
+    inject: Inject = False,
+    flag_rate: FlagRate = None,
+    plot: Plot = None,
+    seed: Seed = 0,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """Replay your history through the planner, beside rules of thumb. By default the last year."""
+    if inject and (exposure_only or plot):
+        raise typer.BadParameter("--inject goes with neither --exposure-only nor --plot")
+    if flag_rate and not inject:
+        raise typer.BadParameter("--flag-rate needs --inject")
+    from numpy.random import default_rng
+
+    from settlewatch.monitor.backtest import Period, backtest_rows, run_backtest, trial_rows
+
+    period, rng = Period(first, last), default_rng(seed)
+    with open_desk(config) as desk, progress_bar("Replaying") as progress:
+        if inject:
+            rows = trial_rows(desk, period, budget, flag_rate, rng)
+        else:
+            found = run_backtest(desk, period, budget, exposure_only, rng, progress)
+            rows = backtest_rows(found)
+    show(rows, style, _TRIAL_COLUMNS if inject else _COLUMNS)
+    if style is Style.TABLE:
+        say(_about_trial(rows[0]) if inject else _about_replay(rows[0]))
+    if plot:
+        from settlewatch.cli.charts import save
+        from settlewatch.cli.study_charts import backtest_chart
+
+        save(backtest_chart(found), plot)
+
+
+def _about_replay(row: Row) -> str:
+    return (
+        f"Daily means in {row['unit']} over {counted(row['days'], 'trade date')} from"
+        f" {row['from']} to {row['to']}, with {counted(row['budget'], 'check')} a day for"
+        f" {counted(round(row['markets']), 'market')}. The attacker knows the policy, but not the"
+        " day's draw."
+    )
+
+
+def _about_trial(row: Row) -> str:
+    return (
+        f"All rules together flagged {row['clean_flagged']:.2%} of untouched prices, with"
+        f" {row['flag_rate']:.2%} tolerated. An error is caught if its market is flagged that day,"
+        " named if the item has the right contract, and listed if it makes the day's list. The move"
+        " rule is a threshold on the daily move that flags as many untouched prices."
+    )

@@ -1,0 +1,49 @@
+"""The gain of an attacker who knows the policy and the prices, but not the day's draw.
+
+He strikes one series, and an error in a checked price is put right. His expected shift of the
+forecast is then that of a window whose columns are scaled by their chances of escaping a check.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from settlewatch.planning.backtest.view import View
+from settlewatch.planning.book import Price, Stack
+from settlewatch.planning.spot_checks import market_chances, price_chances
+from settlewatch.planning.worklist import SPOT, SUSPECT, Worklist
+
+
+def attacker_gain(view: View, worklist: Worklist) -> float:
+    """`view` is as it was before the list. Exposure items are taken as known to him."""
+    book, picks = view.book, worklist.picks
+    certain = [pick.price for pick in picks if pick.reason != SPOT]
+    suspects = [pick.price for pick in picks if pick.reason == SUSPECT]
+    markets, chances = market_chances(book, worklist.spot_checks)
+    stakes, best = book.money(book.residual), 0.0
+    order = np.argsort(-stakes)
+    # Checks only lower a stake, so the search ends at the first that cannot beat the best.
+    begin, step = 0, 8
+    while begin < len(order) and stakes[order[begin]] > best:
+        series = order[begin : begin + step]
+        risks: dict[Price, float] = {}
+        within = price_chances(book, view.load, book.market[series], suspects)
+        for market in within.keys() & set(markets.tolist()):
+            prices, shares = within[market]
+            risks |= zip(prices, shares * chances[markets.searchsorted(market)], strict=True)
+        for stack in view.load(series):
+            best = max(best, _largest(view, stack, certain, risks))
+        begin, step = begin + step, 2 * step
+    return best
+
+
+def _largest(
+    view: View, stack: Stack, certain: Sequence[Price], risks: dict[Price, float]
+) -> float:
+    stack = replace(stack, windows=stack.windows.copy()).having_checked(view.book, certain)
+    place, row, column = stack.locate(view.book, list(risks))
+    escapes = 1 - np.array(list(risks.values()))
+    stack.windows["sensitivity"][row, :, column] *= escapes[place, None]
+    moves, _ = stack.gains(np.arange(len(stack.series)), stack.verified)
+    return float(view.book.money(moves, stack.series).max())

@@ -1,0 +1,75 @@
+"""Run policies side by side through the same mornings, each with its own verified prices."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from settlewatch.days import to_date
+from settlewatch.errors import TooLittleEvidence
+from settlewatch.planning.backtest.past import Past
+from settlewatch.planning.backtest.policies import OURS, LivePlanner, Policy, rules_of_thumb
+from settlewatch.planning.backtest.view import View
+from settlewatch.series.panel import Floats, Indexes
+
+Name = TypeVar("Name")
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """For each morning, in money, once its checks are made."""
+
+    residual: Floats
+    largest: Floats
+    attacker_gain: Floats
+
+
+@dataclass(frozen=True)
+class Replay(Generic[Name]):
+    days: Indexes
+    series: Indexes
+    """How many were in the plan each morning."""
+    exposure: Floats
+    """Their total with nothing verified."""
+    outcomes: dict[Name, Outcome]
+
+    def cut(self, name: Name) -> float:
+        """The share of all mornings' exposure that a policy removed."""
+        return max(0.0, round(1 - self.outcomes[name].residual.sum() / self.exposure.sum(), 12))
+
+
+def replay(
+    past: Past, policies: Mapping[Name, Policy], progress: Progress = lambda done, total: None
+) -> Replay[Name]:
+    verified = {name: np.zeros(len(past.panel.day), np.bool_) for name in policies}
+    results: dict[Name, list[tuple[float, float, float]]] = {name: [] for name in policies}
+    days, series, exposure = [], [], []
+    for morning in past.mornings():
+        progress(len(days), len(past.days))
+        days.append(morning.day)
+        series.append(len(morning.series))
+        exposure.append(float(morning.value @ morning.move))
+        for name, policy in policies.items():
+            view = View(morning, verified[name])
+            gain = policy(view)
+            left = view.book.money(view.book.residual)
+            results[name].append((left.sum(), left.max(), gain))
+    progress(len(past.days), len(past.days))
+    if not any(exposure):
+        raise TooLittleEvidence(
+            f"No market has an exposure from {to_date(past.first_day)} to {to_date(past.last_day)}."
+            " That takes a full window of prices that move and, once positions are set, a position"
+            " and a point value."
+        )
+    outcomes = {name: Outcome(*np.array(rows).T) for name, rows in results.items()}
+    return Replay(np.array(days), np.array(series), np.array(exposure), outcomes)
+
+
+def compare(
+    past: Past, planner: LivePlanner, progress: Progress = lambda done, total: None
+) -> Replay[str]:
+    """The live planner beside every rule of thumb, on the same budget."""
+    rules = rules_of_thumb(planner.budget.checks, len(past.method_of))
+    return replay(past, {OURS: planner, **rules}, progress)

@@ -1,0 +1,126 @@
+"""A desk with simulated prices, built by the real pipeline."""
+
+import os
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from settlewatch.errors import Conflict
+from settlewatch.monitor.checks import Signature, Verification, verify
+from settlewatch.monitor.cycle import run_cycle
+from settlewatch.monitor.daylist import read_list
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.resources import resource_folder
+from settlewatch.settings.load import DEFAULT_FILE, load_settings
+from settlewatch.settings.schema import Settings
+
+_DATES = 400
+_WORKED_DAYS = 15
+_FEEDS = {
+    "exchange-feed": 0.002,
+    "backup-feed": 0.01,
+}  # the share of each one's prices that is wrong
+_KEY = ["market", "contract", "date"]
+
+
+def prepare_folder(folder: Path) -> Settings:
+    """Write the demo's settings and positions into a new or empty folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if any(folder.iterdir()):
+        raise Conflict(f"{folder} is not empty, and simulated prices must not mix with real ones")
+    source = resource_folder("config") / "demo"
+    for name in (DEFAULT_FILE, "positions.csv"):
+        (folder / name).write_bytes((source / name).read_bytes())
+    for feed in _FEEDS:
+        (folder / feed).mkdir()
+    # The demo keeps to its own store, whatever the environment names.
+    own = {"database": str(folder.absolute() / "settlewatch.db")}
+    return load_settings(folder / DEFAULT_FILE).model_copy(update=own)
+
+
+def run_demo(desk: Desk, folder: Path) -> None:
+    """Load a history, let a simulated analyst work through a few weeks, and issue today's list."""
+    generator, today = np.random.default_rng(2017), desk.local_now().date()
+    truth = _true_prices(folder, today - timedelta(days=1), generator)
+    dates = truth["date"].unique().sort().to_list()
+    feeds = {feed: _with_errors(truth, rate, generator) for feed, rate in _FEEDS.items()}
+    feeds = {feed: _with_todays_faults(prices, dates) for feed, prices in feeds.items()}
+
+    delivered_until = date.min
+    for day in dates[-_WORKED_DAYS - 1 :]:
+        for feed, prices in feeds.items():
+            fresh = prices.filter(pl.col("date").is_between(delivered_until, day, "right"))
+            _deliver(fresh, folder / feed / f"settles-{day}.csv")
+        delivered_until = day
+        if day < dates[-1]:
+            morning = datetime.combine(dates[dates.index(day) + 1], time(8), desk.settings.zone)
+            _work_through_list(replace(desk, clock=lambda morning=morning: morning), truth)  # type: ignore[misc]
+    run_cycle(desk, once=True)
+
+
+def _true_prices(folder: Path, last_date: date, generator: np.random.Generator) -> pl.DataFrame:
+    markets = pl.read_csv((folder / "positions.csv").read_bytes())
+    prices = simulate_prices(
+        markets["market"].to_list(),
+        _DATES,
+        last_date,
+        generator,
+        levels=markets["simulated_level"].to_numpy(),
+        volatilities=markets["simulated_volatility"].to_numpy(),
+    )
+    is_shocked = pl.col("market").is_in(["CRUDE", "BRENT", "GASOLINE"]) & (
+        pl.col("date") >= prices["date"].unique().sort()[-2]
+    )
+    return _changed(prices, is_shocked, pl.col("settle") * 0.82)
+
+
+def _with_errors(truth: pl.DataFrame, rate: float, generator: np.random.Generator) -> pl.DataFrame:
+    is_wrong = pl.Series(generator.random(truth.height) < rate)
+    factor = pl.Series(1 + generator.normal(0, 0.02, truth.height))
+    return _changed(truth, pl.lit(is_wrong), pl.col("settle") * factor)
+
+
+def _with_todays_faults(prices: pl.DataFrame, dates: list[date]) -> pl.DataFrame:
+    """Faults in both feeds, so that comparing the two does not reveal them."""
+    settle = pl.col("settle")
+    is_front = pl.col("contract") == pl.col("contract").min().over("market", "date")
+
+    def newest(market: str, count: int = 1) -> pl.Expr:
+        return (pl.col("market") == market) & (pl.col("date") >= dates[-count])
+
+    prices = _changed(prices, newest("COCOA") & is_front, settle * 10)
+    prices = _changed(prices, newest("GOLD") & is_front, settle * 1.021)
+    frozen = settle.filter(pl.col("date") >= dates[-4]).first().over("market", "contract")
+    return _changed(prices, newest("LUMBER", 4), frozen)
+
+
+def _changed(prices: pl.DataFrame, where: pl.Expr, value: pl.Expr) -> pl.DataFrame:
+    return prices.with_columns(
+        settle=pl.when(where).then(value.round_sig_figs(5)).otherwise(pl.col("settle"))
+    )
+
+
+def _deliver(prices: pl.DataFrame, path: Path) -> None:
+    prices.write_csv(path)
+    # A file this new would be watched for a moment, in case it is still being written.
+    an_hour_ago = path.stat().st_mtime - 3600
+    os.utime(path, (an_hour_ago, an_hour_ago))
+
+
+def _work_through_list(desk: Desk, truth: pl.DataFrame) -> None:
+    run_cycle(desk, once=True)
+    found = read_list(desk)
+    for item in found.items if found else []:
+        row = truth.filter(**{key: item[key] for key in _KEY})
+        word = Verification(
+            item["market"],
+            item["date"],
+            item["contract"],
+            row["settle"].first(),
+            insists=True,  # type: ignore[arg-type]
+        )
+        verify(desk, word, Signature("simulated analyst"))
