@@ -28,7 +28,8 @@ problem in one with its line and key. Paths are relative to the file. `SETTLEWAT
 overrides `database`.
 
 Market names match in any letter case, and need no quotes even if they are `NO`, `ON` or `26`. The
-file is UTF-8 or UTF-16, of at most {document.MOST_BYTES // 10**6} MB and {document.MOST_DEPTH} levels.
+file is UTF-8 or UTF-16, of at most {document.MOST_BYTES // 10**6} MB
+and {document.MOST_DEPTH} levels.
 """
 
 COMMANDS_INTRODUCTION = f"""# Commands

@@ -9,6 +9,7 @@ from settlewatch.store.markets import AnyRow
 
 OPEN, DEFERRED, OVERFLOW = "open", "deferred", "overflow"
 CHECKED = ("confirmed", "corrected")
+DONE = (*CHECKED, "proposed")
 CARRIED, LAPSED = "carried", "lapsed"
 """Unfinished when the next list was issued, and on that one or not."""
 
