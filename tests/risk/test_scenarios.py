@@ -190,6 +190,7 @@ def test_with_everything_verified_nothing_is_lost():
         ({"matrix": [[1j]]}, "real numbers"),
         ({"matrix": [[]]}, "matrix is empty"),
         ({"matrix": [[1, np.nan]]}, r"matrix\[0, 1\] is NaN"),
+        ({"size": 1e300}, "size must be from"),
         ({"size": -1}, "size must be above zero"),
         ({"weights": [[1, 2], [2, 1]]}, "weights is not positive definite"),
         ({"weights": np.eye(3)}, r"weights must have shape \(2, 2\)"),
@@ -208,6 +209,26 @@ def test_with_everything_verified_nothing_is_lost():
 def test_bad_input_is_named(options, message):
     with pytest.raises(InvalidInput, match=message):
         Scenario(**{"matrix": EXAMPLE, **options})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([0], 1), r"inputs must have shape \(2,\)"),
+        (([0, 0], [1, 2, 3]), r"target must have shape \(2,\)"),
+        (([0, 0], np.nan), "target is NaN"),
+        (([0, 0], 1e300), "target must be from"),
+        (([0, 0], 1, -1), "effort must be from 0"),
+    ],
+)
+def test_a_bad_target_is_named(arguments, message):
+    with pytest.raises(InvalidInput, match=message):
+        targeted_attack(Scenario(EXAMPLE), *arguments)
+
+
+def test_a_targeted_attack_too_large_to_solve_is_refused():
+    with pytest.raises(InvalidInput, match="at most 150"):
+        targeted_attack(Scenario(np.ones((1, 150)), attack_norm="l1"), np.zeros(150), 1)
 
 
 def test_a_penalty_that_widens_the_attack_is_refused():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.options import Config, Format, Style
-from settlewatch.cli.output import Column, Row, figure_column, price_column, say, show
+from settlewatch.cli.output import Column, Row, price_column, say, show
 from settlewatch.cli.windows import (
     OnDate,
     Series,
