@@ -70,6 +70,8 @@ def test_a_column_for_each_contract(headings):
         "Date,Last,Ajuste",
         "Date,Old Settle,Close",
         "Expiry,Settle,Volume",
+        "Date,O,H,L",
+        "Date,CP,Gold,Silver",
     ],
 )
 def test_doubt_is_refused_with_the_columns_found(headings):
@@ -174,6 +176,33 @@ def test_a_repeat_is_counted_and_a_conflict_is_named():
     assert refusal(text.format(75)).startswith(
         "prices.csv, line 3: conflict: CL 2024-03 on 2024-01-18 is 75.0 here and 74.5 in line 2."
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,CL,NG\n2024-01-18,69,3\ndate,GC,SI\n2024-01-19,2600,31\n",
+        "Gold\ndate,settle\n2024-01-18,2600\nSilver\n2024-01-19,31\n",
+        "market,date,settle\nA,2024-01-18,69\nB,not known,70\n",
+    ],
+)
+def test_what_may_be_another_series_or_a_price_is_no_note(text):
+    assert "is not a date" in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("headings", "row", "series"),
+    [
+        ("market,symbol", "Crude,CLH24", ("Crude", "2024-03")),
+        ("market,held contract", "CL,202403", ("CL", "2024-03")),
+        ("market,contract", "ABM27,2024-03", ("ABM27", "2024-03")),
+        ("symbol,contract", "CLH24,2024-02-20", ("CL", "2024-03")),
+        ("contract", "CLH24 (Mar '24)", ("CL", "2024-03")),
+        ("contract,strip", "B,Mar24", ("B", "2024-03")),
+    ],
+)
+def test_where_market_and_contract_come_from(headings, row, series):
+    assert prices(f"{headings},date,settle\n{row},2024-01-18,5.5s\n")[0][:2] == series
 
 
 @pytest.mark.parametrize("padding", [0, 2_000])

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from settlewatch.monitor.desk import Desk
     from settlewatch.monitor.intake import Receipt
     from settlewatch.settings.feeds import ReadOptions
+    from settlewatch.settings.schema import Settings
 
 _MARKETS_NAMED = 5
 _ROWS_AT_EACH_END = 3
@@ -72,27 +73,29 @@ def command(
     status 1. Options of the form A=B can be repeated.
     """
     from settlewatch.monitor.intake import ingest
+    from settlewatch.settings.load import find_settings, load_settings
 
-    with _open_desk(config, dry_run) as desk:
-        options = how.read_options(
-            _options_of(desk, source),
-            market=market,
-            columns=columns,
-            ignore=ignore,
-            wide=wide,
-            where=where,
-            aliases=aliases,
-            scale=scale,
-            contract=contract,
-            daily_contracts=daily_contracts,
-            trade_date=trade_date,
-            date_order=date_order,
-            decimal=decimal,
-            missing=missing,
-            sheet=sheet,
-            encoding=encoding,
-            preliminary=preliminary,
-        )
+    settings = load_settings(find_settings(config))
+    options = how.read_options(
+        _options_of(settings, source),
+        market=market,
+        columns=columns,
+        ignore=ignore,
+        wide=wide,
+        where=where,
+        aliases=aliases,
+        scale=scale,
+        contract=contract,
+        daily_contracts=daily_contracts,
+        trade_date=trade_date,
+        date_order=date_order,
+        decimal=decimal,
+        missing=missing,
+        sheet=sheet,
+        encoding=encoding,
+        preliminary=preliminary,
+    )
+    with _open_desk(settings, dry_run) as desk:
         readings = list(_read(desk, files, options))
         receipts = ingest(desk, readings, source, dry_run=dry_run)
     _report(readings, receipts, style, dry_run)
@@ -101,16 +104,14 @@ def command(
 
 
 @contextmanager
-def _open_desk(config: Path | None, dry_run: bool) -> Iterator["Desk"]:
+def _open_desk(settings: "Settings", dry_run: bool) -> Iterator["Desk"]:
     """Where there is no store yet, a dry run compares with an empty one that it throws away."""
     from tempfile import TemporaryDirectory
 
     from settlewatch.monitor.desk import Desk
-    from settlewatch.settings.load import find_settings, load_settings
     from settlewatch.store.database import Store
     from settlewatch.store.migrate import open_store
 
-    settings = load_settings(find_settings(config))
     with ExitStack() as stack:
         database = settings.database
         if dry_run and (file := Store(database).file) and not file.exists():
@@ -118,14 +119,14 @@ def _open_desk(config: Path | None, dry_run: bool) -> Iterator["Desk"]:
         yield Desk(settings, stack.enter_context(closing(open_store(database))))
 
 
-def _options_of(desk: "Desk", source: str) -> "ReadOptions":
+def _options_of(settings: "Settings", source: str) -> "ReadOptions":
     from settlewatch.monitor.force import CORRECTION
     from settlewatch.settings.feeds import SOURCE_NAME, ReadOptions
 
     if not re.fullmatch(SOURCE_NAME, source) or source.casefold() == CORRECTION:
         problem = f"use letters, digits, spaces, dots and dashes, and not the name {CORRECTION}"
         raise typer.BadParameter(problem, param_hint="--source")
-    known = (each for each in desk.settings.sources if each.name.casefold() == source.casefold())
+    known = (each for each in settings.sources if each.name.casefold() == source.casefold())
     return next(known, ReadOptions())
 
 

@@ -42,7 +42,7 @@ _TICKERS = [
         rf"(?P<root>[a-z0-9&]+)(?P<year>\d\d)(?P<month>{_ENGLISH})fut",
         rf"(?P<root>[a-z0-9]{{1,6}}?)(?P<month>{_ENGLISH}){_YEAR}(?:fut)?",
         rf"(?:[a-z]+[:/]|[/@])?(?P<root>[a-z0-9]{{1,6}})[-_ ]?{_CODE}{_YEAR}{_VENUE}",
-        rf"[/@]?(?P<root>[a-z0-9]{{2,4}}|[a-z](?= )) ?{_CODE}(?P<year>\d){_VENUE}",
+        rf"[/@]?(?P<root>[a-z0-9]{{2,4}}|[a-z](?= ))[ /]?{_CODE}(?P<year>\d){_VENUE}",
         rf"(?P<root>[a-z0-9]{{1,6}}?)[-_ ]?(?P<year>(?:19|20)\d\d){_CODE}",
         r"(?P<root>[a-z]{1,2})(?P<year>[12]\d)(?P<month>\d\d)",
     )
@@ -55,7 +55,8 @@ _OPTION = re.compile(
 
 # These end in a month code, and are often followed by a number that is no year.
 _NOT_TICKERS = re.compile(
-    r"(?:[mf]?dax|ibex|aex|omx|wig|atx|asx|stoxx|topix|uk|eu|hk|corn|brn|week|batch|run)[-_ ]?\d+",
+    r"(?:[mf]?dax|ibex|aex|omx|wig|atx|asx|stoxx|topix|uk|eu|hk"
+    r"|corn|brn|sym|syn|idx|stk|item|week|batch|run)[-_ ]?\d+",
     _FLAGS,
 )
 
@@ -105,8 +106,8 @@ def is_option(text: str) -> bool:
 
 
 def is_spread(text: str) -> bool:
-    legs = re.split("[-/:]", text)
-    return len(legs) > 1 and all(parse_delivery(leg.strip()) for leg in legs)
+    legs = [parse_delivery(leg.strip()) for leg in re.split("[-/:]", text)]
+    return len(legs) > 1 and all(legs) and len({bool(leg and leg.root) for leg in legs}) == 1
 
 
 def contract_codes(deliveries: list[Delivery], which: Ints, days: Ints) -> Ints:
@@ -145,4 +146,8 @@ def _delivery(match: re.Match[str], part: int) -> Delivery | None:
         date(2000 + year if cycle else year, month, part if 0 < part < WEEK_BASE else 1)
     except ValueError:
         return None
-    return Delivery(year, cycle, month, part, match.groupdict().get("root", ""))
+    root = match.groupdict().get("root", "")
+    twice = parse_ticker(root)  # as in CLF25 (Jan 25)
+    if twice and (twice.month, twice.year % 100) == (month, year % 100):
+        root = twice.root
+    return Delivery(year, cycle, month, part, root)

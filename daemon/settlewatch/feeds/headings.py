@@ -30,8 +30,9 @@ ROLES = {
         "year": "contractyear deliveryyear expiryyear expirationyear maturityyear year",
         "day": "contractday deliveryday",
         "week": "contractweek deliveryweek",
-        "expiry": "lasttradedate lasttradingdate lasttradingday lasttradeday expiry expirydate "
-        "expirydt xprydt expiration expirationdate expdate expires maturity maturitydate matdt",
+        "expiry": "lasttradedate lasttradingdate lasttradingday lasttradeday lasttrddt "
+        "expiry expirydate expirydt xprydt expiration expirationdate expdate expires maturity "
+        "maturitydate matdt",
         "status": "settlestatus settlementstatus pricestatus settletype settlementtype final "
         "isfinal preliminary ispreliminary prelim status",
         "strike": "strike strikeprice strikepr strikepx strkpric strkpx exerciseprice",
@@ -63,7 +64,7 @@ _PRICE_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_PRICE_WORDS)}|px)(?![a-z])",
 # The other figures of a quote, in the languages that vendors export.
 _FIGURES = re.compile(
     r"(?:px|total|est|day)?(?:open|opening|high|low|bid|ask|offer|vol|oi|openint|opint|vwap|turnover"
-    r"|trades|ouv|ouverture|plushaut|plusbas|eroffnung|erster|hoch|tief|apertura|abertura|maxim[oa]"
+    r"|trades|ouv|ouverture|(?:plus)?(?:haut|bas)|eroffnung|erster|hoch|tief|apertura|abertura|maxim[oa]"
     r"|minim[oa]|massimo|max|min|hoog|laag|otwarcie|acılıs|откр|открытие|开盘价?|始値)(?:price)?"
 )
 _NOT_TODAYS_PRICE = re.compile(

@@ -56,13 +56,16 @@ def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today
         contract = None
 
     symbols, find_ticker = _symbols(rows, layout, contract)
-    symbols, tickers = _split_tickers(symbols, days, find_ticker, aliases)
+    symbols, tickers = _split_tickers(symbols, days, contract, find_ticker, aliases)
     markets = _markets(rows, symbols, aliases, options)
 
     given = contract_code(options.contract) if options.contract else NO_CONTRACT
     contracts = np.full(len(days), given, np.int32) if given else tickers
     if contract:
-        contracts = _first_known(_dated_contracts(contract, markets, options), contracts)
+        named = _dated_contracts(contract, markets, options)
+        # CLF25 expires in December, so a ticker outranks a date.
+        outranked = (contract.dates != NO_EXPIRY) & (tickers != NO_CONTRACT)
+        contracts = _first_known(np.where(outranked, tickers, named), contracts)
     if expiry and not contracts.all():
         contracts = _first_known(contracts, _dated_contracts(expiry, markets, options))
     dated = expiry or contract
@@ -173,9 +176,13 @@ def _symbols(
 
 
 def _split_tickers(
-    symbols: Column, days: Ints, find: Callable[[str], Delivery | None], aliases: dict[str, str]
+    symbols: Column,
+    days: Ints,
+    contract: _Spelled | None,
+    find: Callable[[str], Delivery | None],
+    aliases: dict[str, str],
 ) -> tuple[Column, Ints]:
-    """CLZ24 is market CL, if that contract can have traded on all of its dates."""
+    """CLZ24 is market CL, if that contract fits the dates and contracts of all of its rows."""
     whole = {symbol for symbol, market in aliases.items() if market.casefold() == symbol}
     tickers = [
         (text.casefold() not in whole and find(text)) or NO_DELIVERY for text in symbols.values
@@ -184,7 +191,11 @@ def _split_tickers(
         return symbols, np.zeros(len(days), np.int32)
     codes = contract_codes(tickers, symbols.codes, days)
     real = np.ones(len(tickers), bool)
-    real[symbols.codes[~could_trade(codes, days)]] = False
+    fits = could_trade(codes, days)
+    if contract:
+        is_month = (contract.codes != NO_CONTRACT) & (contract.dates == NO_EXPIRY)
+        fits &= ~is_month | (contract.codes // 100 == codes // 100)
+    real[symbols.codes[~fits]] = False
     roots = [
         aliases.get(text.casefold(), ticker.root) if split else text
         for text, ticker, split in zip(symbols.values, tickers, real.tolist(), strict=True)
@@ -197,13 +208,15 @@ def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: Read
     texts = symbols.values
     if options.market and len({text.casefold() for text in texts}) == 1:
         texts = [options.market] * len(texts)
-    first: dict[str, str] = {}
     with rows.blaming("market", symbols):
         names = [market_name(text) for text in texts]
         names = [
             market_name(aliases[n.casefold()]) if n.casefold() in aliases else n for n in names
         ]
-    merged = Column.of_texts(first.setdefault(name.casefold().rstrip("."), name) for name in names)
+    first = {name.casefold(): name for name in reversed(names)}
+    merged = Column.of_texts(
+        first.get(n.casefold().rstrip(".")) or first[n.casefold()] for n in names
+    )
     if options.market and len(merged.values) > 1:
         raise FeedError(
             f"{rows.table.name}: market (--market) names a file of one market, but this has "

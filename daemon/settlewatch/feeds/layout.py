@@ -9,7 +9,7 @@ from typing import Literal
 from settlewatch.feeds import headings as words
 from settlewatch.feeds.cells import quoted
 from settlewatch.feeds.dates import is_date, looks_like_date
-from settlewatch.feeds.deliveries import parse_delivery
+from settlewatch.feeds.deliveries import parse_delivery, parse_ticker
 from settlewatch.feeds.numbers import are_near, is_missing, looks_like_number
 from settlewatch.feeds.tables import Table, with_headings
 from settlewatch.settings.feeds import ReadOptions
@@ -20,6 +20,7 @@ _TICKER_LABELS = {"ticker", "symbol", "sourcekey", "ric", "market", "security", 
 _DATE_LABELS = words.ENGLISH_DATES[: words.ENGLISH_DATES.index("date") + 1]
 _EXCHANGES = re.compile(r"cme|cbot|nymex|comex|ice|eurex|cfe|lme|nse|mcx|sgx|futures?", re.I)
 _NOT_A_TRADE_DATE = re.compile("updat|creat|download|export|load|first|last|start|end|notice")
+_ABOUT_A_CONTRACT = re.compile(r"contract(?!s)|deliver|expir|matur", re.IGNORECASE)
 _PICK_SETTLE = "name it with columns.settle (--column settle=HEADING)"
 
 
@@ -162,17 +163,35 @@ class _Finder:
         if "expiry" not in self.roles:
             self._give("contract", [i for i in unread if i in self.free])
         self._give("kind", self._ranked("kind"))
+        if not self.roles.keys() & {"contract", "expiry"}:
+            self._find_unusual_contract()
+
+    def _find_unusual_contract(self) -> None:
+        """Left unread, it would turn every roll into a move of the price."""
+        tickers = [i for i in self._ranked("market") if any(map(parse_ticker, self._cells(i)))]
+        found = tickers[:1] + [
+            i
+            for i in self._headed(_ABOUT_A_CONTRACT.search)
+            if i not in tickers and any(map(parse_delivery, self._cells(i)))
+        ]
+        if len(found) > 1:
+            raise self.table.lacks(
+                "more than one column could be the contract; "
+                "name it with columns.contract (--column contract=HEADING)"
+            )
+        self._give("contract", found)
 
     def _holds_only_exchanges(self, position: int) -> bool:
         return all(map(_EXCHANGES.fullmatch, self._cells(position)))
 
     def _find_prices(self) -> Layout:
-        numeric = [i for i in self.free if self.headings[i] and self._holds(i, looks_like_number)]
+        numeric = [i for i in self.free if self.headings[i] and self._holds(i, _may_be_price)]
         if self.options.wide and numeric:
             return self._several({i: self._name(i) or self.headings[i] for i in numeric})
-        figures = self._headed(words.is_other_figure)
+        letters = {"o", "h", "l"} <= set(map(words.heading_key, self.headings))
+        figures = letters or bool(self._headed(words.is_other_figure))
         unknown = [i for i in numeric if not words.is_known(self.headings[i])]
-        priced = self._price_columns(bool(figures), unknown)
+        priced = self._price_columns(figures, unknown)
         if len(priced) > 1:
             return self._same_kind(priced)
         if priced:
@@ -180,7 +199,7 @@ class _Finder:
         series = [i for i in numeric if not words.roles_of(self.headings[i])]
         if len(series) == 1 and not figures and (self._is_english() or self.free == series):
             return self._single(series[0])
-        if len(series) > 1 and not figures and self._is_english():
+        if len(series) > 1 and not figures and self._is_english() and not self._hides_a_series():
             layout = self._several({i: self._name(i) or self.headings[i] for i in series})
             if layout.across not in self.roles:
                 return layout
@@ -188,6 +207,12 @@ class _Finder:
             f"no column is known to hold the settle; {_PICK_SETTLE}, "
             "or set wide (--wide) if each column is a market"
         )
+
+    def _hides_a_series(self) -> bool:
+        """Whether a market's column has a heading that means something else, such as CP."""
+        others = (i for i, heading in enumerate(self.headings) if words.roles_of(heading))
+        cells = (cell for i in others for cell in self._cells(i))
+        return any(looks_like_number(c) and not c.isdigit() and not is_date(c) for c in cells)
 
     def _price_columns(self, figures: bool, unknown: list[int]) -> list[int]:
         """The columns with the best kind of price heading."""
@@ -269,6 +294,11 @@ def _spanning(row: list[str], position: int) -> str:
 
 def _is_delivery(text: str) -> bool:
     return bool(parse_delivery(text)) or is_date(text)
+
+
+def _may_be_price(text: str) -> bool:
+    """A misspelt price counts too, so that its column is refused and not passed over."""
+    return looks_like_number(text) or bool(re.match(r"\d+[.,]\d", text) and not is_date(text))
 
 
 def _is_epoch(text: str) -> bool:

@@ -20,7 +20,8 @@ _MISSING = re.compile(
     r"|#n/a.*|#(?:value|ref|div/0|num|null|name|spill|calc|nv|wert)[!?]?",
     re.IGNORECASE,
 )
-_CURRENCY = re.compile(r" ?(?:(?:US|R|C|A|HK)?\$|[€£¥₹₩₺¢]) ?")
+# A currency sign, or the s that some vendors put after a price once it has settled.
+_DRESSING = re.compile(r" ?(?:(?:US|R|C|A|HK)?\$|[€£¥₹₩₺¢]) ?|(?<=\d)s$")
 _SIGNED = re.compile(r"\((.+)\)|-(.+)|(.+)-|\+?(.+)", re.DOTALL)
 _EXPONENT = re.compile(r"(?:\d+[.,]?\d*|\.\d+)[eE][+-]?\d+", re.ASCII)
 _COMMON_FRACTION = re.compile(r"(?:(\d+)[ -])?(\d+)/(2|4|8|16|32|64|128|256)", re.ASCII)
@@ -183,7 +184,7 @@ def _unsigned(text: str) -> tuple[int, str]:
         return 1, ""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _VULGAR.sub(" ", text)).translate(_LOOKALIKES)
-    match = _SIGNED.fullmatch(_CURRENCY.sub("", text))
+    match = _SIGNED.fullmatch(_DRESSING.sub("", text))
     if not match:
         return 1, ""
     return 1 if match[4] else -1, "".join(match.groups("")).strip()

@@ -168,7 +168,7 @@ def _scaled(settles: Floats, days: Ints, markets: Column, scales: list[Scale]) -
 
 def _final(rows: Rows, layout: Layout, options: ReadOptions) -> Mask:
     table = rows.table
-    said = [table.file, *(cell for row in table.titles for cell in row)]
+    said = [table.file, *(" ".join(row) for row in table.titles if not _NO & set(map(plain, row)))]
     said += [] if layout.across else [table.headings[position] for position in layout.prices]
     default = not options.preliminary and not _SAYS_PRELIMINARY.search(plain(" ".join(said)))
     if "status" not in rows.columns:

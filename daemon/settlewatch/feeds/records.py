@@ -68,11 +68,12 @@ def _table(document: Any, name: str, titles: list[list[str]]) -> Table:
     if isinstance(document, list):
         return replace(_rows(document, name), titles=titles)
     nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
-    titles = titles + [[k, cell_text(v)] for k, v in document.items() if k not in nested]
+    about = [document, *(v for v in nested.values() if isinstance(v, dict) and len(v) < 100)]
+    titles = titles + [[k, cell_text(v)] for d in about for k, v in d.items() if _is_flat([v])]
     headings = next((nested[key] for key in _HEADING_KEYS if key in nested), None)
     if isinstance(headings, list) and _all(nested.get("data"), list) and _all(headings, str):
         rows = nested["data"]
-        if len(nested.get("index", ())) == len(rows):
+        if isinstance(nested.get("index"), list) and len(nested["index"]) == len(rows):
             headings = ["", *headings]
             rows = [[label, *row] for label, row in zip(nested["index"], rows, strict=True)]
         return _table([headings, *rows], name, titles)

@@ -139,14 +139,18 @@ def _is_note(row: list[str], table: Table, layout: Layout, *, inside: bool) -> b
     day, prices = row[layout.roles["date"]], [row[i] for i in layout.prices]
     if _BROKEN_DATE.fullmatch(day):
         return False
-    if any(map(is_total, filled)) or (not inside and _SENTENCE.match(day)):
+    if is_total(day) or (is_missing(day) and any(map(is_total, filled))):
         return True
-    if any(map(looks_like_number, prices)) or (
-        len(filled) > 1 and any(map(_is_whole_date, filled))
-    ):
+    if not inside and day == filled[0] and _SENTENCE.match(day):
+        return True
+    if any(map(looks_like_number, prices)) or (filled[1:] and any(map(_is_whole_date, filled))):
         return False
-    gap = len(filled) > 1 and all(map(is_missing, [day, *prices]))
-    return not inside or gap or not re.search(r"\d", "".join(filled))
+    if not inside:
+        return True
+    if len(filled) > 1:
+        return all(map(is_missing, [day, *prices]))
+    # Unless each row names its market, a line between rows may start another series.
+    return "market" in layout.roles and not re.search(r"\d", filled[0])
 
 
 def _is_whole_date(text: str) -> bool:
