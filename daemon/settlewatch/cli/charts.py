@@ -23,9 +23,13 @@ _BLUE, _RED, _GREEN, _GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
 _KINDS = (".png", ".svg", ".pdf")
 
 
-def save(figure: Figure, path: Path) -> None:
+def require_picture_name(path: Path) -> None:
     if path.suffix.lower() not in _KINDS:
         raise InvalidInput(f"the name of a picture must end in {', '.join(_KINDS)}: {path}")
+
+
+def save(figure: Figure, path: Path) -> None:
+    require_picture_name(path)
     figure.savefig(path, dpi=130)
 
 
