@@ -1,32 +1,22 @@
 """Time `settlewatch.risk.assess` against batched NumPy and a statsmodels loop.
 
-Run `python benchmarks/kernel.py`. All three are checked to agree before they are timed.
+All three are checked to agree before they are timed.
 """
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
-from statsmodels.regression.linear_model import yule_walker
 
+from benchmarks.harness import Result, timed
+from benchmarks.script import paper_figures
 from settlewatch.risk import Model, assess
 
 MODELS = (Model(), Model(2, 21), Model(10, 63), Model(20, 250), Model(20, 500))
+TARGETS = {"numpy": 1 / 20, "statsmodels": 1 / 50}
 REPEATS = 5
 BATCH = 500
 """Windows a NumPy call, which keeps its arrays in the processor's cache."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    """Microseconds a window, the best of several runs."""
-
-    wall: float
-    cpu: float
 
 
 def batched_numpy(windows: np.ndarray, model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -63,20 +53,11 @@ def batched_numpy(windows: np.ndarray, model: Model) -> tuple[np.ndarray, np.nda
 
 def statsmodels_loop(windows: np.ndarray, model: Model) -> np.ndarray:
     """Only the paper's smaller job: a fixed model, and a check on one of its `order` days."""
-    figures = []
-    for window in windows:
-        theta = yule_walker(window, model.order, method="mle", result_object=True).rho
-        rows = np.eye(model.order + model.horizon, model.order)
-        for step in range(model.horizon):
-            rows[model.order + step] = theta[::-1] @ rows[step : step + model.order]
-        matrix = rows[model.order :]
-        checked = [matrix, *(matrix * free for free in 1 - np.eye(model.order))]
-        before, *after = (np.linalg.svd(each, compute_uv=False)[0] ** 2 for each in checked)
-        figures.append(np.mean(np.diff(window) ** 2) * np.array([before, min(after)]))
-    return np.array(figures).T
+    figures = [paper_figures(window, model.order, model.horizon) for window in windows]
+    return np.array(figures).T[[0, 2]]
 
 
-def measure(model: Model = MODELS[0], prices: int = 4_000_000) -> dict[str, Timing]:
+def measure(model: Model = MODELS[0], prices: int = 4_000_000) -> dict[str, float]:
     """Time each method on random walks; the slower ones get a share of the windows."""
     count = prices // model.window
     windows = 100 + np.random.default_rng(0).normal(size=(count, model.window)).cumsum(axis=1)
@@ -103,26 +84,14 @@ def _check_agreement(windows: np.ndarray, model: Model) -> None:
     np.testing.assert_allclose(statsmodels_loop(windows, model), fixed)
 
 
-def _time(work: Callable[[], object], count: int) -> Timing:
-    runs = []
-    for _ in range(REPEATS):
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        runs.append((time.perf_counter() - wall, time.process_time() - cpu))
-    return Timing(*(np.min(runs, axis=0) * 1e6 / count).tolist())
+def _time(work: Callable[[], object], count: int) -> float:
+    return timed(work, REPEATS) * 1e6 / count
 
 
-def main() -> None:
-    table = Table("order", "window", "method", "wall µs", "CPU µs", "× wall", "× CPU")
+def results() -> Iterator[Result]:
     for model in MODELS:
-        timings = measure(model)
-        ours = timings["settlewatch"]
-        for name, took in timings.items():
-            figures = took.wall, took.cpu, took.wall / ours.wall, took.cpu / ours.cpu
-            table.add_row(str(model.order), str(model.window), name, *(f"{x:.1f}" for x in figures))
-        table.add_section()
-    Console().print(table)
-
-
-if __name__ == "__main__":
-    main()
+        timings, targets = measure(model), TARGETS if model == Model() else {}
+        ours = timings.pop("settlewatch")
+        for name, other in timings.items():
+            work = f"kernel, order {model.order}, window {model.window} / {name}"
+            yield Result(work, ours, other, targets.get(name), "µs")
