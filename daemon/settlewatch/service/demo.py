@@ -20,10 +20,8 @@ from settlewatch.settings.schema import Settings
 
 _DATES = 400
 _WORKED_DAYS = 15
-_FEEDS = {
-    "exchange-feed": 0.002,
-    "backup-feed": 0.01,
-}  # the share of each one's prices that is wrong
+# The share of each one's prices that is wrong, in the weeks that the analyst works through.
+_FEEDS = {"exchange-feed": 0.004, "backup-feed": 0.025}
 _KEY = ["market", "contract", "date"]
 
 
@@ -79,7 +77,8 @@ def _true_prices(folder: Path, last_date: date, generator: np.random.Generator) 
 
 
 def _with_errors(truth: pl.DataFrame, rate: float, generator: np.random.Generator) -> pl.DataFrame:
-    is_wrong = pl.Series(generator.random(truth.height) < rate)
+    is_recent = truth["date"].rank("dense", descending=True).is_between(2, _WORKED_DAYS)
+    is_wrong = pl.Series(generator.random(truth.height) < rate) & is_recent
     factor = pl.Series(1 + generator.normal(0, 0.02, truth.height))
     return _changed(truth, pl.lit(is_wrong), pl.col("settle") * factor)
 

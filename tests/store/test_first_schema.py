@@ -1,0 +1,65 @@
+"""A store written by the first schema opens whole, whatever migrations follow.
+
+`first_schema.json` holds every row of such a store, and what the listings showed. Never regenerate it.
+"""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import DateTime, LargeBinary, MetaData
+
+from settlewatch.monitor.audit import audit_rows
+from settlewatch.resources import resource_folder
+from settlewatch.store.database import Store
+from tests.desks import Office
+
+FROZEN = json.loads(Path(__file__).with_name("first_schema.json").read_text())
+
+
+def write_first_schema(database):
+    store = Store(database)
+    with store.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(resource_folder("migrations")))
+        command.upgrade(config, "0001")
+        tables = MetaData()
+        tables.reflect(connection)
+        connection.execute(tables.tables["store_state"].delete())
+        for table in tables.sorted_tables:
+            for values in FROZEN["tables"].get(table.name, []):
+                connection.execute(table.insert().values(list(map(thawed, table.c, values))))
+    store.close()
+
+
+def thawed(column, value):
+    if value is not None and isinstance(column.type, LargeBinary):
+        return bytes.fromhex(value)
+    is_moment = value is not None and isinstance(column.type, DateTime)
+    return datetime.fromisoformat(value) if is_moment else value
+
+
+def listings(office):
+    found = {
+        "prices": office.prices(),
+        "exposures": office.exposures(),
+        "alerts": office.alerts(history=True),
+        "list": office.items(),
+        "audit": audit_rows(office.desk),
+    }
+    return json.loads(json.dumps(found, default=str))
+
+
+def test_a_store_of_the_first_schema_opens_whole_and_goes_on(database, tmp_path):
+    write_first_schema(database)
+    office = Office(tmp_path, database)
+    for name, rows in listings(office).items():
+        frozen = FROZEN["listings"][name]
+        assert frozen
+        assert [{key: row[key] for key in frozen[0]} for row in rows] == frozen
+    office.assess("A,2024-06,2024-06-13,101.5")
+    assert str(office.exposure("A")["date"]) == "2024-06-13"
+    assert office.exposure("A")["residual_loss"] < office.exposure("A")["loss"]
+    office.desk.store.close()
