@@ -93,7 +93,7 @@ def test_what_items_remove_adds_up_under_mixed_models_and_norms():
 def test_batches_choose_what_one_best_check_at_a_time_would(desk):
     _, book, load = desk
     (stack,), rows, expected = load(np.arange(30)), np.arange(30), []
-    outlook, verified = look_ahead(book, stack), stack.verified.copy()
+    outlook, verified = look_ahead(book, [stack])[0], stack.verified.copy()
     for _ in range(60):
         worth = book.value[:, None] * stack.gains(rows, verified)[1] + outlook.gains(rows, verified)
         row, column = np.unravel_index(np.nanargmax(worth), worth.shape)

@@ -1,6 +1,5 @@
 """`settlewatch backtest`"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer

@@ -8,19 +8,8 @@ import typer
 from settlewatch.cli.output import Column
 from settlewatch.wording import UNKNOWN
 
-
-def _picture(path: Path | None) -> Path | None:
-    """Refuse a bad name now, not after the replay."""
-    if path is not None:
-        from settlewatch.cli.charts import require_picture_name
-
-        require_picture_name(path)
-    return path
-
-
 Plot = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", callback=_picture, help="Draw a chart: .png, .svg or .pdf."),
+    Path | None, typer.Option(metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
 ]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For the random draws.")]
 

@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from settlewatch.risk import Threat, residual
 from settlewatch.series.panel import Flags, Floats, Indexes, spans
 
-USUAL_DATES = 60
-"""A series' usual move is the median over this many of its latest assessed dates."""
-
 
 class Price(NamedTuple):
     """One stored settle. Markets may be numbered in any way."""
@@ -35,7 +32,7 @@ class Book:
     after_best: Floats
     """What the best further check leaves; NaN where no price is left to check."""
     usual: Floats
-    """The median `move` over the last USUAL_DATES; where it is NaN, `move` stands in."""
+    """The spike baseline as a move: its recent median. Where it is NaN, `move` stands in."""
 
     def money(self, moves: Floats, series: Indexes | slice = slice(None)) -> Floats:
         return np.nan_to_num(self.value[series] * moves)

@@ -5,6 +5,7 @@ price's share on every date that the price stays in the window. Since exposure i
 is left, a check is worth more where others are already made, and more again if more will follow.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,9 @@ from settlewatch.series.panel import Flags, Floats, Indexes
 _MOST_DATES = 20
 _FOLLOW_UP = 0.8
 """The assumed share of a checked market's new prices that will be checked in their turn."""
+_FADING = 3
+"""What is peculiar to today's window fades as this power of its overlap with a later one."""
+_TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True)
@@ -34,42 +38,63 @@ class Outlook:
         return np.asarray(np.einsum("nkt,nt->nk", falls, self.exposure[rows]))
 
 
-def look_ahead(book: Book, stack: Stack) -> Outlook:
-    position = stack.windows["position"].astype(np.int64)
+@dataclass(frozen=True)
+class _Today:
+    width: int
+    ages: Indexes
+    """In dates before the latest. Padding is as old as the window is wide."""
+    shares: Floats
+    joints: Flags
+    """The prices at a splice. Each shifts all earlier points, so its share does not fade."""
+
+
+def look_ahead(book: Book, stacks: Sequence[Stack]) -> list[Outlook]:
+    """An outlook for each stack. Windows of one length pool what they say of a typical price."""
+    todays = [_today(stack) for stack in stacks]
+    typical = {
+        width: _share_by_age([today for today in todays if today.width == width], width)
+        for width in {today.width for today in todays}
+    }
+    return [
+        _outlook(book, stack.series, today, typical[today.width])
+        for stack, today in zip(stacks, todays, strict=True)
+    ]
+
+
+def _today(stack: Stack) -> _Today:
+    position, contract = stack.windows["position"].astype(np.int64), stack.windows["contract"]
     exists = np.arange(position.shape[1]) < stack.windows["count"][:, None]
     width = int(position[exists].max()) + 1
-    ages = np.where(exists, width - 1 - position, width)
-    ahead = np.arange(1, min(width, _MOST_DATES + 1))
-    # What is peculiar to today's window fades as its prices are replaced.
-    memory = (1 - ahead / width) ** 3
-
-    own = stack.reach() ** 2
-    own /= np.maximum(own.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    joints = _joints(stack, exists)
-    typical = np.bincount(ages[~joints], own[~joints], minlength=width + len(ahead) + 1) / len(own)
-
-    # The latest price owes its weight to being the latest, so none of that carries over.
-    peculiar = np.where(ages > 0, own - typical[ages], 0)
-    future_ages = ages[:, :, None] + ahead
-    shares = np.maximum(typical[future_ages] + peculiar[:, :, None] * memory, 0)
-    shares[joints] = own[joints][:, None]
-    shares *= future_ages < width
-    arrivals = np.cumsum(typical)[ahead - 1]
-    whole = np.maximum(shares.sum(axis=1) + arrivals, np.finfo(float).tiny)
-
-    today, usual = (
-        book.money(moves[stack.series], stack.series)[:, None]
-        for moves in (book.move, book.usual_moves())
-    )
-    exposure = usual + (today - usual) * memory
-    return Outlook(exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)
-
-
-def _joints(stack: Stack, exists: Flags) -> Flags:
-    """The prices at a splice. Each shifts all earlier points, so its weight does not fade."""
-    contract = stack.windows["contract"]
+    squares = stack.reach() ** 2
+    shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), _TINY)
     changes = (contract[:, 1:] != contract[:, :-1]) & exists[:, 1:]
     joints = np.zeros_like(exists)
     joints[:, 1:] = changes
     joints[:, :-1] |= changes
-    return joints
+    return _Today(width, np.where(exists, width - 1 - position, width), shares, joints)
+
+
+def _share_by_age(todays: Sequence[_Today], width: int) -> Floats:
+    total = np.zeros(2 * width)
+    for today in todays:
+        total += np.bincount(today.ages.ravel(), (today.shares * ~today.joints).ravel(), 2 * width)
+    return total / sum(len(today.ages) for today in todays)
+
+
+def _outlook(book: Book, series: Indexes, today: _Today, typical: Floats) -> Outlook:
+    ahead = np.arange(1, min(today.width, _MOST_DATES + 1))
+    memory = (1 - ahead / today.width) ** _FADING
+    # The latest price owes its weight to being the latest, so none of that carries over.
+    peculiar = np.where(today.ages > 0, today.shares - typical[today.ages], 0)
+    ages = today.ages[:, :, None] + ahead
+    shares = np.maximum(typical[ages] + peculiar[:, :, None] * memory, 0)
+    shares[today.joints] = today.shares[today.joints][:, None]
+    shares *= ages < today.width
+    arrivals = np.cumsum(typical)[ahead - 1]
+    whole = np.maximum(shares.sum(axis=1) + arrivals, _TINY)
+
+    now, usual = (
+        book.money(moves[series], series)[:, None] for moves in (book.move, book.usual_moves())
+    )
+    exposure = usual + (now - usual) * memory
+    return Outlook(exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)

@@ -9,16 +9,18 @@ from settlewatch.games import coverage, draw
 from settlewatch.planning.book import Book, Loader, Price, load_unlisted
 from settlewatch.series.panel import Floats, Indexes
 
-EVEN_SHARE = 0.1
-"""The game leaves small stakes alone, so this share of the checks is spread over all of them."""
+# The game leaves small stakes alone, so a share of the checks is spread evenly. Within a market
+# it is larger: very unequal chances would make the checks a poor sample of a feed's errors.
+_EVEN_OVER_MARKETS = 0.1
+_EVEN_OVER_PRICES = 0.5
 
 
-def spot_chances(stakes: Floats, checks: float) -> Floats:
+def _chances(stakes: Floats, checks: float, even_share: float) -> Floats:
     """Each stake's chance of a check. All are above zero, and they sum to at most `checks`."""
-    even = min(1.0, EVEN_SHARE * checks / len(stakes))
+    even = min(1.0, even_share * checks / len(stakes))
     if even == 1:
         return np.ones(len(stakes))
-    return even + (1 - even) * coverage(stakes, (1 - EVEN_SHARE) * checks / (1 - even))
+    return even + (1 - even) * coverage(stakes, (1 - even_share) * checks / (1 - even))
 
 
 def market_chances(book: Book, checks: float) -> tuple[Indexes, Floats]:
@@ -26,7 +28,7 @@ def market_chances(book: Book, checks: float) -> tuple[Indexes, Floats]:
     series = np.flatnonzero(book.residual > 0)
     markets, owner = np.unique(book.market[series], return_inverse=True)
     stakes = np.asarray(np.bincount(owner, book.money(book.residual)[series]), np.float64)
-    return markets, spot_chances(stakes, checks) if len(markets) else np.zeros(0)
+    return markets, _chances(stakes, checks, _EVEN_OVER_MARKETS) if len(markets) else np.zeros(0)
 
 
 def draw_spot_checks(
@@ -54,7 +56,7 @@ def price_chances(
     found = {}
     for market, stakes in _price_stakes(book, load, markets, listed).items():
         prices = sorted(stakes)
-        shares = spot_chances(np.array([stakes[price] for price in prices]), 1)
+        shares = _chances(np.array([stakes[price] for price in prices]), 1, _EVEN_OVER_PRICES)
         found[market] = prices, shares / shares.sum()
     return found
 

@@ -11,15 +11,20 @@ import numpy as np
 
 from settlewatch.planning.backtest.view import View
 from settlewatch.planning.book import Price, Stack
+from settlewatch.planning.exposure_items import choose_exposure_items
 from settlewatch.planning.spot_checks import market_chances, price_chances
-from settlewatch.planning.worklist import SPOT, SUSPECT, Worklist
+from settlewatch.planning.worklist import EXPOSURE, SUSPECT, Worklist
 
 
 def attacker_gain(view: View, worklist: Worklist) -> float:
-    """`view` is as it was before the list. Exposure items are taken as known to him."""
+    """`view` is as it was before the list. He foresees all its items but the spot checks."""
     book, picks = view.book, worklist.picks
-    certain = [pick.price for pick in picks if pick.reason != SPOT]
     suspects = [pick.price for pick in picks if pick.reason == SUSPECT]
+    items = sum(pick.reason == EXPOSURE for pick in picks)
+    if worklist.spot_checks:
+        certain = suspects + choose_exposure_items(book, view.load, items, suspects)
+    else:
+        certain = [pick.price for pick in picks]
     markets, chances = market_chances(book, worklist.spot_checks)
     stakes, best = book.money(book.residual), 0.0
     order = np.argsort(-stakes)

@@ -119,7 +119,7 @@ class Past:
         entries = grid[when, series]
         moves = self._moves[entries]
         value = self.value_per_point(series, moves["mean_move"])
-        kept = ~np.isnan(value * moves["move"]) & self.is_live(entries, days[when])
+        kept = ~np.isnan(moves["move"]) & self.is_live(entries, days[when])
         when, series, entries, moves, value = (
             each[kept] for each in (when, series, entries, moves, value)
         )

@@ -30,7 +30,7 @@ class Outcome:
 class Replay(Generic[Name]):
     days: Indexes
     series: Indexes
-    """How many were in the plan each morning."""
+    """How many were in the totals each morning."""
     exposure: Floats
     """Their total with nothing verified."""
     outcomes: dict[Name, Outcome]
@@ -46,11 +46,11 @@ def replay(
     verified = {name: np.zeros(len(past.panel.day), np.bool_) for name in policies}
     results: dict[Name, list[tuple[float, float, float]]] = {name: [] for name in policies}
     days, series, exposure = [], [], []
-    for morning in past.mornings():
-        progress(len(days), len(past.days))
+    for done, morning in enumerate(past.mornings()):
+        progress(done, len(past.days))
         days.append(morning.day)
-        series.append(len(morning.series))
-        exposure.append(float(morning.value @ morning.move))
+        series.append(np.count_nonzero(~np.isnan(morning.value)))
+        exposure.append(float(np.nansum(morning.value * morning.move)))
         for name, policy in policies.items():
             view = View(morning, verified[name])
             gain = policy(view)

@@ -1,0 +1,173 @@
+"""`settlewatch advise`"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_desk
+from settlewatch.cli.output import Column, Row, figure_column, plain_text, say, show
+from settlewatch.cli.progress import progress_bar
+from settlewatch.cli.studies import Plot, Seed, share_column
+from settlewatch.wording import UNKNOWN
+
+if TYPE_CHECKING:
+    from settlewatch.monitor.advice import Advice
+
+app = typer.Typer(
+    help="Work out what more protection is worth, from your own history.", no_args_is_help=True
+)
+
+_HALF_A_YEAR = 183
+_BUDGET_COLUMNS = (
+    Column("Checks", "budget", right=True),
+    figure_column("Residual", "residual_exposure"),
+    figure_column("Worst day", "worst_day"),
+    share_column("Cut", "exposure_cut"),
+    figure_column("Next check", "next_check_removes"),
+    Column("Today", "is_current"),
+    Column("In limit", "meets_limit"),
+)
+_MODEL_COLUMNS = (
+    Column("Order", "order", right=True),
+    Column("Window", "window", right=True),
+    Column("Estimator", "estimator"),
+    Column("Basis", "basis"),
+    figure_column("After best", "exposure_after_best"),
+    figure_column("Error", "forecast_error"),
+    share_column("Change", "error_change", "{:+.1%}"),
+    Column("", "mark"),
+)
+_SOURCE_COLUMNS = (
+    Column("Source", "source"),
+    Column("Spot wrong", "spot", right=True),
+    Column("Error rate", "rate", right=True),
+    Column("Other wrong", "other", right=True),
+    share_column("Revised", "revision_rate", "{:.2%}"),
+)
+_PAYOFF_COLUMNS = (
+    Column("Second feed like", "source", lambda name: plain_text(name or "(no record)")),
+    share_column("If wrong", "assumed_error_rate"),
+    figure_column("One feed", "payoff_one_feed"),
+    figure_column("Two, hidden", "payoff_second_hidden"),
+    figure_column("Two, known", "payoff_second_known"),
+    figure_column("Worth", "worth"),
+)
+
+
+def _amount(help: str, metavar: str = "MONEY") -> Any:
+    def positive(value: float | None) -> float | None:
+        if value is not None and not 0 < value < math.inf:
+            raise typer.BadParameter("it must be a number above 0")
+        return value
+
+    return typer.Option(metavar=metavar, callback=positive, help=help)
+
+
+@app.command()
+def budget(
+    limit: Annotated[
+        float | None, _amount("Total residual exposure to meet. By default total_residual_limit.")
+    ] = None,
+    first: FromDate = None,
+    last: ToDate = None,
+    plot: Plot = None,
+    seed: Seed = 0,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """How many checks a day do we need? By default it replays the last six months."""
+    from numpy.random import default_rng
+
+    from settlewatch.monitor.advice import advise_budget
+    from settlewatch.monitor.backtest import Period
+
+    period = Period(first, last, _HALF_A_YEAR)
+    with open_desk(config) as desk, progress_bar("Replaying") as progress:
+        advice = advise_budget(desk, period, limit, default_rng(seed), progress)
+    _show(advice, style, _BUDGET_COLUMNS)
+    if plot:
+        from settlewatch.cli.charts import save
+        from settlewatch.cli.study_charts import budget_chart
+
+        save(budget_chart(advice), plot)
+
+
+@app.command()
+def model(
+    tolerance: Annotated[
+        float, _amount("How much larger a forecast error is about as good.", "SHARE")
+    ] = 0.02,
+    first: FromDate = None,
+    last: ToDate = None,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """Is there a forecaster that is harder to move? By default judged on the last year."""
+    from settlewatch.monitor.advice import advise_model
+    from settlewatch.monitor.backtest import Period
+
+    with open_desk(config) as desk:
+        advice = advise_model(desk, Period(first, last), tolerance)
+    _show(advice, style, _MODEL_COLUMNS, _model_cells)
+
+
+@app.command()
+def sources(
+    price: Annotated[float | None, _amount("What a second feed costs a year.")] = None,
+    first: FromDate = None,
+    last: ToDate = None,
+    style: Format = Style.TABLE,
+    config: Config = None,
+) -> None:
+    """Which feed is the lemon, and is a second worth its price? By default on the last year."""
+    from settlewatch.monitor.advice_sources import advise_sources
+    from settlewatch.monitor.backtest import Period
+
+    with open_desk(config) as desk:
+        advice = advise_sources(desk, Period(first, last), price)
+    if style is not Style.TABLE:
+        show(advice.rows, style, ())
+    else:
+        named = [row for row in advice.rows if row["source"] is not None]
+        show([row | _source_cells(row) for row in named], style, _SOURCE_COLUMNS)
+        if valued := [row for row in advice.rows if row["worth"] is not None]:
+            typer.echo("\nYour payoff, if the attacker knows of the second feed or it is hidden:")
+            show(valued, style, _PAYOFF_COLUMNS)
+    _conclude(advice, style)
+
+
+def _show(
+    advice: "Advice",
+    style: Style,
+    columns: Sequence[Column],
+    cells: Callable[[Row], dict[str, str]] = lambda row: {},
+) -> None:
+    is_table = style is Style.TABLE
+    show([row | cells(row) for row in advice.rows] if is_table else advice.rows, style, columns)
+    _conclude(advice, style)
+
+
+def _conclude(advice: "Advice", style: Style) -> None:
+    for text in (advice.conclusion, advice.assumptions):
+        for line in ("", text):
+            say(line, err=style is not Style.TABLE)
+
+
+def _model_cells(row: Row) -> dict[str, str]:
+    marks = {
+        "today": row["is_current"],
+        "advised": row["is_recommended"],
+        "worse": not row["forecasts_as_well"],
+    }
+    return {"mark": next((mark for mark, applies in marks.items() if applies), "")}
+
+
+def _source_cells(row: Row) -> dict[str, str]:
+    rate = "{error_rate:.1%} ({error_rate_low:.1%} to {error_rate_high:.1%})"
+    return {
+        "spot": "{spot_errors:,} of {spot_checks:,}".format_map(row),
+        "rate": UNKNOWN if row["error_rate"] is None else rate.format_map(row),
+        "other": "{other_errors:,} of {other_checks:,}".format_map(row),
+    }

@@ -1,0 +1,1 @@
+"""What more protection is worth: more checks, another model, a second feed."""
