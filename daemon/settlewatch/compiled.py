@@ -1,8 +1,10 @@
 """One way to compile the hot loops. Importing this module imports Numba, which is slow."""
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,7 +16,21 @@ _CORES = os.cpu_count() or 1
 
 def compiled(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that pages stay responsive."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    try:
+        return cast(Function, jit(cache=True))
+    except RuntimeError:
+        _warn_uncached()
+        return cast(Function, jit())
+
+
+@cache
+def _warn_uncached() -> None:
+    logging.getLogger(__name__).warning(
+        "Neither the installation nor the home folder is writable, so each start compiles anew."
+        " Set NUMBA_CACHE_DIR to a folder of this user's.",
+        extra={"event": "cache_unwritable"},
+    )
 
 
 def on_all_cores(work: Callable[[int, int], object], count: int, smallest_share: int) -> None:

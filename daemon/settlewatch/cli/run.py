@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.options import Config
+from settlewatch.cli.output import say
 from settlewatch.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def command(
         if once:
             from settlewatch.service.once import run_once
 
-            run_once(settings, progress)
+            run_once(settings, progress, say)
         else:
             from settlewatch.service.daemon import serve
 

@@ -91,8 +91,8 @@ def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
         if len(np.unique(recent.layout.track.market)) < len(batch):
             raise InvalidInput("it has no prices for the contracts that it is set to follow")
         outcome = compute(recent, desk.settings.method(batch[0].key), from_days)
-    except StoreError:
-        raise
+    except (StoreError, OSError):
+        raise  # The machine's fault, such as a full disk under Numba's cache, and not a market's.
     except Exception as error:
         if len(batch) > 1:
             return _in_halves(desk, [market.id for market in batch])

@@ -1,12 +1,13 @@
 """The long-running process: the scheduler, the HTTP server and the signals."""
 
 import logging
+import os
 import queue
 import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC
 from pathlib import Path
@@ -23,6 +24,7 @@ from settlewatch.service.logs import configure_logs
 from settlewatch.service.once import already_running
 from settlewatch.service.runner import Runner
 from settlewatch.service.schedule import CronTrigger
+from settlewatch.service.systemd import notify
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.values import split_address
 from settlewatch.store.migrate import open_store
@@ -30,6 +32,8 @@ from settlewatch.store.migrate import open_store
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 5
+_WATCHDOG_SECONDS = 5
+_STOP_SECONDS = 5
 
 
 def serve(
@@ -40,27 +44,48 @@ def serve(
     announce: Callable[[Desk, str], None] = lambda desk, url: None,
 ) -> None:
     """Run until SIGTERM or SIGINT. `announce` is given the address once it is being served."""
-    signals = _catch_signals()
+    # SimpleQueue is the one channel that is safe to use inside a signal handler.
+    signals: queue.SimpleQueue[int] = queue.SimpleQueue()
+    _catch(signals, signal.SIGHUP)
+    deadline = threading.Timer(_STOP_SECONDS, _abandon)
     with ExitStack() as cleanup:
+        cleanup.callback(deadline.cancel)
+        # Opening can wait long for a lock, so until it is done SIGTERM simply ends the process.
         store = cleanup.enter_context(closing(open_store(settings.database)))
         runner = cleanup.enter_context(closing(Runner(Desk(settings, store), progress)))
         if store.is_sqlite and not runner.leadership.acquire():
             raise already_running(store)
+        _catch(signals, signal.SIGTERM, signal.SIGINT)
         url = cleanup.enter_context(_serving(runner, listen or settings.listen))
         log.info("Serving on %s", url, extra={"event": "started"})
         announce(runner.desk, url)
-        scheduler = cleanup.enter_context(_scheduling(runner))
-        while signals.get() == signal.SIGHUP:
-            _reload(runner, scheduler, path)
+        cycles = cleanup.enter_context(closing(_Cycles(runner)))
+        cleanup.callback(deadline.start)
+        notify("READY=1")
+        while _next_signal(signals, runner) == signal.SIGHUP:
+            if _reload(runner, path):
+                cycles.reschedule()
+        notify("STOPPING=1")
         log.info("Stopping once the current step is done", extra={"event": "stopping"})
 
 
-def _catch_signals() -> "queue.SimpleQueue[int]":
-    # SimpleQueue is the one channel that is safe to use inside a signal handler.
-    received: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: received.put(number))
-    return received
+def _catch(signals: "queue.SimpleQueue[int]", *numbers: int) -> None:
+    for number in numbers:
+        signal.signal(number, lambda number, _: signals.put(number))
+
+
+def _next_signal(signals: "queue.SimpleQueue[int]", runner: Runner) -> int:
+    while True:
+        if runner.liveness_fault() is None:
+            notify("WATCHDOG=1")
+        with suppress(queue.Empty):
+            return signals.get(timeout=_WATCHDOG_SECONDS)
+
+
+def _abandon() -> None:
+    """Nothing can interrupt a thread that waits on a source or the store, and a kill is safe."""
+    log.warning("Leaving a slow step to the next start", extra={"event": "step_abandoned"})
+    os._exit(0)
 
 
 @contextmanager
@@ -70,57 +95,69 @@ def _serving(runner: Runner, address: str) -> Iterator[str]:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        raise SettlewatchError(f"cannot listen on {address}: {error.strerror}") from None
+        advice = "choose another address with --listen"
+        raise SettlewatchError(f"cannot listen on {address}: {error.strerror}; {advice}") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    config = uvicorn.Config(
-        create_app(runner), log_config=None, access_log=False, timeout_graceful_shutdown=10
-    )
-    server = uvicorn.Server(config)
+    server = uvicorn.Server(uvicorn.Config(create_app(runner), log_config=None, access_log=False))
     thread = threading.Thread(target=server.run, args=([listener],), name="http")
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+    runner.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
     thread.start()
     try:
-        yield url
+        yield runner.url
     finally:
         server.should_exit = True
         thread.join()
 
 
-@contextmanager
-def _scheduling(runner: Runner) -> Iterator[BackgroundScheduler]:
-    # However late a run is it still happens, and once for all that were missed.
-    rules = {"misfire_grace_time": None, "coalesce": True, "max_instances": 1}
-    scheduler = BackgroundScheduler(timezone=UTC, job_defaults=rules)
-    _schedule_cycles(runner, scheduler)
-    scheduler.add_job(runner.retry, "interval", seconds=_RETRY_SECONDS)
-    scheduler.start()
-    try:
-        yield scheduler
-    finally:
-        runner.stopping.set()
-        scheduler.shutdown()
+class _Cycles:
+    """The scheduler only marks a cycle as due, so runs that pile up behind a long one merge."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._due = runner, threading.Event()
+        # By default a run that is more than a second late is dropped.
+        rules = {"misfire_grace_time": None, "coalesce": True}
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults=rules)
+        self._thread = threading.Thread(target=self._work, name="cycles")
+        self.reschedule()
+        self._scheduler.start()
+        self._thread.start()
+
+    def reschedule(self) -> None:
+        """The first cycle runs at once, which catches up on any downtime."""
+        settings = self._runner.desk.settings
+        trigger = CronTrigger(settings.schedule, settings.zone)
+        self._scheduler.add_job(self._due.set, trigger, id="cycle", replace_existing=True)
+        self._due.set()
+
+    def close(self) -> None:
+        self._runner.stopping.set()
+        self._due.set()
+        self._scheduler.shutdown()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while not self._runner.stopping.is_set():
+            if not self._due.wait(_RETRY_SECONDS):
+                self._runner.retry()
+            elif not self._runner.stopping.is_set():
+                self._due.clear()
+                self._runner.tick()
 
 
-def _schedule_cycles(runner: Runner, scheduler: BackgroundScheduler) -> None:
-    """The first runs at once, which catches up on any downtime."""
-    settings = runner.desk.settings
-    trigger = CronTrigger(settings.schedule, settings.zone)
-    scheduler.add_job(runner.tick, trigger, id="cycle", replace_existing=True)
-    scheduler.add_job(runner.tick)
-
-
-def _reload(runner: Runner, scheduler: BackgroundScheduler, path: Path | None) -> None:
+def _reload(runner: Runner, path: Path | None) -> bool:
     old = runner.desk.settings
     try:
         settings = load_checked_settings(path)
         for key in ("database", "listen"):
             if getattr(settings, key) != getattr(old, key):
                 raise SettingsError(f"{path}: {key}: changing it takes a restart")
-    except SettingsError as error:
-        log.error("Keeping the old settings: %s", error, extra={"event": "reload_refused"})
-        return
-    runner.desk = replace(runner.desk, settings=settings)
+    except Exception as error:
+        extra, is_bug = {"event": "reload_refused"}, not isinstance(error, SettlewatchError)
+        log.error("Keeping the old settings: %s", error, extra=extra, exc_info=is_bug)
+        runner.is_reload_refused = True
+        return False
+    runner.desk, runner.is_reload_refused = replace(runner.desk, settings=settings), False
     configure_logs(settings.log)
-    _schedule_cycles(runner, scheduler)
     log.info("Reloaded the settings", extra={"event": "reloaded"})
+    return True

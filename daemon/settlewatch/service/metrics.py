@@ -1,16 +1,16 @@
 """The metrics that describe a store, built afresh from its state so that nothing lingers."""
 
 import json
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime, timedelta
+from collections.abc import Iterator
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import numpy as np
-from prometheus_client import generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
+from sqlalchemy import Connection
 
+from settlewatch.days import to_day
 from settlewatch.monitor import items
 from settlewatch.monitor.alerts import over_limit
 from settlewatch.monitor.board import STATUSES, Board, read_board
@@ -18,39 +18,13 @@ from settlewatch.monitor.daylist import DayList, stored_list
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pipeline import Pipeline, read_pipeline
 from settlewatch.series.panel import Indexes
+from settlewatch.service.families import exposition, gauge, single
 from settlewatch.service.schedule import next_run
+from settlewatch.store import prices, sources
 
 _DAY = 86_400
 _REASONS = ("suspect", "exposure", "spot")
-
-
-class _Families:
-    def __init__(self, families: Iterable[Metric]) -> None:
-        self._families = families
-
-    def collect(self) -> Iterable[Metric]:
-        return self._families
-
-
-def exposition(families: Iterable[Metric]) -> bytes:
-    return generate_latest(_Families(families))
-
-
-def gauge(
-    name: str, meaning: str, labels: Sequence[str], samples: Iterable[Sequence[Any]]
-) -> Metric:
-    """Each sample is its label values and then its value. An unknown value is left out."""
-    family = GaugeMetricFamily(f"settlewatch_{name}", meaning, labels=labels)
-    for *values, value in samples:
-        if isinstance(value, datetime):
-            family.add_metric(values, value.timestamp())
-        elif value is not None and math.isfinite(value):
-            family.add_metric(values, value)
-    return family
-
-
-def single(name: str, meaning: str, value: Any) -> Metric:
-    return gauge(name, meaning, (), [(value,)])
+_ARCHIVE_DAYS = 31
 
 
 class StoreMetrics:
@@ -58,6 +32,7 @@ class StoreMetrics:
 
     def __init__(self) -> None:
         self._board: Board | None = None
+        self._list: DayList | None = None
         self._rendered = b""
 
     def render(self, desk: Desk) -> bytes:
@@ -65,35 +40,49 @@ class StoreMetrics:
             board = read_board(desk, connection)
             pipeline = read_pipeline(desk, connection, board)
             if board is not self._board:
-                listed = _list_families(desk, stored_list(desk, connection))
-                self._rendered = exposition([*_market_families(board), *_totals(board), *listed])
-                self._board = board
-        return self._rendered + exposition(_pipeline_families(desk, pipeline))
+                self._list = stored_list(desk, connection, overflow=False)
+                markets = _market_families(board, _exported(board, self._list))
+                late = _late_markets(connection, board)
+                self._rendered, self._board = exposition([*markets, *_totals(board), late]), board
+        listed = _list_families(desk, self._list) if self._list else ()
+        return self._rendered + exposition(
+            [*listed, *_source_families(pipeline), *_cycle_families(desk, pipeline)]
+        )
 
 
-def _exported(board: Board) -> Indexes:
-    is_alerting = board.spike_active | (board.status == "failed")
+def _open_items(found: DayList | None) -> list[dict[str, Any]]:
+    return [row for row in found.items if row["state"] == items.OPEN] if found else []
+
+
+def _exported(board: Board, found: DayList | None) -> Indexes:
+    is_alerting = board.spike_active | board.has_status("failed")
     is_alerting |= np.isin(board.ids, [series for series in over_limit(board) if series])
+    for row in _open_items(found):
+        if row["reason"] == "suspect":
+            is_alerting[board.roster.places.get(row["series"].casefold(), [])] = True
     order = board.by_exposure
     return order[(np.arange(len(order)) < board.settings.metrics.market_limit) | is_alerting[order]]
 
 
-def _market_families(board: Board) -> Iterator[Metric]:
-    places, figures = _exported(board), board.figures
-    names = [board.names[place] for place in places]
-    # A stopped market's last figures are not today's risk.
-    current = np.where(board.is_live, 1, np.nan)
-    for name, meaning, values in (
-        ("worst_case_loss", "Worst-case loss with the refit counted, in price squared.", figures["loss"] * current),
-        ("exposure", "Worst forecast move, in the unit of settlewatch_unit_info.", board.exposure * current),
-        ("residual_exposure", "Exposure with verified prices beyond attack.", board.residual_exposure * current),
-        ("residual_exposure_limit", "The limit set on residual exposure.", board.residual_limit),
-        ("spike_ratio", "Worst forecast move over its usual level.", board.spike_ratio * current),
-        ("spike_active", "1 while a spike alerts.", board.spike_active),
-        ("best_date_timestamp_seconds", "Trade date whose check leaves the least loss.", figures["best_day"] * _DAY * current),
-        ("last_trade_timestamp_seconds", "Newest trade date, at midnight UTC.", figures["day"] * _DAY),
-    ):  # fmt: skip
-        yield gauge(name, meaning, ["market"], zip(names, values[places].tolist(), strict=True))
+def _market_families(board: Board, places: Indexes) -> Iterator[Metric]:
+    figures, names = board.figures, [board.names[place] for place in places]
+
+    def family(name: str, meaning: str, values: Any) -> Metric:
+        return gauge(name, meaning, ["market"], zip(names, values[places].tolist(), strict=True))
+
+    def while_live(name: str, meaning: str, values: Any) -> Metric:
+        """A stopped market's last figures are not today's risk."""
+        return family(name, meaning, np.where(board.is_live, values, np.nan))
+
+    best_date, last_date = figures["best_day"] * _DAY, figures["day"] * _DAY
+    yield while_live("worst_case_loss", "Worst-case loss, in price squared.", figures["loss"])
+    yield while_live("exposure", "Worst forecast move, in the desk's unit.", board.exposure)
+    yield while_live("residual_exposure", "Exposure that checks leave.", board.residual_exposure)
+    yield while_live("spike_ratio", "Worst forecast move over its usual level.", board.spike_ratio)
+    yield while_live("best_date_timestamp_seconds", "The best trade date to verify.", best_date)
+    yield family("residual_exposure_limit", "The limit on residual exposure.", board.residual_limit)
+    yield family("spike_active", "1 while a spike alerts.", board.spike_active)
+    yield family("last_trade_timestamp_seconds", "Newest trade date, at midnight UTC.", last_date)
     statuses = zip(names, board.status[places].tolist(), [1] * len(names), strict=True)
     yield gauge("market_status", "1 for the market's status.", ["market", "status"], statuses)
     omitted = int(board.is_watched.sum()) - len(places)
@@ -101,66 +90,84 @@ def _market_families(board: Board) -> Iterator[Metric]:
 
 
 def _totals(board: Board) -> Iterator[Metric]:
-    totals, holdings = board.totals, board.holdings
-    counts = [(status, int((board.status == status).sum())) for status in STATUSES]
+    totals, holdings, counts = board.totals, board.holdings, board.count_statuses()
     limit = board.settings.total_residual_limit
     yield gauge("unit_info", "The unit of every exposure.", ["unit"], [(holdings.unit, 1)])
-    yield gauge("markets", "Watched markets by status.", ["status"], counts)
+    yield gauge("markets", "Markets by status.", ["status"], [(s, counts[s]) for s in STATUSES])
     yield single("markets_left_out", "Watched markets that the totals leave out.", totals.left_out)
     yield single("total_exposure", "Exposure of all counted markets.", totals.exposure)
     yield single("total_residual_exposure", "Their residual exposure.", totals.residual_exposure)
-    yield single("total_residual_exposure_limit", "The limit set on that total.", limit)
+    yield single("total_residual_exposure_limit", "The limit on that total.", limit)
     yield single("spikes_active", "Markets whose spike alerts.", int(board.spike_active.sum()))
-    yield single(
-        "holdings_faults", "Unreadable position or point value files.", len(holdings.faults)
-    )
+    yield single("holdings_faults", "Unreadable holdings files.", len(holdings.faults))
 
 
-def _list_families(desk: Desk, found: DayList | None) -> Iterator[Metric]:
-    if found is None:
-        return
-    waiting = [row for row in found.items if row["state"] == items.OPEN]
+def _late_markets(connection: Connection, board: Board) -> Metric:
+    """A stopped market stays late, unless it had ended long before the store was first loaded."""
+    is_stopped = board.has_status("stopped")
+    if is_stopped.any() and (began := prices.first_arrival(connection)):
+        archived_before = to_day(began.date()) - _ARCHIVE_DAYS
+        if board.newest_day >= archived_before:
+            is_stopped &= board.figures["day"] >= archived_before
+    late = Counter(board.figures["source_id"][is_stopped | board.has_status("stale")].tolist())
+    counts = [(source.name, late[source.id]) for source in sources.all_sources(connection)]
+    return gauge("source_late_markets", "Markets whose next settle is late.", ["source"], counts)
+
+
+def _list_families(desk: Desk, found: DayList) -> Iterator[Metric]:
+    waiting = _open_items(found)
     by_reason = Counter(row["reason"] for row in waiting)
-    each = [(str(row["rank"]), row["series"], row["reason"], 1) for row in waiting]
-    oldest = min((row["first_listed"] for row in waiting), default=None)
-    since = found.issued_at if oldest else None
-    if oldest and oldest < found.day:
-        since = datetime.combine(oldest, desk.settings.plan.issue_at, desk.settings.zone)
     counts = [(reason, by_reason[reason]) for reason in _REASONS]
+    # Padded, since templates and dashboards sort labels as text.
+    digits = max(2, len(str(len(found.items))))
+    each = [(f"{row['rank']:0{digits}}", row["series"], row["reason"], 1) for row in waiting]
     yield gauge("plan_open_items", "Open items on the newest list.", ["reason"], counts)
     yield gauge("plan_item_open", "1 for each open item.", ["rank", "market", "reason"], each)
     yield single("plan_overflow", "Suspect prices beyond the budget.", found.overflow_count)
     yield single("plan_issued_timestamp_seconds", "When the list was issued.", found.issued_at)
-    yield single(
-        "plan_oldest_open_timestamp_seconds", "When the oldest open item was first listed.", since
-    )
+    yield single("plan_wait_seconds", "Longest wait of an open item.", _longest_wait(desk, found))
 
 
-def _pipeline_families(desk: Desk, pipeline: Pipeline) -> Iterator[Metric]:
+def _longest_wait(desk: Desk, found: DayList) -> float:
+    """The clock stops at the end of the list's day, so nothing becomes overdue on a day off.
+
+    A suspect may have joined the list at any hour, so it counts only once it is carried over.
+    """
+    zone, issue_at = desk.settings.zone, desk.settings.plan.issue_at
+    until = min(desk.clock().timestamp(), datetime.combine(found.day, time.max, zone).timestamp())
+    listed = [
+        datetime.combine(row["first_listed"], issue_at, zone) if is_carried else found.issued_at
+        for row in _open_items(found)
+        if (is_carried := row["first_listed"] < found.day) or row["reason"] != "suspect"
+    ]
+    return int(until - min([until, *(moment.timestamp() for moment in listed)]))
+
+
+def _source_families(pipeline: Pipeline) -> Iterator[Metric]:
     polled = [source for source in pipeline.sources if source.is_polled and source.polled_at]
-    for name, meaning, values in (
-        ("up", "1 if the last poll worked.", [source.error is None for source in polled]),
-        ("last_success_timestamp_seconds", "Its last good poll.", [source.succeeded_at for source in polled]),
-        ("duration_seconds", "How long the last poll took.", [source.seconds for source in polled]),
-        ("refused_files", "Files on offer that were refused.", [len(source.refused) for source in polled]),
-    ):  # fmt: skip
+
+    def family(name: str, meaning: str, values: list[Any]) -> Metric:
         samples = zip((source.name for source in polled), values, strict=True)
-        yield gauge(f"source_{name}", meaning, ["source"], samples)
+        return gauge(f"source_{name}", meaning, ["source"], samples)
+
+    succeeded = [source.succeeded_at for source in polled]
+    yield family("up", "1 if the last poll worked.", [s.error is None for s in polled])
+    yield family("last_success_timestamp_seconds", "When a poll last worked.", succeeded)
+    yield family("duration_seconds", "How long the last poll took.", [s.seconds for s in polled])
+    yield family("refused_files", "Refused files on offer.", [len(s.refused) for s in polled])
     counts = [(s.name, status, s.statuses[status]) for s in pipeline.sources for status in STATUSES]
-    yield gauge(
-        "source_markets",
-        "Markets by the source of their newest price.",
-        ["source", "status"],
-        counts,
-    )
-    if cycle := pipeline.last_success:
-        finished = cycle.started_at + timedelta(seconds=cycle.seconds)
-        due = next_run(desk.settings.schedule, desk.settings.zone, finished)
-        stages = json.loads(cycle.stages).items()
-        yield single(
-            "cycle_last_success_timestamp_seconds", "When a cycle last succeeded.", finished
-        )
-        yield single("cycle_due_timestamp_seconds", "When the one after it was or is due.", due)
-        yield gauge("cycle_duration_seconds", "Its stages' durations.", ["stage"], stages)
-        yield single("cycle_prices", "New and revised prices that it read.", cycle.prices)
-        yield single("cycle_windows", "Windows that it assessed.", cycle.windows)
+    meaning = "Markets by the source of their newest price."
+    yield gauge("source_markets", meaning, ["source", "status"], counts)
+
+
+def _cycle_families(desk: Desk, pipeline: Pipeline) -> Iterator[Metric]:
+    if (cycle := pipeline.last_success) is None:
+        return
+    finished = cycle.started_at + timedelta(seconds=cycle.seconds)
+    due = next_run(desk.settings.schedule, desk.settings.zone, finished)
+    stages = json.loads(cycle.stages).items()
+    yield single("cycle_last_success_timestamp_seconds", "When a cycle last succeeded.", finished)
+    yield single("cycle_due_timestamp_seconds", "When the one after it was or is due.", due)
+    yield gauge("cycle_duration_seconds", "How long each of its stages took.", ["stage"], stages)
+    yield single("cycle_prices", "New and revised prices that it read.", cycle.prices)
+    yield single("cycle_windows", "Windows that it assessed.", cycle.windows)

@@ -1,15 +1,24 @@
-"""One cycle, for cron or a first look."""
+"""One cycle, for cron or a first look, and an account of what it did."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 
-from settlewatch.errors import Conflict
+from settlewatch.errors import Conflict, FeedError
+from settlewatch.monitor import items
 from settlewatch.monitor.assess import Progress
-from settlewatch.monitor.cycle import run_cycle
+from settlewatch.monitor.board import STATUSES, Board, read_board
+from settlewatch.monitor.cycle import Cycle, run_cycle
+from settlewatch.monitor.daylist import DayList, stored_list
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.pipeline import read_pipeline
 from settlewatch.settings.schema import Settings
+from settlewatch.store import sources
 from settlewatch.store.database import Store
 from settlewatch.store.leadership import Leadership
 from settlewatch.store.migrate import open_store
+from settlewatch.wording import counted, one_line
+
+_MOST_NAMED = 10
 
 
 def already_running(store: Store) -> Conflict:
@@ -19,12 +28,73 @@ def already_running(store: Store) -> Conflict:
     )
 
 
-def run_once(settings: Settings, progress: Progress) -> None:
+def run_once(settings: Settings, progress: Progress, say: Callable[[str], None]) -> None:
+    """If a source failed or a file was newly refused, raises FeedError once all else is done."""
     with ExitStack() as cleanup:
-        store = open_store(settings.database)
-        cleanup.callback(store.close)
-        leadership = Leadership(store)
+        desk = Desk(settings, cleanup.enter_context(closing(open_store(settings.database))))
+        leadership = Leadership(desk.store)
         cleanup.callback(leadership.release)
         if not leadership.acquire():
-            raise already_running(store)
-        run_cycle(Desk(settings, store), once=True, progress=progress)
+            raise already_running(desk.store)
+
+        def keep_going() -> bool:
+            leadership.require()
+            return True
+
+        with desk.store.read() as connection:
+            refused_before = set(sources.refused_files(connection))
+        cycle = run_cycle(desk, once=True, progress=progress, keep_going=keep_going)
+        with desk.store.read() as connection:
+            board = read_board(desk, connection)
+            found = stored_list(desk, connection, overflow=False)
+            states, refused = (
+                read_pipeline(desk, connection, board).sources,
+                sources.refused_files(connection),
+            )
+
+    for sentence in _account(cycle, board, found):
+        say(sentence)
+    offered = {error for source in states for error in source.refused}
+    old = [file.error for file in refused if file in refused_before and file.error in offered]
+    for error in _first(old):
+        say(f"Warning: still refused, and unchanged since: {error}")
+    faults = [f"source {source.name} failed: {source.error}" for source in states if source.error]
+    faults += [f"refused {file.error}" for file in refused if file not in refused_before]
+    faults += board.holdings.faults
+    if faults:
+        lines = "".join(f"\n  {one_line(fault)}" for fault in _first(faults))
+        raise FeedError(f"the cycle finished, but some input could not be read:{lines}")
+
+
+def _first(lines: list[str]) -> list[str]:
+    rest = len(lines) - _MOST_NAMED
+    return [*lines[:_MOST_NAMED], f"and {rest:,} more"] if rest > 0 else lines
+
+
+def _account(cycle: Cycle, board: Board, found: DayList | None) -> Iterator[str]:
+    if not len(board):
+        inbox = board.settings.inbox
+        other_way = f", or put files in {inbox}," if inbox else ""
+        yield f"There are no prices yet. Run `settlewatch ingest FILE`{other_way} and try again."
+        return
+    yield _work_done(cycle)
+    counts = board.count_statuses()
+    statuses = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
+    watched = counted(int(board.is_watched.sum()), "market")
+    yield f"Watching {watched} ({statuses or 'all retired'}): see `settlewatch exposure`."
+    if counts["stale"]:
+        yield "Stale means that a newer settle is overdue; the last figures still count."
+    if spiking := int(board.spike_active.sum()):
+        yield f"A spike alerts in {counted(spiking, 'market')}: see `settlewatch alerts`."
+    if found:
+        waiting = counted(sum(row["state"] == items.OPEN for row in found.items), "price")
+        yield f"The list for {found.day} has {waiting} to verify: see `settlewatch plan`."
+
+
+def _work_done(cycle: Cycle) -> str:
+    if not (cycle.prices or cycle.windows):
+        return "Nothing new: the figures were up to date."
+    assessed = f"{counted(cycle.windows, 'window')} in {sum(cycle.stages.values()):.1f} s."
+    if cycle.prices:
+        return f"Read {counted(cycle.prices, 'new or revised price')} and assessed {assessed}"
+    return f"Assessed {assessed}"

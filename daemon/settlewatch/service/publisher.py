@@ -4,12 +4,15 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from datetime import datetime, timedelta
 
-from settlewatch.errors import SettlewatchError
 from settlewatch.monitor.desk import Desk
+from settlewatch.service.logs import Fault
 from settlewatch.service.metrics import StoreMetrics
 
 log = logging.getLogger(__name__)
+
+SILENT_AFTER = timedelta(minutes=1)
 
 
 class Publisher:
@@ -19,30 +22,32 @@ class Publisher:
         self._worker = ThreadPoolExecutor(1, "publisher")
         self._lock = threading.Lock()
         self._queued: Future[None] | None = None
+        self._busy_since: datetime | None = None
+        self._fault = Fault(log, "publish", "Reading the store for the metrics")
         self.rendered = b""
         """While the store is out of reach this stays, so that no alert resolves by mistake."""
-        self.error: str | None = None
 
-    def refresh(self, patience: float) -> None:
-        """Start a rendering unless one is queued, and wait so many seconds for it at the most."""
+    @property
+    def is_store_up(self) -> bool:
+        """A store that has stopped answering raises no error."""
+        since = self._busy_since
+        is_silent = since is not None and self._desk().clock() > since + SILENT_AFTER
+        return not (self._fault or is_silent)
+
+    def refresh(self, patience: float) -> bool:
+        """Start a rendering unless one is queued, and say whether it ended in so many seconds."""
         with self._lock:
             if self._queued is None or self._queued.running() or self._queued.done():
                 self._queued = self._worker.submit(self._render)
             queued = self._queued
-        wait([queued], patience)
+        return bool(wait([queued], patience).done)
 
     def close(self) -> None:
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._worker.shutdown(cancel_futures=True)
 
     def _render(self) -> None:
-        try:
-            self.rendered, self.error = self._metrics.render(self._desk()), None
-        except Exception as error:
-            if self.error != str(error):
-                log.error(
-                    "Cannot publish metrics: %s",
-                    error,
-                    extra={"event": "publish_failed"},
-                    exc_info=not isinstance(error, SettlewatchError),
-                )
-            self.error = str(error)
+        desk = self._desk()
+        self._busy_since = desk.clock()
+        with self._fault.watching():
+            self.rendered = self._metrics.render(desk)
+        self._busy_since = None

@@ -1,8 +1,9 @@
 """The right to run cycles on a store. The system takes it back from a process that dies."""
 
 import fcntl
+import os
 from contextlib import suppress
-from typing import IO
+from pathlib import Path
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
@@ -21,58 +22,66 @@ _WATCH = (
 
 
 class Leadership:
+    """A lock on a file beside a SQLite store, or an advisory lock of one PostgreSQL session."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._file: IO[bytes] | None = None
+        self._path = store.file and Path(f"{store.file.resolve()}.lock")
+        self._descriptor: int | None = None
         self._session: Connection | None = None
 
     def acquire(self) -> bool:
         """Take it, or make sure that it is still held. Never waits."""
-        if self._store.is_sqlite:
-            return self._file is not None or self._lock_file()
-        return self._session_lives() or self._lock_session()
+        if self.is_held():
+            return True
+        self.release()
+        is_taken = False
+        try:
+            is_taken = self._lock_file(self._path) if self._path else self._lock_session()
+        finally:
+            if not is_taken:
+                self.release()
+        return is_taken
+
+    def is_held(self) -> bool:
+        """A restart of the server ends the session, and someone may delete the file."""
+        with suppress(OSError, SQLAlchemyError):
+            if self._path and self._descriptor is not None:
+                return os.path.samestat(os.fstat(self._descriptor), self._path.stat())
+            # Used again, an invalidated connection would reconnect without the lock.
+            if self._session is not None and not self._session.invalidated:
+                return bool(self._session.exec_driver_sql("SELECT 1").scalar())
+        return False
+
+    def require(self) -> None:
+        if not self.is_held():
+            raise StoreError(f"store {self._store.name}: the right to run cycles was lost")
 
     def release(self) -> None:
-        if self._file is not None:
-            self._file.close()
+        if self._descriptor is not None:
+            os.close(self._descriptor)
         if self._session is not None:
             # Returned to the pool, the session would keep its lock.
             with suppress(SQLAlchemyError):
                 self._session.invalidate()
                 self._session.close()
-        self._file = self._session = None
+        self._descriptor = self._session = None
 
-    def _lock_file(self) -> bool:
-        assert self._store.file is not None
-        database = self._store.file.resolve()
+    def _lock_file(self, path: Path) -> bool:
         try:
-            self._file = database.with_name(f"{database.name}.lock").open("ab")
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Reading is enough, so it does not matter which user made the file.
+            self._descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o664)
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self.release()
+            return False
         except OSError as error:
-            self.release()
-            raise StoreError(f"store {self._store.name}: cannot lock: {error.strerror}") from None
-        return self._file is not None
-
-    def _session_lives(self) -> bool:
-        if self._session is not None:
-            try:
-                self._session.exec_driver_sql("SELECT 1")
-            except SQLAlchemyError:
-                self.release()
-        return self._session is not None
+            raise StoreError(f"cannot lock {path}: {error.strerror}") from None
+        return True
 
     def _lock_session(self) -> bool:
-        is_held = False
-        try:
-            with self._store.translating():
-                self._session = self._store.engine.connect()
-                self._session.execution_options(isolation_level="AUTOCOMMIT")
-                for statement in _WATCH:
-                    self._session.exec_driver_sql(statement)
-                is_held = bool(self._session.exec_driver_sql(_TAKE).scalar())
-        finally:
-            if not is_held:
-                self.release()
-        return is_held
+        with self._store.translating():
+            self._session = self._store.engine.connect()
+            self._session.execution_options(isolation_level="AUTOCOMMIT")
+            for statement in _WATCH:
+                self._session.exec_driver_sql(statement)
+            return bool(self._session.exec_driver_sql(_TAKE).scalar())

@@ -8,6 +8,8 @@ from settlewatch.errors import StoreError
 from settlewatch.resources import resource_folder
 from settlewatch.store.database import Store
 
+_REVISION = text("SELECT version_num FROM settlewatch_version")
+
 
 def open_store(database: str, *, create: bool = True) -> Store:
     store = Store(database)
@@ -37,6 +39,17 @@ def upgrade(store: Store) -> None:
             command.upgrade(config, "head")
 
 
+def schema_of(store: Store) -> str | None:
+    with store.read() as connection:
+        return connection.execute(_REVISION).scalar()
+
+
+def require_unchanged_schema(store: Store, schema: str | None) -> None:
+    """For a process that runs on while a newer one upgrades the store."""
+    if schema_of(store) != schema:
+        raise StoreError(f"store {store.name} was upgraded; restart with the newer Settlewatch")
+
+
 def known_revisions() -> list[str]:
     """Oldest first. A migration's file name begins with its revision."""
     return sorted(file.name[:4] for file in resource_folder("migrations").glob("versions/0*.py"))
@@ -59,7 +72,7 @@ def _prepare_file(file: Path, create: bool) -> None:
 def _is_current(connection: Connection, store: Store) -> bool:
     if not inspect(connection).has_table("settlewatch_version"):
         return False
-    revision = connection.execute(text("SELECT version_num FROM settlewatch_version")).scalar()
+    revision = connection.execute(_REVISION).scalar()
     known = known_revisions()
     if revision not in known:
         raise StoreError(

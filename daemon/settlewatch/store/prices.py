@@ -32,6 +32,11 @@ def last_delivery(connection: Connection) -> int:
     return connection.execute(select(func.max(deliveries.c.id))).scalar() or 0
 
 
+def first_arrival(connection: Connection) -> datetime | None:
+    query = select(deliveries.c.arrived_at).order_by(deliveries.c.id).limit(1)
+    return connection.execute(query).scalar()
+
+
 def last_digests(connection: Connection, source_id: int, files: Iterable[str]) -> dict[str, str]:
     """What each of these files held when it last came from this source."""
     newest = (

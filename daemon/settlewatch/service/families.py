@@ -1,0 +1,38 @@
+"""Build Prometheus metric families from plain values."""
+
+import math
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+
+class _Families:
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def exposition(families: Iterable[Metric]) -> bytes:
+    return generate_latest(_Families(families))
+
+
+def gauge(
+    name: str, meaning: str, labels: Sequence[str], samples: Iterable[Sequence[Any]]
+) -> Metric:
+    """Each sample is its label values and then its value. An unknown value is left out."""
+    family = GaugeMetricFamily(f"settlewatch_{name}", meaning, labels=labels)
+    for *values, value in samples:
+        if isinstance(value, datetime):
+            family.add_metric(values, value.timestamp())
+        elif value is not None and math.isfinite(value):
+            family.add_metric(values, value)
+    return family
+
+
+def single(name: str, meaning: str, value: Any) -> Metric:
+    return gauge(name, meaning, (), [(value,)])
