@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import script
@@ -27,8 +28,8 @@ def usual_day(folder: Path, scale: float) -> Iterator[Result]:
         home = folder / f"daily{markets}"
         cycles, is_large = _days(home, markets, 250), markets > 100
         other = timed(
-            lambda: script.new_day(home / "settlewatch.db", home / "r.db", to_day(LAST_DATE)), 3
-        )  # noqa: B023
+            partial(script.new_day, home / "settlewatch.db", home / "r.db", to_day(LAST_DATE)), 3
+        )
         yield Result(
             f"new day, {markets:,} markets / script",
             cycles["day"],

@@ -1,4 +1,4 @@
-"""Everything else at a usual size and at ten times that. Nothing should take over ten times as long."""
+"""Everything else at a usual size and at ten times that, to show how it grows."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path

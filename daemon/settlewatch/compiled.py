@@ -1,27 +1,40 @@
 """One way to compile the hot loops. Importing this module imports Numba, which is slow."""
 
+import hashlib
 import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_PACKAGE = Path(__file__).parent
 _CORES = os.cpu_count() or 1
 
 
 def compiled(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL so that pages stay responsive."""
+    # Numba renews its cache when a function's own file changes, but not when code that it inlines
+    # from another file does. The name is part of the cache's key.
+    function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
     jit = partial(numba.njit, function, nogil=True, error_model="numpy")
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:
         _warn_uncached()
         return cast(Function, jit())
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """Of all that compiled code in this folder can draw on."""
+    files = (*folder.glob("*.py"), *_PACKAGE.glob("series/*.py"), *_PACKAGE.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files))).hexdigest()[:8]
 
 
 @cache

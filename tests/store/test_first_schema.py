@@ -1,6 +1,7 @@
 """A store written by the first schema opens whole, whatever migrations follow.
 
-`first_schema.json` holds every row of such a store, and what the listings showed. Never regenerate it.
+`first_schema.json` holds every row of such a store, and what the listings showed.
+Never regenerate it.
 """
 
 import json

@@ -36,7 +36,7 @@ class DayList:
 
 
 def read_list(desk: Desk, day: date | None = None, *, overflow: bool = True) -> DayList | None:
-    """The list of a working day, by default the newest. Without `overflow`, that is only counted."""
+    """The list of a working day, by default the newest. The overflow is listed on request."""
     with desk.store.read() as connection:
         return stored_list(desk, connection, day, overflow=overflow)
 
