@@ -76,7 +76,7 @@ FORMATS = {
     "cp1252": lambda: CSV.replace("\n", "\r\n").encode("cp1252"),
     "gzip": lambda: gzip.compress(CSV.encode()),
     "zip": lambda: zipped({"README": "Notes, in full.", "a/p.csv": CSV, "a/._p.csv": b"\0\5"}),
-    "xlsx": lambda: xlsx(Notes=[["Made", date(2024, 2, 1)]], Prices=[HEADINGS, *ROWS]),
+    "xlsx": lambda: xlsx(Notes=[["Made", date(2024, 2, 1)]], Prices=[HEADINGS, *ROWS], Blank=[]),
     "xls": xls,
     "parquet": lambda: written(FRAME.write_parquet),
     "parquet of narrow types": lambda: written(
@@ -135,7 +135,7 @@ def test_text_saved_in_any_ordinary_way(separator, comma, quoting, end, order, t
 CELLS = [
     "", "date", "Date", "settle", "close", "market", "contract", "expiry", "status", "month",
     "Ticker", "2024-01-18", "01/02/2024", "45309", "5", "1,5", "1.234", "0", ".", "CL", "CLH24",
-    "H4", "2024-03", "Total", "final", "117'205", "#", "strike", "contract day", "year",
+    "H4", "2024-03", "Total", "final", "117'205", "#", "strike", "contract day", "year", "a,\0",
 ]  # fmt: skip
 
 

@@ -38,6 +38,7 @@ def test_point_values(holdings):
     ("text", "message"),
     [
         ("name,colour\nCL,red\n", "The columns are 'name', 'colour'"),
+        ("contract,position\n2027-03,1\n", "needs a column headed market"),
         ("market,position\nCL,1\nNG,ten\n", "line 3: position 'ten' is not a number"),
         ("market,position\nCL,1,500\n", "line 2: has more cells"),
         ('market,position\nCL,"1,500"\n', "line 2: position '1,500' is an ambiguous number"),

@@ -198,6 +198,7 @@ def test_what_may_be_another_series_or_a_price_is_no_note(text):
         ("market,contract", "ABM27,2024-03", ("ABM27", "2024-03")),
         ("symbol,contract", "CLH24,2024-02-20", ("CL", "2024-03")),
         ("contract", "CLH24 (Mar '24)", ("CL", "2024-03")),
+        ("symbol", "VX48/X4", ("VX48", "2024-11")),
         ("contract,strip", "B,Mar24", ("B", "2024-03")),
     ],
 )

@@ -43,8 +43,8 @@ def _separator(sample: list[str], bare: list[str]) -> str:
         return present[0] if present else " "
     import clevercsv
 
-    dialect = clevercsv.Sniffer().sniff("\n".join(sample)[:20_000], delimiters=present)
-    return str(dialect and dialect.delimiter) if dialect and dialect.delimiter else present[-1]
+    dialect = clevercsv.Sniffer().sniff("\n".join(sample)[:20_000].replace("\0", ""), present)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else present[-1]
 
 
 def _regular(data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Ints] | None:

@@ -47,7 +47,8 @@ _TICKERS = [
         r"(?P<root>[a-z]{1,2})(?P<year>[12]\d)(?P<month>\d\d)",
     )
 ]
-_DIGIT = re.compile("[0-9]")
+_ANY_YEAR = re.compile(r"(?<!\d)(?:\d\d?|[12]\d{3})(?!\d)")
+_LEG_MARK = re.compile("[-/:]")
 _DAY_OR_WEEK = re.compile(r"(.+?)(?:[-_ ]d(\d\d?)|(?:[-_ ]|(?<=\d))w(?:k|eek)? ?0?([1-5]))", _FLAGS)
 _OPTION = re.compile(
     r"(.+?\d)(?:[-_ |]?[cp][-_ ]?[\d.]+|[-_ |][\d.]+ ?(?:[cp]e?|call|put))", _FLAGS
@@ -80,7 +81,7 @@ NO_DELIVERY = Delivery(0, 0, 0)
 
 @lru_cache(maxsize=32_768)
 def parse_delivery(text: str) -> Delivery | None:
-    if len(text) > 120 or not _DIGIT.search(text) or _NOT_TICKERS.fullmatch(text):
+    if len(text) > 120 or _NOT_TICKERS.fullmatch(text):
         return None
     text, part = " ".join(text.split()), 0
     if match := _DAY_OR_WEEK.fullmatch(text):
@@ -96,7 +97,7 @@ def parse_delivery(text: str) -> Delivery | None:
 
 def parse_ticker(text: str) -> Delivery | None:
     """A spelling that names the market too."""
-    delivery = parse_delivery(text)
+    delivery = _ANY_YEAR.search(text) and parse_delivery(text)
     return delivery if delivery and delivery.root else None
 
 
@@ -106,8 +107,10 @@ def is_option(text: str) -> bool:
 
 
 def is_spread(text: str) -> bool:
-    legs = [parse_delivery(leg.strip()) for leg in re.split("[-/:]", text)]
-    return len(legs) > 1 and all(legs) and len({bool(leg and leg.root) for leg in legs}) == 1
+    if not _LEG_MARK.search(text):
+        return False
+    legs = [parse_delivery(leg.strip()) for leg in _LEG_MARK.split(text)]
+    return all(legs) and len({bool(leg and leg.root) for leg in legs}) == 1
 
 
 def contract_codes(deliveries: list[Delivery], which: Ints, days: Ints) -> Ints:

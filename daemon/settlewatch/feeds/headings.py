@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from settlewatch.feeds.dates import plain
+from settlewatch.feeds.limits import MAX_COLUMNS
 
 ENGLISH_DATES = (  # noqa: SIM905
     "tradedate tradingdate tradingday tradeday tradedt traddt trddt businessdate businessday bizdt "
@@ -87,25 +88,26 @@ class PriceHeading(NamedTuple):
     exact: bool
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(MAX_COLUMNS * 2)
 def heading_key(heading: str) -> str:
     """The heading without case, accents, spaces or punctuation."""
     return re.sub(r"[\W_]", "", plain(heading))
 
 
+@lru_cache(MAX_COLUMNS * 2)
 def role_key(heading: str) -> str:
     """The key without a remark in brackets, such as a unit."""
     return heading_key(re.sub(r"(?<=.)[(\[].*", "", heading)) if len(heading) < 200 else ""
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(MAX_COLUMNS * 2)
 def roles_of(heading: str) -> dict[str, int]:
     """The roles that the heading can have, and its rank in each."""
     key = role_key(heading)
     return {role: keys.index(key) for role, keys in ROLES.items() if key in keys}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(MAX_COLUMNS * 2)
 def is_other_figure(heading: str) -> bool:
     """Whether it heads a number that must never be taken for the settle."""
     return bool(
@@ -115,7 +117,7 @@ def is_other_figure(heading: str) -> bool:
     )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(MAX_COLUMNS * 2)
 def price_heading(heading: str) -> PriceHeading | None:
     if is_other_figure(heading) or roles_of(heading):
         return None

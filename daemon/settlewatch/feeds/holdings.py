@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,11 +87,20 @@ def _roles(table: Table) -> dict[str, int]:
             if keys.count(key) > 1:
                 raise table.lacks(f"several columns are headed {key!r}")
             roles[role] = keys.index(key)
-    if "market" not in roles and "contract" in roles:
+    if (
+        "market" not in roles
+        and "contract" in roles
+        and not _holds_months(table, roles["contract"])
+    ):
         roles["market"] = roles.pop("contract")
     if "market" not in roles or not roles.keys() & {*_NUMBERS, "currency"}:
         raise table.lacks("needs a column headed market, and one headed position or point_value")
     return roles
+
+
+def _holds_months(table: Table, position: int) -> bool:
+    deliveries = (parse_delivery(row[position]) for row in table.sample)
+    return any(delivery and not delivery.root for delivery in deliveries)
 
 
 def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[int, Holding]]:
@@ -160,6 +170,7 @@ def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: i
     if point_value is not None and point_value <= 0:
         raise BadValue(texts["point_value"], "is not a point value above zero")
     position = _position(numbers, texts.get("side", ""))
+    currency = unicodedata.normalize("NFKC", currency).rstrip(".")
     return Holding(
         market, contract, position, point_value, None if is_missing(currency) else currency
     )

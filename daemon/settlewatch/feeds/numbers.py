@@ -75,7 +75,7 @@ def parse_numbers(
     Where the column leaves the mark open, `witnesses` gives the file's other numbers. If they
     do too, 1.234 has a decimal point unless the file is `continental`, and 1,234 is refused.
     """
-    if not missing and (values := _cast(cells, mark)) is not None:
+    if not missing and (values := _cast(cells, mark, continental)) is not None:
         return values
     column = Column.of(cells)
     gaps = {text.casefold() for text in missing}
@@ -116,13 +116,17 @@ def why_unread(text: str, mark: DecimalMark | None) -> str:
     return "is too large" if meanings else "is not a number"
 
 
-def _cast(cells: pl.Series, mark: DecimalMark | None) -> Floats | None:
-    """The quick way, for typed numbers and for plain ones with a decimal point."""
+def _cast(cells: pl.Series, mark: DecimalMark | None, continental: bool) -> Floats | None:
+    """The quick way, for typed numbers and for plain ones whose first few show the mark."""
+    pointed = cells
     if cells.dtype == pl.String:
-        first = map(cell_text, cells.head(50).to_list())
-        if (mark or next(filter(None, map(_proven_mark, first)), None)) != "point":
+        first = [cell_text(cell) for cell in cells.head(50).to_list()]
+        mark = mark or next(filter(None, map(_proven_mark, first)), None)
+        if mark == "comma":
+            pointed = cells.str.replace_many({",": ".", ".": "!"})
+        elif mark is None and (continental or not any(text.endswith("e0") for text in first)):
             return None
-    values = cells.cast(pl.Float64, strict=False)
+    values = pointed.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
         others = cells.filter(values.is_null()).unique()
         if not all(is_missing(cell_text(other)) for other in others):

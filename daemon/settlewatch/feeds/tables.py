@@ -80,10 +80,8 @@ def frame_of(name: str, rows: Sequence[Sequence[object]], width: int = 0) -> pl.
     limits.check_shape(name, len(rows), width)
     columns: Iterable[Sequence[object]] = zip_longest(*rows, [None] * width)
     try:
-        return pl.DataFrame(
-            pl.Series(str(i), list(map(cell_text, cells[:-1])), pl.String)
-            for i, cells in enumerate(columns)
-        )
+        texts = {str(i): list(map(cell_text, cells[:-1])) for i, cells in enumerate(columns)}
+        return pl.DataFrame([pl.Series(key, cells, pl.String) for key, cells in texts.items()])
     except UnicodeError:
         raise FeedError(f"{name}: holds text that is not valid Unicode") from None
 
@@ -115,7 +113,7 @@ def with_headings(table: Table, known: Callable[[str], bool]) -> Table:
 
 def check_row_lengths(table: Table, rows: np.typing.NDArray[np.bool_]) -> None:
     """Refuse text whose cells may have slipped, as an unquoted 1,234.5 makes them."""
-    if table.cut_short and rows[-1]:
+    if table.cut_short and rows[-1:].any():
         raise table.error(-1, "the file ends in the middle of this row")
     width = max((i + 1 for i, heading in enumerate(table.headings) if heading), default=0)
     for position in range(width, table.cells.width if table.separator else 0):
