@@ -1,5 +1,6 @@
 """All that is known about one series, and about one price. Nothing here writes."""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -127,7 +128,7 @@ def _prices(
     if explanation is None:
         rows = [row for row in stored.values() if figures["contract"] in (None, row["contract"])]
     else:
-        rows = explanation_row(explanation)["prices"]
+        rows = [row | {"cut": _cut(row)} for row in explanation_row(explanation)["prices"]]
     delivered = defaultdict(list)
     for row in revision_rows(desk, market, first, last):
         delivered[_key(row)].append(row)
@@ -141,6 +142,11 @@ def _prices(
         }
         for row in rows
     ]
+
+
+def _cut(row: Row) -> float | None:
+    """The share of the exposure that a check removes. Exposure goes with the root of the loss."""
+    return None if row["loss_cut"] is None else 1 - math.sqrt(1 - row["loss_cut"])
 
 
 def _key(row: Row) -> tuple[date, str | None]:

@@ -11,7 +11,7 @@ from settlewatch.service.api import reading, recording
 from settlewatch.service.runner import Runner
 from settlewatch.service.web import actions, login, market, pages
 from settlewatch.service.web.gate import Gate
-from settlewatch.service.web.problems import EXPECTED, answer
+from settlewatch.service.web.problems import ANSWERED, answer
 from settlewatch.service.web.render import STATIC
 from settlewatch.service.web.visit import API
 
@@ -23,7 +23,7 @@ def create_app(runner: Runner) -> FastAPI:
         version=version("settlewatch"),
         openapi_url=None,
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys(EXPECTED, answer),
+        exception_handlers=dict.fromkeys(ANSWERED, answer),
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Gate, runner=runner)

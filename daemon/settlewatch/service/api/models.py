@@ -23,7 +23,7 @@ class _Answer(BaseModel):
 class Problem(_Answer):
     code: Literal[
         "unauthenticated", "forbidden", "not_found", "conflict", "needs_confirmation", "too_large",
-        "invalid", "unavailable",
+        "invalid", "internal", "unavailable",
     ]  # fmt: skip
     detail: str
 

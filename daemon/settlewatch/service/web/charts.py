@@ -53,11 +53,9 @@ class Plot:
         return [Tick(self.y(value), self._level_text(value)) for value in values]
 
     def dates(self, days: Sequence[date], most: int = 5) -> list[Tick]:
-        """Evenly spread, and ending at the newest."""
-        stride = math.ceil((len(days) - 1) / (most - 1)) or 1
         pattern = "%b %Y" if (days[-1] - days[0]).days > 200 else "%d %b"
-        places = range(len(days) - 1, -1, -stride)
-        return [Tick(self.x(at), f"{days[at]:{pattern}}".lstrip("0")) for at in reversed(places)]
+        places = np.unique(np.linspace(0, len(days) - 1, most).round()).astype(int)
+        return [Tick(self.x(at), f"{days[at]:{pattern}}".lstrip("0")) for at in places]
 
     def line(self, values: ArrayLike, first: int = 0) -> str:
         """A path that breaks where a value is unknown."""

@@ -1,4 +1,4 @@
-"""Turn an expected failure into a status and a sentence, as JSON or as a page."""
+"""Turn a failure into a status and a sentence, as JSON or as a page."""
 
 import logging
 from http import HTTPStatus
@@ -22,7 +22,8 @@ from settlewatch.service.web.visit import Visit, visit_of
 
 log = logging.getLogger(__name__)
 
-EXPECTED = (SettlewatchError, HTTPException, RequestValidationError, ClientDisconnect)
+# Any other exception is a bug: it is answered too, and then logged by the server.
+ANSWERED = (SettlewatchError, HTTPException, RequestValidationError, ClientDisconnect, Exception)
 
 _STATUSES = {NotAllowed: 403, NotFound: 404, Conflict: 409, NeedsConfirmation: 409}
 _CODES = {
@@ -31,6 +32,7 @@ _CODES = {
     404: "not_found",
     409: "conflict",
     413: "too_large",
+    500: "internal",
     503: "unavailable",
 }
 _MOST_FAULTS = 5
@@ -61,6 +63,8 @@ def _describe(error: Exception) -> tuple[int, str]:
         # The details name the store, and the caller may have no token.
         log.error("Cannot answer a request: %s", error, extra={"event": "request_failed"})
         return 503, "The store cannot be reached. Try again in a moment."
+    if not isinstance(error, SettlewatchError):
+        return 500, "Settlewatch met a fault of its own. The daemon's log has the details."
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 422)
     return status, str(error)
 
@@ -78,6 +82,7 @@ def _page(visit: Visit, status: int, detail: str) -> Response:
     title = "Not recorded" if is_form and status < 500 else HTTPStatus(status).phrase.capitalize()
     if detail == HTTPStatus.NOT_FOUND.phrase:
         detail = "There is no page at this address."
-    sentence = detail[:1].upper() + detail[1:] if detail.partition(" ")[0].islower() else detail
+    # Whole sentences stay as they are, since they may begin with a name.
+    sentence = detail if detail.endswith(".") else detail[:1].upper() + detail[1:]
     sentence += "" if sentence.endswith((".", "?")) else "."
     return render(visit, "problem.html", status, title=title, problem=sentence)

@@ -1,6 +1,7 @@
 """Templates, and the ways in which they write values."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any
@@ -36,11 +37,21 @@ def render(visit: Visit, template: str, status: int = 200, **values: Any) -> Res
     return response
 
 
-def _change_text(value: float, before: float) -> str:
-    """A difference of prices, without the binary noise that subtracting them leaves."""
-    decimals = max(len(price_text(price).partition(".")[2]) for price in (value, before))
-    change = round(value - before, decimals)
-    return ("+" if change > 0 else "") + price_text(change + 0.0)
+def _decimals(prices: Iterable[float | None]) -> int:
+    """As many as the finest of these prices has."""
+    return max((len(price_text(price).partition(".")[2]) for price in prices), default=0)
+
+
+def _padded(price: float, decimals: int) -> str:
+    """With trailing zeros, so that neighbouring prices line up. No digit is rounded away."""
+    return f"{price:.{decimals}f}" if _decimals([price]) < decimals <= 8 else price_text(price)
+
+
+def _change_text(price: float, before: float) -> str:
+    """Without the binary noise that subtracting leaves."""
+    decimals = _decimals([price, before])
+    change = round(price - before, decimals)
+    return ("+" if change > 0 else "−") + _padded(abs(change), decimals) if change else "0"
 
 
 def _long_date(day: date) -> str:
@@ -63,6 +74,8 @@ _TEMPLATES.globals.update(static_digest=_STATIC_DIGEST)
 _TEMPLATES.filters.update(
     figure=figure_text,
     price=price_text,
+    decimals=_decimals,
+    padded=_padded,
     change=_change_text,
     counted=counted,
     long_date=_long_date,

@@ -3,11 +3,12 @@
 const REFRESH_MS = 30_000;
 const SEARCH_PAUSE_MS = 150;
 
+// Finds nothing if `within` is null.
 const one = (selector, within = document) => within?.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const placeOf = (element) => element?.closest("[data-row], [data-place]");
+const placeOf = (element) => element.closest("[data-row], [data-place]");
 
-let isBusy = false;
+let recording = Promise.resolve();
 let searches = 0;
 let lastTouched = 0;
 
@@ -23,80 +24,89 @@ function tell(text) {
   for (const fading of notice.getAnimations()) fading.currentTime = 0;
 }
 
-// Swap in a newer page, keeping what is half typed in the rows other than `finished`.
+// The element of `page` that stands where this row or field does.
+function twinOf(element, page = document) {
+  const place = page.getElementById(placeOf(element)?.id);
+  return element.matches("input") ? (one(`[name=${element.name}]`, place) ?? place) : place;
+}
+
+// Swap in a newer page, keeping the focus and what is half typed in the rows but `finished`.
 function show(page, finished) {
+  const next = twinOf(document.activeElement, page);
   for (const field of all("main [data-records] input:not([type=hidden])")) {
-    const id = placeOf(field)?.id;
-    const fresh = id && id !== finished && one(`[name=${field.name}]`, page.getElementById(id));
-    if (fresh) fresh.value = field.value;
+    const twin = twinOf(field, page);
+    if (!twin?.matches("input") || placeOf(field).id === finished) continue;
+    Object.assign(twin, { value: field.value, placeholder: field.placeholder });
+    Object.assign(twin.dataset, field.dataset);
   }
-  const focused = document.activeElement;
   one("main").replaceWith(one("main", page));
-  const place = document.getElementById(placeOf(focused)?.id);
-  const field = focused.matches("input") && one(`[name=${focused.name}]`, place);
-  (field || place)?.focus({ preventScroll: true });
+  next?.focus({ preventScroll: true });
 }
 
-function showProblem(page, id) {
-  const problem = one("#problem", page);
+function slotIn(id) {
   const place = document.getElementById(id);
+  return one(".work td > div", place) ?? place ?? one(".heading");
+}
+
+function showProblem(page, id, lastFocus) {
+  const problem = one("#problem", page);
   if (!problem) return tell("The request failed. Reload the page to see what was recorded.");
-  (one(".work td > div", place) ?? place ?? one(".heading")).append(problem);
+  slotIn(id).append(problem);
   problem.scrollIntoView({ block: "nearest" });
+  if (one("input:focus")) return;
+  (one("form", problem) ? problem : twinOf(lastFocus))?.focus();
 }
 
-function focusNextOpen(id) {
+// At once, not when the answer comes: the keys that follow are meant for the next price.
+function moveOn(row) {
   const rows = all("[data-row]");
-  const at = rows.findIndex((row) => row.id === id);
-  if (at < 0) return;
-  const onwards = [...rows.slice(at), ...rows.slice(0, at)];
-  (onwards.find((row) => row.matches(".open")) ?? one("[action$='sign-off'] input"))?.focus();
+  const at = rows.indexOf(row);
+  const onwards = at < 0 ? [] : [...rows.slice(at + 1), ...rows.slice(0, at)];
+  (onwards.find((other) => other.matches(".open:not(:has([aria-busy]))")) ?? row)?.focus();
 }
 
-async function record(form, button) {
-  const place = placeOf(form);
-  const id = place?.id;
-  const body = new URLSearchParams(new FormData(form, button));
-  form.setAttribute("aria-busy", "true");
-  // `form.action` would be the buttons of that name.
-  const { status, page } = await load(form.getAttribute("action"), { method: "POST", body });
+async function record(url, body, id, lastFocus) {
+  const { status, page } = await load(url, { method: "POST", body });
   if (status === 401) return location.reload();
   if (status === 200) {
-    place?.focus({ preventScroll: true });
+    // A refusal in another row stays in sight.
+    const problem = one("#problem");
+    const itsRow = problem && placeOf(problem)?.id;
     show(page, id);
-    focusNextOpen(id);
+    if (itsRow && itsRow !== id) slotIn(itsRow).append(problem);
     return tell(one("#notice", page).textContent);
   }
   one("#problem")?.remove();
   const isOvertaken = status === 409 && !one("#problem form", page);
   if (isOvertaken) show((await load(location.href)).page);
-  showProblem(page, id);
+  showProblem(page, id, lastFocus);
 }
 
-document.addEventListener("submit", async (event) => {
+document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.matches("[data-records]")) return;
   event.preventDefault();
-  if (isBusy) return;
-  isBusy = true;
-  try {
-    await record(form, event.submitter);
-  } catch {
-    tell("Settlewatch cannot be reached. Reload the page to see what was recorded.");
-  } finally {
-    isBusy = false;
-    form.removeAttribute("aria-busy");
-  }
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  const [place, lastFocus] = [placeOf(form), document.activeElement];
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  moveOn(place);
+  // One after the other, so that an older page never replaces a newer.
+  recording = recording
+    .then(() => record(form.getAttribute("action"), body, place?.id, lastFocus))
+    .catch(() => tell("Settlewatch cannot be reached. Reload the page to see what was recorded."))
+    .finally(() => (form.ariaBusy = null));
 });
 
-// By the second click of a double click, another price's button may be under the pointer.
+// By the second click of a double click, something else may be under the pointer.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("[data-records] button")) event.preventDefault();
+  const isOnControl = event.target.closest(":is([data-row], [data-place]) :is(a, button)");
+  if (event.detail > 1 && isOnControl) event.preventDefault();
 });
 
 document.addEventListener("input", async ({ target }) => {
   // A question about a far correction is about the price as it was typed then.
-  one("#problem", placeOf(target) ?? null)?.remove();
+  one("#problem", placeOf(target))?.remove();
   if (!target.form?.matches("[data-searches]")) return;
   const turn = ++searches;
   await new Promise((resume) => setTimeout(resume, SEARCH_PAUSE_MS));
@@ -132,6 +142,10 @@ const KEYS = {
   d: (row) => startNote(row, "defer"),
   n: (row) => startNote(row, "note"),
   o: (row) => one("[data-opens]", row)?.click(),
+  Escape: (row) => {
+    one("#problem", row)?.remove();
+    row?.focus();
+  },
   "/": () => one("[type=search]")?.select(),
 };
 
@@ -162,7 +176,7 @@ for (const kind of ["keydown", "pointermove", "pointerdown"]) {
 
 // Follow colleagues and new prices, but never move the list under someone's hands.
 function mayRefresh() {
-  const isInUse = isBusy || one("#problem, input:focus") || Date.now() - lastTouched < 5000;
+  const isInUse = one("#problem, input:focus, [aria-busy]") || Date.now() - lastTouched < 5000;
   return one("[data-refreshes]") && !document.hidden && !isInUse;
 }
 

@@ -1,0 +1,45 @@
+import threading
+from contextlib import closing
+
+import pytest
+import uvicorn
+
+from settlewatch.service.app import create_app
+from settlewatch.service.runner import Runner
+from tests.desks import Office
+from tests.servers import free_port, wait_for
+from tests.web.sites import Site, morning_prices
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One real server. Each test hands it a desk of its own, as reloading the settings does."""
+    folder = tmp_path_factory.mktemp("server")
+    desk, port = Office(folder, str(folder / "idle.db")).desk, free_port()
+    with closing(desk.store), closing(Runner(desk)) as runner:
+        app = create_app(runner)
+        running = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None))
+        thread = threading.Thread(target=running.run)
+        thread.start()
+        wait_for(lambda: running.started)
+        yield app, runner, f"http://127.0.0.1:{port}"
+        running.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def store_address(tmp_path):
+    return str(tmp_path / "settlewatch.db")
+
+
+@pytest.fixture
+def empty_site(server, store_address, tmp_path):
+    with closing(Site(*server, Office(tmp_path, store_address))) as site:
+        yield site
+
+
+@pytest.fixture
+def site(empty_site):
+    """With this morning's list, on which COCOA's newest price is ten times too high."""
+    empty_site.office.cycle(morning_prices(), once=True)
+    return empty_site

@@ -1,0 +1,85 @@
+"""A served desk, and the people and scripts that use it."""
+
+import ssl
+from urllib.parse import urljoin
+
+import httpx
+import polars as pl
+from bs4 import BeautifulSoup
+
+from settlewatch.monitor.audit import audit_rows
+from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.tokens import ANALYST, READ_ONLY, create_token
+from tests.desks import LAST_DATE, changed, simulated
+
+MARKETS = ["COCOA", "CORN", "GOLD", "EUR/USD", "OATS", "RICE"]
+
+# Nothing here speaks TLS, and loading the certificates for each client is slow.
+_NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def morning_prices():
+    prices = simulated(MARKETS)
+    front = prices.filter(date=LAST_DATE)["contract"].min()
+    tenfold = (pl.col("settle") * 10).round(6)
+    return changed(prices, tenfold, market="COCOA", date=LAST_DATE, contract=front)
+
+
+def soup(response):
+    return BeautifulSoup(response.text, "html.parser")
+
+
+def text_of(response, selector):
+    return " ".join(soup(response).select_one(selector).get_text(" ").split())
+
+
+def submit(client, page, selector, **typed):
+    """Send a form of a page, as a browser without JavaScript does."""
+    form = soup(page).select_one(selector)
+    fields = {field["name"]: field.get("value", "") for field in form.select("input")}
+    return client.post(urljoin(str(page.url), form["action"]), data=fields | typed)
+
+
+class Site:
+    def __init__(self, app, runner, url, office):
+        self.app, self.runner, self.url, self.office = app, runner, url, office
+        self._tokens, self._clients = {}, []
+        runner.desk = office.desk
+
+    def configure(self, text):
+        self.office.configure(text)
+        self.runner.desk = self.office.desk
+
+    def token(self, name):
+        if name not in self._tokens:
+            role = READ_ONLY if name == "reader" else ANALYST
+            self._tokens[name] = create_token(self.office.desk, name, role, Signature("operator"))
+        return self._tokens[name]
+
+    def stranger(self, **options):
+        client = httpx.Client(
+            base_url=self.url, trust_env=False, verify=_NO_CERTIFICATES, timeout=120, **options
+        )
+        self._clients.append(client)
+        return client
+
+    def script(self, name="ana"):
+        return self.stranger(headers={"Authorization": f"Bearer {self.token(name)}"})
+
+    def person(self, name="ana"):
+        client = self.stranger(follow_redirects=True)
+        assert client.post("/login", data={"token": self.token(name)}).status_code == 200
+        return client
+
+    def item(self, reason):
+        return next(item for item in self.office.items() if item["reason"] == reason)
+
+    def trail(self):
+        """Who did what, oldest first, apart from the making of tokens."""
+        rows = reversed(audit_rows(self.office.desk))
+        return [(row["by"], row["action"]) for row in rows if row["by"] != "operator"]
+
+    def close(self):
+        for client in self._clients:
+            client.close()
+        self.office.desk.store.close()

@@ -1,0 +1,150 @@
+import re
+from pathlib import Path
+
+import pytest
+from fastapi.routing import iter_route_contexts
+from typer.testing import CliRunner
+
+from settlewatch.cli.main import build_app
+from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.tokens import login_link, revoke_token
+from tests.web.sites import soup, submit, text_of
+
+OPEN = {"/metrics", "/-/healthy", "/-/ready", "/login"}
+
+
+def closed_routes(app):
+    """From the application itself, so that a new route cannot be forgotten."""
+    found = {
+        (method, re.sub(r"\{\w+\}", "1", route.path.replace("{decision}", "approve")))
+        for route in iter_route_contexts(app.routes)
+        for method in route.methods or ()
+        if route.path not in OPEN
+    }
+    assert {("GET", "/"), ("POST", "/check"), ("POST", "/api/v1/prices")} <= found
+    return sorted(found)
+
+
+def test_every_route_refuses_a_missing_unknown_or_revoked_token(site):
+    revoked = [site.script("gone"), site.person("gone")]
+    assert [client.get("/").status_code for client in revoked] == [200, 200]
+    revoke_token(site.office.desk, "GONE", Signature("operator"))
+    unknown = site.stranger(headers={"Authorization": "Bearer sw_nothing"})
+    for client in (site.stranger(), unknown, *revoked):
+        for method, path in closed_routes(site.app):
+            response = client.request(method, path)
+            assert response.status_code == 401, (method, path)
+            assert response.headers["www-authenticate"] == "Bearer"
+            assert "COCOA" not in response.text
+    assert site.trail() == []
+
+
+def test_a_read_only_token_reads_everything_and_records_nothing(site):
+    reader, query = site.script("reader"), {"market": "GOLD", "name": "GOLD"}
+    for method, path in closed_routes(site.app):
+        dated = {"date": "2024-06-12"} if path == "/price" else {}
+        response = reader.request(method, path, params=query | dated)
+        if method in ("GET", "HEAD"):
+            assert response.status_code == 200, path
+            assert "data-records" not in response.text
+        elif path != "/logout":
+            assert (response.status_code, "read-only" in response.text) == (403, True), path
+    assert site.trail() == []
+
+
+def test_health_is_open_and_metrics_can_need_a_token(site):
+    stranger = site.stranger()
+    assert stranger.get("/metrics").status_code == 200
+    site.configure("metrics: {require_token: true}")
+    assert stranger.get("/metrics").status_code == 401
+    assert site.script("reader").get("/metrics").status_code == 200
+    assert stranger.get("/-/healthy").status_code == 200
+    assert "first cycle" in stranger.get("/-/ready").text
+
+
+def test_logging_in_leads_to_the_page_that_was_asked_for_and_out_again(site):
+    client = site.stranger(follow_redirects=True)
+    asked = client.get("/market", params={"name": "EUR/USD"})
+    refused = submit(client, asked, "form", token="wrong")
+    assert (refused.status_code, "unknown" in text_of(refused, "#problem")) == (401, True)
+    page = submit(client, refused, "form", token=f" {site.token('reader')}\n")
+    assert text_of(page, "h1") == "EUR/USD"
+    submit(client, page, "form.who")
+    assert client.get("/").status_code == 401
+
+
+@pytest.mark.parametrize("back", ["//example.invalid", "/\\example.invalid", "x:y", "/\t/example"])
+def test_logging_in_never_leads_off_the_site(empty_site, back):
+    data = {"token": empty_site.token("ana"), "back": back}
+    assert empty_site.stranger().post("/login", data=data).headers["location"] == "/"
+
+
+def test_the_link_logs_in_but_asks_first_when_it_is_on_another_site(empty_site):
+    link = login_link(empty_site.office.desk, empty_site.url, "ana")
+    client = empty_site.stranger(follow_redirects=True)
+    asked = client.get(link, headers={"Sec-Fetch-Site": "cross-site"})
+    assert (text_of(asked, "button"), len(client.cookies)) == ("Log in as ana", 0)
+    page = client.get(link)
+    assert (page.url, text_of(page, ".who span")) == (f"{empty_site.url}/", "ana")
+
+
+def test_forms_from_another_site_record_nothing(site):
+    ana, ben = site.person(), site.person("ben")
+    page, form = ana.get("/"), "form.controls"
+    assert submit(ana, page, form, action="confirm", key="").status_code == 403
+    assert submit(ben, page, form, action="confirm").status_code == 403
+    foreign = [("Sec-Fetch-Site", "same-site"), ("Origin", "http://x.invalid"), ("Origin", "null")]
+    for name, value in foreign:
+        ana.headers[name] = value
+        assert submit(ana, page, form, action="confirm").status_code == 403
+        del ana.headers[name]
+    by_cookie = ana.post("/api/v1/checks", json={"market": "GOLD", "date": "2024-06-12"})
+    assert (by_cookie.status_code, site.trail()) == (401, [])
+    ana.headers["Origin"] = site.url
+    assert submit(ana, page, form, action="confirm").status_code == 200
+
+
+@pytest.mark.parametrize("passed_on", ["", "/desk/prices"], ids=["stripped", "kept"])
+def test_behind_a_tls_proxy_every_address_has_the_prefix(site, passed_on):
+    site.configure("web: {public_url: 'https://intranet.invalid/desk/prices/'}")
+    client = site.stranger(headers={"Origin": "https://intranet.invalid"})
+    entered = client.post(f"{passed_on}/login", data={"token": site.token("ana")})
+    cookie, *attributes = entered.headers["set-cookie"].split("; ")
+    assert entered.headers["location"] == "/desk/prices/"
+    assert {"Secure", "HttpOnly", "Path=/desk/prices", "SameSite=lax"} <= set(attributes)
+
+    client.headers["Cookie"] = cookie
+    pages = ["/", "/markets", "/market?name=COCOA", "/audit", "/list"]
+    addresses = {
+        tag[name]
+        for path in pages
+        for name in ("href", "src", "action")
+        for tag in soup(client.get(passed_on + path)).select(f"[{name}]")
+    }
+    assert all(address.startswith("/desk/prices/") for address in addresses)
+    one_of_each = {address.partition("?")[0]: address for address in addresses}
+    for address in one_of_each.values():
+        response = client.get(passed_on + address.removeprefix("/desk/prices"))
+        assert response.status_code in (200, 405), address
+    described = client.get(f"{passed_on}/api/v1/openapi.json").json()
+    assert described["servers"] == [{"url": "https://intranet.invalid/desk/prices"}]
+
+
+def test_the_commands_make_list_and_revoke_a_token_that_is_never_stored(empty_site):
+    settings = str(empty_site.office.folder / "settlewatch.yaml")
+
+    def token(*words):
+        return CliRunner().invoke(build_app(("token",)), ["token", *words, "--config", settings])
+
+    secret = token("create", "Zoë", "--role", "read-only").stdout.strip()
+    client = empty_site.stranger(headers={"Authorization": f"Bearer {secret}"})
+    assert client.get("/api/v1/plan").json() == []
+    assert "has a token already" in str(token("create", "ZOË").exception)
+    assert token("list", "--format", "csv").stdout.splitlines()[1].startswith("Zoë,read-only,")
+    stored = b"".join(file.read_bytes() for file in Path(settings).parent.glob("settlewatch.db*"))
+    assert "Zoë".encode() in stored and secret[3:].encode() not in stored
+
+    assert token("revoke", "zoë").exit_code == 0
+    assert client.get("/api/v1/plan").status_code == 401
+    assert "has no token" in str(token("revoke", "zoë").exception)
+    assert [action for _, action in empty_site.trail()] == ["token created", "token revoked"]
