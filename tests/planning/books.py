@@ -2,11 +2,15 @@
 
 import numpy as np
 
+from settlewatch.monitor.backtest import Liveness
+from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.book import Book, Stack
 from settlewatch.risk import Model, Threat, residual
 from settlewatch.series.figures import describe_windows
 from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
+from settlewatch.settings.analysis import SpikeSettings
+from settlewatch.settings.schema import Method
 
 
 def walks(markets, dates, seed=0, roll_every=None):
@@ -51,3 +55,12 @@ def book_of(panel, values=None, verified=None, methods=None, track=None):
 
     values = np.ones(count) if values is None else np.asarray(values, float)
     return Book(track.market, values, *moves, usual=np.full(count, np.nan)), load
+
+
+def past_of(panel, first_day=0, values=None, methods=None):
+    track = build_track(panel)
+    methods = [Method(*each, SpikeSettings()) for each in methods or [(Model(), Threat())]]
+    method_of, last_day = np.arange(len(track.market)) % len(methods), int(panel.day.max())
+    return Past(
+        panel, track, methods, method_of, values, Liveness(panel, track), first_day, last_day
+    )

@@ -95,7 +95,8 @@ def test_batches_choose_what_one_best_check_at_a_time_would(desk):
     (stack,), rows, expected = load(np.arange(30)), np.arange(30), []
     outlook, verified = look_ahead(book, [stack])[0], stack.verified.copy()
     for _ in range(60):
-        worth = book.value[:, None] * stack.gains(rows, verified)[1] + outlook.gains(rows, verified)
+        residual, today = stack.gains(rows, verified)
+        worth = book.value[:, None] * today + outlook.gains(rows, verified, residual)
         row, column = np.unravel_index(np.nanargmax(worth), worth.shape)
         verified[row, column] = True
         expected.append(stack.price(book, row, column))

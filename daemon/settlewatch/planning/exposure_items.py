@@ -74,7 +74,8 @@ class _Queues:
     def extend(self, rows: Indexes) -> list[_Offer]:
         verified = self.verified[rows]
         value = self.book.value[self.stack.series[rows], None]
-        worth = value * self.stack.gains(rows, verified)[1] + self.outlook.gains(rows, verified)
+        residual, today = self.stack.gains(rows, verified)
+        worth = value * today + self.outlook.gains(rows, verified, residual)
         worth[verified] = 0
         columns = worth.argmax(axis=1)
         self.verified[rows, columns] = True

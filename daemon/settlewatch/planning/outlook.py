@@ -14,15 +14,18 @@ from settlewatch.planning.book import Book, Stack
 from settlewatch.series.panel import Flags, Floats, Indexes
 
 _MOST_DATES = 20
-_FOLLOW_UP = 0.8
+_FOLLOW_UP = 0.9
 """The assumed share of a checked market's new prices that will be checked in their turn."""
-_FADING = 3
-"""What is peculiar to today's window fades as this power of its overlap with a later one."""
+# What is peculiar to today's window fades as a power of its overlap with a later one. These powers
+# match the autocorrelations, in real windows, of the exposure and of a price's share in it.
+_LEVEL_FADING, _SHARE_FADING = 3, 6
 _TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True)
 class Outlook:
+    squares: Floats
+    """`[n, columns]`: each price's share of today's squared move, in price units squared."""
     exposure: Floats
     """`[n, dates]`: each series' expected money with nothing verified, from tomorrow on."""
     shares: Floats
@@ -30,12 +33,17 @@ class Outlook:
     arrivals: Floats
     """`[n, dates]`: the share of prices yet to come that will go unchecked."""
 
-    def gains(self, rows: Indexes, verified: Flags) -> Floats:
-        """`[rows, columns]`: the money that each check removes, summed over the coming dates."""
+    def gains(self, rows: Indexes, verified: Flags, residual: Floats) -> Floats:
+        """`[rows, columns]`: the money that each check removes, summed over the coming dates.
+
+        Shares do not quite add up, so the result is scaled by how far they miss today's `residual`.
+        """
+        by_shares = np.sqrt((self.squares[rows] * ~verified).sum(axis=1))
+        scale = residual / np.where(by_shares > 0, by_shares, np.inf)
         shares = self.shares[rows] * ~verified[:, :, None]
         left = (shares.sum(axis=1) + self.arrivals[rows])[:, None]
         falls = np.sqrt(left) - np.sqrt(left - shares)
-        return np.asarray(np.einsum("nkt,nt->nk", falls, self.exposure[rows]))
+        return np.asarray(np.einsum("nkt,nt->nk", falls, self.exposure[rows] * scale[:, None]))
 
 
 @dataclass(frozen=True)
@@ -83,11 +91,11 @@ def _share_by_age(todays: Sequence[_Today], width: int) -> Floats:
 
 def _outlook(book: Book, series: Indexes, today: _Today, typical: Floats) -> Outlook:
     ahead = np.arange(1, min(today.width, _MOST_DATES + 1))
-    memory = (1 - ahead / today.width) ** _FADING
+    overlap = 1 - ahead / today.width
     # The latest price owes its weight to being the latest, so none of that carries over.
     peculiar = np.where(today.ages > 0, today.shares - typical[today.ages], 0)
     ages = today.ages[:, :, None] + ahead
-    shares = np.maximum(typical[ages] + peculiar[:, :, None] * memory, 0)
+    shares = np.maximum(typical[ages] + peculiar[:, :, None] * overlap**_SHARE_FADING, 0)
     shares[today.joints] = today.shares[today.joints][:, None]
     shares *= ages < today.width
     arrivals = np.cumsum(typical)[ahead - 1]
@@ -96,5 +104,6 @@ def _outlook(book: Book, series: Indexes, today: _Today, typical: Floats) -> Out
     now, usual = (
         book.money(moves[series], series)[:, None] for moves in (book.move, book.usual_moves())
     )
-    exposure = usual + (now - usual) * memory
-    return Outlook(exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)
+    exposure = usual + (now - usual) * overlap**_LEVEL_FADING
+    squares = today.shares * book.move[series, None] ** 2
+    return Outlook(squares, exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)

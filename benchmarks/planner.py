@@ -1,0 +1,106 @@
+"""The planner's speed and, given a price file, its cuts in exposure beside the rules of thumb.
+
+python -m benchmarks.planner [PRICES YEAR...]
+"""
+
+import sys
+import tempfile
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import COMMAND, Result, run, timed
+from benchmarks.kernel import BATCH, batched_numpy
+from settlewatch.monitor.backtest import Period, read_past
+from settlewatch.monitor.desk import Desk
+from settlewatch.planning.backtest.past import Past
+from settlewatch.planning.backtest.policies import LivePlanner, rules_of_thumb
+from settlewatch.planning.backtest.replay import replay
+from settlewatch.planning.backtest.suspects import PastSuspects
+from settlewatch.planning.backtest.view import View
+from settlewatch.planning.worklist import Budget, plan_day
+from settlewatch.series.figures import mean_moves
+from settlewatch.series.panel import Panel
+from settlewatch.series.track import build_track
+from settlewatch.settings.schema import Settings
+from settlewatch.store.migrate import open_store
+
+SHARES = (0.05, 0.1, 0.25)
+
+
+def measure(markets: int = 10_000, checks: int = 100) -> Result:
+    """One list from assessed windows in memory, against assessing them with batched NumPy."""
+    rng, method, dates = np.random.default_rng(0), Settings().usual_method, 90
+    prices = 100 + rng.normal(size=(markets, dates)).cumsum(axis=1)
+    market, day = np.divmod(np.arange(prices.size), dates)
+    panel = Panel.of(market, day, np.zeros_like(day), prices.ravel())
+    past = Past(
+        panel, build_track(panel), [method], np.zeros(markets, np.int64),
+        rng.lognormal(size=markets), lambda entries, days: entries >= 0, dates - 1, dates - 1,
+    )  # fmt: skip
+    view = View(next(past.mornings()), rng.random(prices.size) < checks / markets)
+    windows = np.array_split(prices[:, -method.model.window :], max(1, markets // BATCH))
+    return Result(
+        f"Plan {checks} checks over {markets:,} markets; assess them in NumPy",
+        timed(lambda: plan_day(view.book, view.load, [], {}, Budget(checks), rng), 5),
+        timed(lambda: [batched_numpy(batch, method.model) for batch in windows], 3),
+        most=1,
+    )
+
+
+def results() -> list[Result]:
+    return [measure()]
+
+
+def with_positions(past: Past, rng: np.random.Generator) -> Past:
+    """Fixed positions whose usual daily moves, in money, are lognormal with σ = 1."""
+    moves = mean_moves(past.track, past.track.offsets[1:] - 1)
+    return replace(past, values=rng.lognormal(size=len(moves)) / np.where(moves, moves, np.nan))
+
+
+def cuts(past: Past, share: float) -> tuple[int, dict[str, float]]:
+    """Each policy's cut in total exposure, with checks for this share of the markets."""
+    markets = len(np.unique(past.track.series_of(np.flatnonzero(past.track.day >= past.first_day))))
+    checks, rng = max(1, round(share * markets)), np.random.default_rng(0)
+    policies = {
+        "exposure-only": LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False),
+        "mix": LivePlanner(Budget(checks), PastSuspects(past, 0.002, b""), rng, is_attacked=False),
+        **rules_of_thumb(checks, len(past.method_of)),
+    }
+    found = replay(past, policies)
+    return checks, {name: found.cut(name) for name in policies}
+
+
+def report_year(desk: Desk, year: int) -> None:
+    equal, _ = read_past(desk, Period(date(year, 1, 1), date(year, 12, 31)))
+    print(f"{year}       checks    cut  biggest move     best rule    default mix")
+    for name, past in (
+        ("equal", equal),
+        ("lognormal", with_positions(equal, np.random.default_rng(year))),
+    ):
+        for share in SHARES:
+            checks, cut = cuts(past, share)
+            ours, mix = cut.pop("exposure-only"), cut.pop("mix")
+            move, best = cut["biggest-move"], max(cut.values())
+            print(
+                f"{name:<12}{checks:>5}{ours:>7.1%}{move:>7.1%}{ours / move:>6.2f}x"
+                f"{best:>7.1%}{ours / best:>6.2f}x{mix:>8.1%}{mix / best:>6.2f}x",
+                flush=True,
+            )
+
+
+def report_history(prices: Path, years: list[int]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run(Path(folder), COMMAND, "ingest", prices.absolute())
+        store = open_store(str(Path(folder) / "settlewatch.db"))
+        for year in years:
+            report_year(Desk(Settings(), store), year)
+        store.close()
+
+
+if __name__ == "__main__":
+    print(measure())
+    if len(sys.argv) > 2:
+        report_history(Path(sys.argv[1]), [int(year) for year in sys.argv[2:]])
