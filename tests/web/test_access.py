@@ -1,6 +1,11 @@
+import os
+import pty
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 from typer.testing import CliRunner
@@ -8,6 +13,7 @@ from typer.testing import CliRunner
 from settlewatch.cli.main import build_app
 from settlewatch.monitor.checks import Signature
 from settlewatch.monitor.tokens import login_link, revoke_token
+from tests.servers import free_port
 from tests.web.sites import soup, submit, text_of
 
 OPEN = {"/metrics", "/-/healthy", "/-/ready", "/login"}
@@ -148,3 +154,19 @@ def test_the_commands_make_list_and_revoke_a_token_that_is_never_stored(empty_si
     assert client.get("/api/v1/plan").status_code == 401
     assert "has no token" in str(token("revoke", "zoë").exception)
     assert [action for _, action in empty_site.trail()] == ["token created", "token revoked"]
+
+
+def test_the_first_run_on_a_terminal_prints_a_link_that_logs_in(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "settlewatch", "run", "--listen", f"127.0.0.1:{free_port()}"]
+    with (
+        subprocess.Popen(command, cwd=tmp_path, stdout=terminal) as daemon,
+        os.fdopen(screen) as shown,
+    ):
+        os.close(terminal)
+        try:
+            link = shown.readline().split()[-1]
+            page = httpx.get(link, follow_redirects=True, trust_env=False, timeout=60)
+        finally:
+            daemon.terminate()
+    assert text_of(page, ".empty h2") == "No prices yet"

@@ -91,6 +91,8 @@ class TestOnBothDatabases:
         answers += [ana.get(f"/api/v1/{query}") for query in queries]
         answers += [post(ana, f"/checks/{path}") for path in ("0/approve", "7/approve", "1/erase")]
         answers += [post(ana, "/prices", PUSHED, **{name: "a\0"}) for name in ("file", "source")]
+        answers += [ana.post("/api/v1/prices?market=a%00", content=b"date,settle\n2024-06-12,1")]
+        answers += [post(ana, "/prices", [PUSHED[0] | {"date": "2999-01-01"}])]
         for answer in answers:
             assert 400 <= answer.status_code < 500, (answer.request.url, answer.request.content)
             assert models.Problem(**answer.json()).detail

@@ -177,3 +177,37 @@ def test_the_board_that_pages_share_equals_a_fresh_one_after_any_change(site):
         np.testing.assert_array_equal(kept.figures.view(float), fresh.figures.view(float))
         assert (kept.names, kept.totals) == (fresh.names, fresh.totals)
         assert (kept.roster is before.roster) == (len(kept) == len(before))
+
+
+def test_today_names_what_is_broken(site):
+    (site.office.folder / "held.csv").write_text("market,position\nGOLD,many\n")
+    site.configure("positions: held.csv\nsources: [{name: vendor, folder: nowhere}]")
+    site.office.wait(days=6)
+    site.office.cycle()
+    page = site.person().get("/")
+    assert "held.csv" in text_of(page, ".banner.bad")
+    assert "nowhere" in text_of(page, "#sources")
+    assert (text_of(page, ".verdict"), text_of(page, "#residual")) == (
+        "6 of 6 markets late",
+        "unknown",
+    )
+
+
+def test_a_missing_settle_beyond_the_budget_can_be_supplied(empty_site):
+    empty_site.configure("plan: {budget: 0}")
+    prices = simulated(["GOLD"], contracts=3)
+    gap = {"date": date(2024, 6, 10), "contract": "2024-06"}
+    lost = prices.filter(**gap)["settle"].item()
+    empty_site.office.cycle(prices.remove(**gap), once=True)
+    ana = empty_site.person()
+    page = ana.get(soup(ana.get("/")).select_one("footer a")["href"])
+    page = submit(ana, page, "form:has([name=seen][value=missing])", action="correct", price=lost)
+    assert f"from none to {lost:.12g}" in text_of(page, "#notice")
+
+
+def test_a_broken_store_is_a_503_that_does_not_say_where_it_is(empty_site):
+    ana = empty_site.script()
+    with empty_site.office.desk.store.write() as connection:
+        connection.exec_driver_sql("DROP TABLE tokens")
+    for answer in (ana.get("/"), ana.get("/api/v1/plan")):
+        assert (answer.status_code, "settlewatch.db" in answer.text) == (503, False)

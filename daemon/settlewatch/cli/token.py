@@ -39,11 +39,11 @@ def create(
     """Print a new token. It is shown only this once."""
     from settlewatch.monitor.tokens import create_token
 
-    with open_desk(config) as desk:
+    with open_desk(config, create=True) as desk:
         typer.echo(create_token(desk, name, role.value, signature(by, None)))
     say(
-        f"This is {name}'s {role} token. Paste it into the page's login form, or send it as"
-        " `Authorization: Bearer TOKEN`. It cannot be shown again.",
+        f"This is {name}'s {role} token for {desk.store.name}. Paste it into the page's login"
+        " form, or send it as `Authorization: Bearer TOKEN`. It cannot be shown again.",
         err=True,
     )
 

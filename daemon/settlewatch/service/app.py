@@ -32,11 +32,11 @@ def create_app(runner: Runner) -> FastAPI:
     def metrics() -> Response:
         return Response(runner.metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.get("/-/healthy", include_in_schema=False)
+    @app.api_route("/-/healthy", methods=["GET", "HEAD"], include_in_schema=False)
     async def healthy() -> Response:
         return _health(runner.liveness_fault(), "healthy")
 
-    @app.get("/-/ready", include_in_schema=False)
+    @app.api_route("/-/ready", methods=["GET", "HEAD"], include_in_schema=False)
     def ready() -> Response:
         return _health(runner.readiness_fault(), "ready")
 

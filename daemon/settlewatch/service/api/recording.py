@@ -20,6 +20,7 @@ router = APIRouter(tags=["Recording"], **models.DESCRIBED)
 
 OptionalNote = Annotated[models.Note, Body(default_factory=models.Note)]
 
+_NAME = Query(pattern=r"^[^\p{C}]+$", max_length=200)  # no control characters
 _ROWS: TypeAdapter[list[models.PushedPrice]] = TypeAdapter(
     Annotated[list[models.PushedPrice], Field(min_length=1, fail_fast=True)]
 )
@@ -81,8 +82,8 @@ def push(
     visit: CurrentVisit,
     data: Annotated[bytes, Depends(_body)],
     source: Annotated[str, Query(pattern=r"^\w([\w .-]*[\w.-])?$", max_length=100)] = INBOX,
-    file: Annotated[str, Query(pattern=r"^[^\p{C}]+$", max_length=200)] = "prices.csv",
-    market: Annotated[str | None, Query(min_length=1, max_length=200)] = None,
+    file: Annotated[str, _NAME] = "prices.csv",
+    market: Annotated[str | None, _NAME] = None,
     trade_date: dt.date | None = None,
     preliminary: bool = False,
     dry_run: bool = False,
