@@ -108,7 +108,7 @@ def _explained(desk: Desk, figures: Row) -> Explanation | None:
         return None
     try:
         return explain(series_window(desk, figures["series"], figures["date"]))
-    except TooLittleEvidence:  # its prices have changed since it was assessed
+    except (NotFound, TooLittleEvidence):  # its prices or settings changed since it was assessed
         return None
 
 
