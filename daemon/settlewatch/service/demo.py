@@ -12,6 +12,7 @@ from settlewatch.errors import Conflict
 from settlewatch.monitor.checks import Signature, Verification, verify
 from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.daylist import read_list
+from settlewatch.monitor.decisions import sign_off
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.simulation import simulate_prices
 from settlewatch.resources import resource_folder
@@ -56,7 +57,7 @@ def run_demo(desk: Desk, folder: Path) -> None:
         delivered_until = day
         if day < dates[-1]:
             morning = datetime.combine(dates[dates.index(day) + 1], time(8), desk.settings.zone)
-            _work_through_list(replace(desk, clock=lambda morning=morning: morning), truth)  # type: ignore[misc]
+            _work_through_list(desk, morning, truth)
     run_cycle(desk, once=True)
 
 
@@ -110,16 +111,12 @@ def _deliver(prices: pl.DataFrame, path: Path) -> None:
     os.utime(path, (an_hour_ago, an_hour_ago))
 
 
-def _work_through_list(desk: Desk, truth: pl.DataFrame) -> None:
+def _work_through_list(desk: Desk, morning: datetime, truth: pl.DataFrame) -> None:
+    desk, analyst = replace(desk, clock=lambda: morning), Signature("simulated analyst")
     run_cycle(desk, once=True)
     found = read_list(desk)
     for item in found.items if found else []:
-        row = truth.filter(**{key: item[key] for key in _KEY})
-        word = Verification(
-            item["market"],
-            item["date"],
-            item["contract"],
-            row["settle"].first(),
-            insists=True,  # type: ignore[arg-type]
-        )
-        verify(desk, word, Signature("simulated analyst"))
+        right = truth.filter(**{key: item[key] for key in _KEY})["settle"].item()
+        word = Verification(item["market"], item["date"], item["contract"], right, insists=True)
+        verify(desk, word, analyst)
+    sign_off(desk, None, analyst)
