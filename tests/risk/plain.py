@@ -19,7 +19,17 @@ def coefficients(series, order):
     return yule_walker(series, order, method="mle", result_object=True).rho
 
 
+def filtered(window):
+    scale = np.sqrt(np.mean(np.sort(np.diff(window) ** 2)[:-2]))
+    medians = np.pad([np.median(window[t : t + 3]) for t in range(len(window) - 2)], 1, "edge")
+    surprise = window - medians
+    return (
+        medians + np.sign(surprise) * np.interp(abs(surprise) / scale, [0, 4, 8], [0, 4, 0]) * scale
+    )
+
+
 def forecast(window, model):
+    window = filtered(window) if model.estimator == "robust" else window
     series = np.diff(window) if model.basis == "changes" else window
     theta = model.coefficients or coefficients(series, model.order)
     path = list(series - series.mean())

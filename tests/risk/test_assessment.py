@@ -167,6 +167,13 @@ def test_figures_follow_the_tick_and_ignore_the_level(model, tick, level):
     assert_array_equal(found.best, expected.best)
 
 
+@pytest.mark.parametrize("scale", [1e-161, 1e-200])
+def test_moves_too_small_to_square_are_a_failure_and_not_flat(scale):
+    fixed = Model(order=1, estimator="fixed", coefficients=(0.5,))
+    for model in (Model(), fixed):
+        assert assess(plain.walks(10, 1) * scale, model).status.tolist() == [FAILED]
+
+
 def test_one_tick_in_a_flat_window_is_assessed_like_any_move():
     steps = np.triu(np.ones((21, 21)))[1:]
     assert_allclose(assess(1e9 + steps / 1024).loss * 1024**2, assess(steps).loss, equal_nan=False)

@@ -82,7 +82,7 @@ def test_the_diagnostic_is_ljung_box_on_the_one_step_errors(desk, run):
     errors -= errors.mean()
     terms = [(errors[k:] @ errors[:-k] / (errors @ errors)) ** 2 / (16 - k) for k in range(1, 11)]
     (row,) = run("explain", "A", "--format", "json")
-    assert row["ljung_box"]["p_value"] == pytest.approx(chi2.sf(16 * 18 * sum(terms), 5))
+    assert row["ljung_box_p_value"] == pytest.approx(chi2.sf(16 * 18 * sum(terms), 5))
     desk.configure("model: {order: 10}")
     assert "too few" in run("explain", "A")
 
@@ -130,6 +130,27 @@ def test_tables_fit_the_terminal_and_csv_has_a_line_a_price(desk, run, command, 
     rows = list(csv.DictReader(run(command, "A", "--format", "csv").splitlines()))
     assert len(rows) == 22
     assert float(rows[0]["loss"]) > 0
+    assert not any(cell.startswith(("{", "[")) for cell in rows[0].values())
+
+
+def test_explain_names_the_price_that_the_robust_filter_replaced(desk, run):
+    settles = plain.walks(7, 1)[0].round(2)
+    settles[-1] *= 10
+    desk.configure("model: {estimator: robust}")
+    desk.assess(lines("A", settles))
+    (row,) = run("explain", "A", "--plot", "a.png", "--format", "json")
+    taken = max(settles[-3:-1])
+    assert [p["filtered_value"] for p in row["prices"]] == [None] * 20 + [pytest.approx(taken)]
+    assert row["forecast"] == pytest.approx(forecast([[*settles[:-1], taken]])[0])
+    assert f"gave the model {taken:.0f} for {LAST_DATE}" in run("explain", "A")
+
+
+@pytest.mark.parametrize("command", ["explain", "attack"])
+def test_unknown_money_is_called_unknown(desk, run, command):
+    desk.configure("positions: {A: 3}")
+    desk.assess(lines("A", plain.walks(8, 1)[0]))
+    assert "in USD is unknown" in " ".join(run(command, "A").split())
+    assert run(command, "A", "--format", "json")[0]["exposure"] is None
 
 
 @pytest.mark.parametrize("command", ["explain", "attack"])

@@ -59,6 +59,25 @@ def test_one_wild_price_cannot_drag_the_robust_fit(model, day):
     assert_allclose(fit(wilder, model).coefficients, fit(wild, model).coefficients, atol=1e-5)
 
 
+@pytest.mark.parametrize("model", ROBUST_MODELS, ids=str)
+def test_the_robust_forecast_is_the_plain_one_of_the_filtered_window(model):
+    windows = plain.walks(8, 42)
+    windows[np.arange(42), np.arange(42) % 21] += np.linspace(-12, 12, 42)
+    fitted = fit(windows, model)
+    assert_allclose(windows + fitted.filter_shift, [plain.filtered(each) for each in windows])
+    assert_allclose(fitted.forecast, [plain.forecast(each, model) for each in windows], rtol=1e-11)
+
+
+@pytest.mark.parametrize("model", ROBUST_MODELS, ids=str)
+@pytest.mark.parametrize("day", [0, 10, 17, 18, 19, 20])
+def test_the_size_of_a_wild_price_reaches_neither_the_robust_forecast_nor_its_slope(model, day):
+    clean = plain.walks(9, 50)
+    wild, wilder = (fit(clean + size * (np.arange(21) == day), model) for size in (1e2, 1e6))
+    assert_allclose(wilder.forecast, wild.forecast, atol=1e-6)
+    assert_allclose(wilder.sensitivity, wild.sensitivity, atol=1e-6)
+    assert np.abs(wilder.forecast - forecast(clean, model)).max() < 10
+
+
 def test_the_robust_fit_leaves_ordinary_prices_alone():
     windows = plain.walks(5, 300)
     same = (forecast(windows, ROBUST_MODELS[0]) == forecast(windows)).all(axis=1)

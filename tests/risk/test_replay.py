@@ -58,6 +58,14 @@ def test_a_target_within_reach_is_met_and_effort_holds_the_attacker_back(attack)
     assert 0 < lazy.replayed_loss < eager.replayed_loss
 
 
+def test_an_attack_that_rounding_would_swallow_is_refused():
+    assert strongest_attack(WINDOW, threat=Threat(size=1e-9)).replayed_loss == pytest.approx(
+        assess([WINDOW]).loss[0] * 1e-18, rel=1e-3, abs=0
+    )
+    with pytest.raises(InvalidInput, match="too small to replay"):
+        strongest_attack(WINDOW, threat=Threat(size=1e-20))
+
+
 def test_verified_prices_leave_no_attack():
     assert strongest_attack(WINDOW, verified=range(21)).replayed_loss == 0
 

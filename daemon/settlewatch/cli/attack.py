@@ -11,6 +11,7 @@ from settlewatch.cli.windows import (
     Series,
     export,
     fitted_column,
+    if_known,
     read_window,
     show_forecasts,
     show_prices,
@@ -62,8 +63,13 @@ def _print(row: Row) -> None:
     )
     show_prices(row, columns)
     show_forecasts(row)
+    unverified = " on the unverified prices" * any(price["verified"] for price in row["prices"])
+    money = (
+        f"In {row['unit']} that is {figure_text(row['replayed_exposure'])} against"
+        f" {figure_text(row['exposure'])}."
+    )
     say(
         f"Replayed through the refit, it causes a loss of {figure_text(row['replayed_loss'])}"
-        f" (price²). The first-order worst case is {figure_text(row['loss'])}. In {row['unit']}"
-        f" that is {figure_text(row['replayed_exposure'])} against {figure_text(row['exposure'])}."
+        f" (price²). The first-order worst case{unverified} is {figure_text(row['loss'])}."
+        f" {if_known(money, row)}"
     )

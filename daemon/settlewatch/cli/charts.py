@@ -99,6 +99,9 @@ def _draw_forecasts(axes: Axes, explanation: Explanation) -> None:
     axes.plot(values, ".-", color=_BLUE, label="Window")
     axes.plot(values + window.splice.matrix(0) @ explanation.attack, color=_RED, linewidth=1)
     axes.plot(ahead, [values[-1], *explanation.forecast], "--", color=_BLUE, label="Forecast")
+    if len(filtered := np.flatnonzero(explanation.filter_shift)):
+        taken = (values + explanation.filter_shift)[filtered]
+        axes.plot(filtered, taken, "x", color=_GREY, label="Filtered")
     moved = [
         values[-1] + explanation.attack[window.splice.anchor[0]],
         *explanation.attacked_forecast,
@@ -108,7 +111,7 @@ def _draw_forecasts(axes: Axes, explanation: Explanation) -> None:
         axes.plot(verified, values[verified], "o", color=_GREEN, label="Verified")
     axes.set_ylabel("Price")
     axes.ticklabel_format(axis="y", useOffset=False)
-    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False)
 
 
 def _draw_bars(

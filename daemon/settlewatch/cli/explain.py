@@ -1,6 +1,6 @@
 """`settlewatch explain`"""
 
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,7 @@ from settlewatch.cli.windows import (
     Series,
     export,
     fitted_column,
+    if_known,
     read_window,
     show_forecasts,
     show_prices,
@@ -20,6 +21,7 @@ from settlewatch.cli.windows import (
 from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
+    from settlewatch.monitor.explain import Diagnostic
     from settlewatch.monitor.history import SeriesWindow
 
 _SIGNIFICANT = 0.01
@@ -40,7 +42,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Show how a market's exposure comes about, and what each check would do."""
-    from settlewatch.monitor.explain import diagnose, explain, explanation_row
+    from settlewatch.monitor.explain import Diagnostic, diagnose, explain, explanation_row
 
     explanation = explain(read_window(config, market, on))
     if plot is not None:
@@ -48,21 +50,24 @@ def command(
 
         save(explanation_chart(explanation), plot)
     diagnostic = diagnose(explanation)
-    row = explanation_row(explanation) | {"ljung_box": diagnostic and asdict(diagnostic)}
+    row = explanation_row(explanation) | {
+        f"ljung_box_{field.name}": diagnostic and getattr(diagnostic, field.name)
+        for field in fields(Diagnostic)
+    }
     if style is Style.TABLE:
-        _print(row, explanation.window)
+        _print(row, explanation.window, diagnostic)
     else:
         export(row, style)
 
 
-def _print(row: Row, window: "SeriesWindow") -> None:
+def _print(row: Row, window: "SeriesWindow", diagnostic: "Diagnostic | None") -> None:
     model, size = window.method.model, row["attack_size"]
     say(
         f"{row['series']} on {row['date']}: AR({model.order}) on the {model.basis} of"
         f" {model.window} dates, {_FITS[model.estimator]}."
     )
     say("Coefficients, yesterday's first: " + ", ".join(f"{c:z.3f}" for c in row["coefficients"]))
-    say(_diagnostic_text(row["ljung_box"]))
+    say(_diagnostic_text(diagnostic))
     prices = [price | {"note": _note(price)} for price in row["prices"]]
     is_spliced = any(price["settle"] != price["window_value"] for price in prices)
     columns = (
@@ -75,25 +80,33 @@ def _print(row: Row, window: "SeriesWindow") -> None:
         Column("", "note"),
     )
     show_prices({"prices": prices}, columns)
+    _print_filtered(row)
     if row["filled_changes"]:
         say(f"{counted(row['filled_changes'], 'change')} between contracts filled in as zero.")
     show_forecasts(row)
     _print_losses(row)
 
 
+def _print_filtered(row: Row) -> None:
+    text = fitted_column("", "", row["attack_size"]).text
+    taken = {p["date"]: p["filtered_value"] for p in row["prices"]}
+    if parts := [f"{text(value)} for {day}" for day, value in taken.items() if value is not None]:
+        say(f"The robust filter gave the model {', '.join(parts)}.")
+
+
 def _note(price: Row) -> str:
     return "verified" if price["verified"] else "best" if price["best"] else ""
 
 
-def _diagnostic_text(test: Row | None) -> str:
+def _diagnostic_text(test: "Diagnostic | None") -> str:
     if test is None:
         return "The fit's errors are too few or too alike for a Ljung-Box test."
     verdict = (
-        "a pattern that the model misses" if test["p_value"] < _SIGNIFICANT else "no clear pattern"
+        "a pattern that the model misses" if test.p_value < _SIGNIFICANT else "no clear pattern"
     )
     return (
-        f"Ljung-Box test of the fit's {test['errors']} errors at {counted(test['lags'], 'lag')}:"
-        f" p = {test['p_value']:.2g}, {verdict}."
+        f"Ljung-Box test of the fit's {test.errors} errors at {counted(test.lags, 'lag')}:"
+        f" p = {test.p_value:.2g}, {verdict}."
     )
 
 
@@ -117,8 +130,11 @@ def _print_losses(row: Row) -> None:
     )
     show(rows, Style.TABLE, columns)
     typer.echo()
+    money = (
+        f"Exposure in {row['unit']} is {figure_text(row['exposure'])}, and"
+        f" {figure_text(row['residual_exposure'])} after the checks made."
+    )
     say(
-        f"Exposure to errors of size {figure_text(row['attack_size'])}, in {row['unit']}:"
-        f" {figure_text(row['exposure'])}, and {figure_text(row['residual_exposure'])} after the"
-        " checks made. These are first-order figures; `attack` shows the exact effect."
+        f"These are first-order figures for errors of size {figure_text(row['attack_size'])};"
+        f" `attack` shows the exact effect. {if_known(money, row)}"
     )

@@ -41,6 +41,11 @@ def fitted_column(heading: str, key: str, attack_size: float, sign: str = "") ->
     return Column(heading, key, lambda value: f"{value:{sign}z.{decimals}f}", right=True)
 
 
+def if_known(money: str, row: Row) -> str:
+    unknown = f"Its exposure in {row['unit']} is unknown; `settlewatch exposure` says why."
+    return unknown if row["exposure"] is None else money
+
+
 def show_prices(row: Row, columns: Sequence[Column]) -> None:
     typer.echo()
     show(row["prices"], Style.TABLE, columns, limit=len(row["prices"]))

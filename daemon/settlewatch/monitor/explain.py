@@ -22,6 +22,8 @@ class Explanation:
     """Losses are in price². Arrays by price follow the window's stored prices."""
 
     window: SeriesWindow
+    filter_shift: Floats
+    """By date: what the robust filter added to the window before the fit."""
     coefficients: Floats
     forecast: Floats
     attack_size: float
@@ -60,6 +62,7 @@ def explain(window: SeriesWindow) -> Explanation:
     fitted = fit(window.values[None], window.method.model)
     return Explanation(
         window=window,
+        filter_shift=fitted.filter_shift[0],
         coefficients=fitted.coefficients[0],
         forecast=fitted.forecast[0],
         attack_size=size,
@@ -93,7 +96,7 @@ def diagnose(explanation: Explanation) -> Diagnostic | None:
     from statsmodels.stats.diagnostic import acorr_ljungbox
 
     window, model = explanation.window, explanation.window.method.model
-    prices = window.values - window.values[-1]
+    prices = window.values - window.values[-1] + explanation.filter_shift
     series = np.diff(prices) if model.basis == "changes" else prices
     # The mean only adds a constant to the errors, which the test takes out again.
     errors = np.convolve(series, [1, *-explanation.coefficients], "valid")
@@ -161,10 +164,13 @@ def explanation_row(explanation: Explanation) -> dict[str, Any]:
 
 def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
     window, before = explanation.window, explanation.residual_loss
+    values = window.values[window.price_positions].tolist()
+    shifts = explanation.filter_shift[window.price_positions].tolist()
     return [
         row
         | {
-            "window_value": float(window.values[window.price_positions[column]]),
+            "window_value": values[column],
+            "filtered_value": values[column] + shifts[column] if shifts[column] else None,
             "attack": float(explanation.attack[column]),
             "loss_after": _known(after),
             "loss_cut": _known(max(1 - after / before, 0.0)) if before else None,

@@ -13,6 +13,8 @@ from settlewatch.risk.splice import Splice
 
 OK, FLAT, FAILED = 0, 1, 2
 
+_SMALLEST_MOVE = 1e-100
+"""Far below it a loss, which is a square, would round to a false zero."""
 _FIGURES = (
     "rms_change", "attack_size", "loss", "window_loss", "loss_after_best",
     "fixed_loss", "fixed_loss_after_best",
@@ -118,8 +120,8 @@ def _fill(
     unit_losses = np.array([loss, window_loss, left, fixed_loss, fixed_left])
     figures = np.vstack([rms_change, size, unit_losses * size**2])
 
-    flat = fitted.flat & np.isfinite(rms_change) | (rms_change == 0)
-    ok = ~flat & np.isfinite(figures).all(axis=0)
+    flat = np.isfinite(rms_change) & (fitted.flat | (windows == windows[:, -1:]).all(axis=1))
+    ok = ~flat & (rms_change >= _SMALLEST_MOVE) & np.isfinite(figures).all(axis=0)
     found.status[rows] = np.select([ok, flat], [OK, FLAT], FAILED)
     for name, values in zip(_FIGURES, np.where(ok, figures, np.nan), strict=True):
         getattr(found, name)[rows] = values

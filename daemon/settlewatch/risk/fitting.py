@@ -16,6 +16,8 @@ _VALUES_AT_ONCE = 600_000
 class Fit:
     """The model on each of `n` windows of `w` prices, for a horizon `h`."""
 
+    filter_shift: Floats
+    """`[n, w]`: what the robust filter added to each price. Zeros under other estimators."""
     coefficients: Floats
     """`θ[n, order]`, yesterday's weight first."""
     forecast: Floats
@@ -71,9 +73,11 @@ def refit(windows: Floats, model: Model) -> Fit:
     # Measured from the last price, small moves on a large price lose no digits.
     prices = windows - windows[:, -1:]
     cleaned = clean(prices) if model.estimator == "robust" else None
-    series, recent = cleaned.values if cleaned else prices, prices[:, -model.inputs :]
-    if model.basis == "changes":
-        series, recent = np.diff(series), np.diff(recent)
+    # The forecast starts from the filtered prices too. From a wild one it would swing with every
+    # small change in coefficients that were fitted on the calm rest.
+    levels = cleaned.values if cleaned else prices
+    series = np.diff(levels) if model.basis == "changes" else levels
+    recent = series[:, -model.order :]
     given = None if model.coefficients is None else np.tile(model.coefficients, (len(prices), 1))
     theta, path, by_series, by_recent = _autoregress(series, recent, given, model.horizon)
 
@@ -82,14 +86,14 @@ def refit(windows: Floats, model: Model) -> Fit:
     theta[flat] = by_series[flat] = by_recent[flat] = np.nan
     if model.basis == "changes":
         path, by_series, by_recent = (
-            path.cumsum(axis=1),
+            path.cumsum(axis=1) + levels[:, -1:],
             _as_levels(by_series),
             _as_levels(by_recent),
         )
         by_recent[:, :, -1] += 1
+    by_series[:, :, -model.inputs :] += by_recent
     sensitivity = cleaned.pull_back(by_series) if cleaned else by_series
-    sensitivity[:, :, -model.inputs :] += by_recent
-    return Fit(theta, path + windows[:, -1:], sensitivity, by_recent, flat)
+    return Fit(levels - prices, theta, path + windows[:, -1:], sensitivity, by_recent, flat)
 
 
 def _checked(windows: ArrayLike, model: Model) -> Floats:

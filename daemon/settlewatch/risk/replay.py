@@ -20,6 +20,8 @@ _STEPS = np.array([0, 1, 1 / 2, 1 / 4, 1 / 10, 1 / 30, 1 / 100])
 _MOST_ROUNDS = 60
 _MOST_SOLVES = 20
 _SETTLED = 1e-7
+_SMALLEST_SHARE = 1e-11
+"""Of the window's range. A smaller attack is lost in rounding, and would replay as harmless."""
 _DUAL: dict[Norm, Norm] = {"l1": "linf", "l2": "l2", "linf": "l1"}
 
 
@@ -109,6 +111,11 @@ def _prepare(
     if fitted.flat[0] or move[0] == 0:
         raise InvalidInput("window is flat, so there is no fit to attack")
     size = float(threat.attack_size(move)[0])
+    if size < (least := _SMALLEST_SHARE * np.ptp(prices)):
+        raise InvalidInput(
+            f"an attack of {size:.3g} in price is too small to replay on this window;"
+            f" it needs at least {least:.3g}"
+        )
     scenario = Scenario.under(threat, fitted.sensitivity[0] @ splice, size, verified)
     relative = prices - prices[-1]
     return _Refitter(
