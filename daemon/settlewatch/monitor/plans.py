@@ -79,11 +79,12 @@ def _next_step(
 
 def _last_issue_time(desk: Desk) -> datetime:
     now, own = desk.local_now(), desk.settings.plan
-    day: date = now.date() - timedelta(days=now.time() < own.issue_at)
+    # As instants, since the clocks may skip or repeat the time of issue.
+    is_ahead = datetime.combine(now, own.issue_at, now.tzinfo).timestamp() > now.timestamp()
+    day: date = now.date() - timedelta(days=is_ahead)
     while WEEKDAYS[day.weekday()] not in own.working_days:
         day -= timedelta(days=1)
-    # A time that the clocks skip can lie ahead of `now`, although it reads as earlier.
-    return min(datetime.combine(day, own.issue_at, desk.settings.zone), desk.clock())
+    return datetime.combine(day, own.issue_at, desk.settings.zone)
 
 
 def _settings_digest(desk: Desk) -> str:

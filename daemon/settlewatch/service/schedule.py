@@ -12,7 +12,9 @@ from cronsim import CronSim
 
 def next_run(schedule: str, zone: ZoneInfo, after: datetime) -> datetime:
     # In UTC, since Python compares two local times of one zone by the wall clock.
-    return next(CronSim(schedule, after.astimezone(zone))).astimezone(UTC)
+    runs = (run.astimezone(UTC) for run in CronSim(schedule, after.astimezone(zone)))
+    # Started in an hour that the clocks repeat, cronsim gives that hour's first pass.
+    return next(run for run in runs if run > after)
 
 
 class CronTrigger(BaseTrigger):  # type: ignore[misc]
