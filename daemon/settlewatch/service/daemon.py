@@ -56,7 +56,7 @@ def serve(
         if store.is_sqlite and not runner.leadership.acquire():
             raise already_running(store)
         _catch(signals, signal.SIGTERM, signal.SIGINT)
-        url = cleanup.enter_context(_serving(runner, listen or settings.listen))
+        url = cleanup.enter_context(serving(runner, listen or settings.listen))
         log.info("Serving on %s", url, extra={"event": "started"})
         announce(runner.desk, url)
         cycles = cleanup.enter_context(closing(_Cycles(runner)))
@@ -89,7 +89,8 @@ def _abandon() -> None:
 
 
 @contextmanager
-def _serving(runner: Runner, address: str) -> Iterator[str]:
+def serving(runner: Runner, address: str) -> Iterator[str]:
+    """Serve HTTP on a thread of its own, and give the URL."""
     host, port = split_address(address)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:

@@ -20,6 +20,7 @@ from settlewatch.monitor.pipeline import Pipeline, read_pipeline
 from settlewatch.series.panel import Indexes
 from settlewatch.service.families import exposition, gauge, single
 from settlewatch.service.schedule import next_run
+from settlewatch.settings.analysis import WEEKDAYS
 from settlewatch.store import prices, sources
 
 _DAY = 86_400
@@ -133,10 +134,12 @@ def _longest_wait(desk: Desk, found: DayList) -> float:
 
     A suspect may have joined the list at any hour, so it counts only once it is carried over.
     """
-    zone, issue_at = desk.settings.zone, desk.settings.plan.issue_at
-    until = min(desk.clock().timestamp(), datetime.combine(found.day, time.max, zone).timestamp())
+    zone, own = desk.settings.zone, desk.settings.plan
+    is_day_off = WEEKDAYS[found.day.weekday()] not in own.working_days
+    end = datetime.combine(found.day, time.min if is_day_off else time.max, zone)
+    until = min(desk.clock().timestamp(), end.timestamp())
     listed = [
-        datetime.combine(row["first_listed"], issue_at, zone) if is_carried else found.issued_at
+        datetime.combine(row["first_listed"], own.issue_at, zone) if is_carried else found.issued_at
         for row in _open_items(found)
         if (is_carried := row["first_listed"] < found.day) or row["reason"] != "suspect"
     ]

@@ -1,0 +1,21 @@
+# For Settlewatch and Alertmanager on the same host as Prometheus.
+global:
+  scrape_interval: 30s
+  evaluation_interval: 30s
+
+rule_files:
+  - rules.yml
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [127.0.0.1:9093]
+
+scrape_configs:
+  # One job for each store, with all of its daemons. The name must begin with "settlewatch".
+  - job_name: settlewatch
+    static_configs:
+      - targets: [127.0.0.1:9780]
+    # With metrics.require_token:
+    # authorization:
+    #   credentials_file: /etc/prometheus/settlewatch.token

@@ -1,0 +1,273 @@
+# Settlewatch's alerts. docs/runbooks.md says what to do about each; rules.test.yml tests them.
+# A job is one store, with all of its daemons, and its name begins with "settlewatch".
+groups:
+  - name: settlewatch
+    rules:
+      # What each daemon sees in the store. A series exists only while there is something to say.
+      - record: instance:settlewatch_finding
+        labels: {finding: spike}
+        expr: |-
+          (settlewatch_spike_ratio and settlewatch_spike_active == 1)
+          or 0 * (settlewatch_spike_active == 1)
+      - record: instance:settlewatch_finding
+        labels: {finding: over_limit}
+        expr: settlewatch_residual_exposure > settlewatch_residual_exposure_limit
+      - record: instance:settlewatch_finding
+        labels: {finding: total_over_limit}
+        expr: settlewatch_total_residual_exposure > settlewatch_total_residual_exposure_limit
+      - record: instance:settlewatch_finding
+        labels: {finding: suspect}
+        expr: count without (rank, reason) (settlewatch_plan_item_open{reason="suspect"})
+      - record: instance:settlewatch_finding
+        labels: {finding: overflow}
+        expr: settlewatch_plan_overflow > 0
+      - record: instance:settlewatch_finding
+        labels: {finding: overdue}
+        expr: settlewatch_plan_wait_seconds > 8 * 3600
+      - record: instance:settlewatch_finding
+        labels: {finding: new_list}
+        expr: |-
+          sum without (reason) (settlewatch_plan_open_items)
+          and time() - settlewatch_plan_issued_timestamp_seconds < 3600
+      - record: instance:settlewatch_finding
+        labels: {finding: late}
+        expr: settlewatch_source_late_markets > 0
+      - record: instance:settlewatch_finding
+        labels: {finding: source_down}
+        expr: settlewatch_source_up == 0
+      - record: instance:settlewatch_finding
+        labels: {finding: refused}
+        expr: settlewatch_source_refused_files > 0
+      - record: instance:settlewatch_finding
+        labels: {finding: holdings}
+        expr: settlewatch_holdings_faults > 0
+      - record: instance:settlewatch_finding
+        labels: {finding: failed}
+        expr: settlewatch_market_status{status="failed"}
+
+      # The leader's findings. While no daemon can vouch for the store (a restart, a handover, a
+      # backfill, a lost database) the last ones are kept, so nothing fires or resolves by mistake.
+      - record: job:settlewatch_finding
+        expr: |-
+          max by (job, finding, market, source) (
+            instance:settlewatch_finding unless on (job, instance) settlewatch_authoritative == 0
+          )
+          or job:settlewatch_finding and on (job) up unless on (job) (
+            settlewatch_unit_info unless on (job, instance) settlewatch_authoritative == 0
+          )
+
+      # The page's address, for links, which is also kept while the daemon is gone.
+      - record: job:settlewatch_page_info
+        expr: |-
+          max by (job, url) (settlewatch_page_info)
+          or job:settlewatch_page_info and on (job) up unless on (job) settlewatch_page_info
+
+      - alert: SettlewatchExposureSpike
+        expr: max without (finding) (job:settlewatch_finding{finding="spike"})
+        labels: {severity: warning, team: analysts}
+        annotations:
+          summary: >-
+            {{ $labels.market }} is spiking
+            {{- if $value }}: its worst forecast move is
+            {{ printf "%.1f" $value }} times the usual{{ end }}
+          page: &market |-
+            {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "url" }}{{ end }}/market?name={{ urlquery $labels.market }}
+          runbook: docs/runbooks.md#settlewatchexposurespike
+
+      - alert: SettlewatchResidualOverLimit
+        expr: max without (finding) (job:settlewatch_finding{finding="over_limit"})
+        labels: {severity: critical, team: analysts}
+        annotations:
+          summary: >-
+            {{ $labels.market }} has a residual exposure of {{ humanize $value }}
+            {{ with printf "settlewatch_unit_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "unit" }}{{ end }}, over its limit
+            {{- with printf "settlewatch_residual_exposure_limit{job=%q,market=%q}"
+            $labels.job $labels.market | query }} of {{ first . | value | humanize }}{{ end }}
+          page: *market
+          runbook: docs/runbooks.md#settlewatchresidualoverlimit
+
+      - alert: SettlewatchTotalResidualOverLimit
+        expr: max without (finding) (job:settlewatch_finding{finding="total_over_limit"})
+        labels: {severity: critical, team: analysts}
+        annotations:
+          summary: >-
+            Total residual exposure is {{ humanize $value }}
+            {{ with printf "settlewatch_unit_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "unit" }}{{ end }}, over its limit
+            {{- with printf "settlewatch_total_residual_exposure_limit{job=%q}" $labels.job
+            | query }} of {{ first . | value | humanize }}{{ end }}
+          page: &home |-
+            {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "url" }}{{ end }}/
+          runbook: docs/runbooks.md#settlewatchtotalresidualoverlimit
+
+      - alert: SettlewatchSuspectPrice
+        expr: max without (finding) (job:settlewatch_finding{finding="suspect"})
+        labels: {severity: warning, team: analysts}
+        annotations:
+          summary: >-
+            {{ $labels.market }} has {{ $value }} suspect price(s) waiting for a check
+          page: *market
+          runbook: docs/runbooks.md#settlewatchsuspectprice
+
+      - alert: SettlewatchSuspectsBeyondBudget
+        expr: max without (finding) (job:settlewatch_finding{finding="overflow"})
+        labels: {severity: warning, team: analysts}
+        annotations:
+          summary: >-
+            {{ $value }} more suspect price(s) than the list has room for
+          page: *home
+          runbook: docs/runbooks.md#settlewatchsuspectsbeyondbudget
+
+      - alert: SettlewatchChecksOverdue
+        expr: max without (finding) (job:settlewatch_finding{finding="overdue"})
+        labels: {severity: warning, team: analysts}
+        annotations:
+          summary: >-
+            A check on the list has waited {{ humanizeDuration $value }}
+          page: *home
+          runbook: docs/runbooks.md#settlewatchchecksoverdue
+
+      - alert: SettlewatchDailyList
+        expr: max without (finding) (job:settlewatch_finding{finding="new_list"})
+        labels: {severity: info, team: analysts}
+        annotations:
+          summary: >-
+            The day's list has {{ $value }} price(s) to verify
+          description: |-
+            {{ range printf "max by (rank, market, reason) (settlewatch_plan_item_open{job=%q})"
+              $labels.job | query | sortByLabel "rank" -}}
+            {{ .Labels.rank }} {{ .Labels.market }} ({{ .Labels.reason }})
+            {{ end }}
+          page: *home
+          runbook: docs/runbooks.md#settlewatchdailylist
+
+      - alert: SettlewatchLateData
+        expr: max without (finding) (job:settlewatch_finding{finding="late"})
+        for: 30m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            {{ $value }} market(s) from {{ $labels.source }} lack a settle that is due
+          page: |-
+            {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "url" }}{{ end }}/markets
+          runbook: docs/runbooks.md#settlewatchlatedata
+
+      # Longer than the default of 15 minutes between polls, so one failed poll does not alert.
+      - alert: SettlewatchSourceFailing
+        expr: max without (finding) (job:settlewatch_finding{finding="source_down"})
+        for: 20m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            Source {{ $labels.source }} cannot be polled
+            {{- with printf "time() - settlewatch_source_last_success_timestamp_seconds{job=%q,source=%q}"
+            $labels.job $labels.source | query }}; it last worked
+            {{ first . | value | humanizeDuration }} ago{{ end }}
+          page: *home
+          runbook: docs/runbooks.md#settlewatchsourcefailing
+
+      - alert: SettlewatchFilesRefused
+        expr: max without (finding) (job:settlewatch_finding{finding="refused"})
+        for: 5m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            {{ $value }} file(s) from {{ $labels.source }} were refused
+          page: *home
+          runbook: docs/runbooks.md#settlewatchfilesrefused
+
+      - alert: SettlewatchHoldingsUnreadable
+        expr: max without (finding) (job:settlewatch_finding{finding="holdings"})
+        for: 15m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            {{ $value }} file(s) of positions or point values cannot be read
+          page: *home
+          runbook: docs/runbooks.md#settlewatchholdingsunreadable
+
+      - alert: SettlewatchMarketFailed
+        expr: max without (finding) (job:settlewatch_finding{finding="failed"})
+        for: 5m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            {{ $labels.market }} cannot be assessed, and is left out of the totals
+          page: *market
+          runbook: docs/runbooks.md#settlewatchmarketfailed
+
+      - alert: SettlewatchCycleFailing
+        expr: |-
+          sum by (job) (settlewatch_cycle_failed) > 0
+          unless on (job) (settlewatch_leader == 1 and settlewatch_cycle_failed == 0)
+        for: 5m
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            Cycles fail on {{ $value }} daemon(s), and none is running them
+          page: *home
+          runbook: docs/runbooks.md#settlewatchcyclefailing
+
+      # Measured from when a cycle was due, so that a schedule with weekends off stays quiet.
+      - alert: SettlewatchCycleStalled
+        expr: |-
+          time() - (
+            max by (job) (settlewatch_cycle_due_timestamp_seconds)
+            or min by (job) (settlewatch_start_timestamp_seconds)
+          ) > 600
+          unless on (job) time() - settlewatch_cycle_progress_timestamp_seconds < 600
+        for: 5m
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            A cycle was due {{ humanizeDuration $value }} ago, and none is making progress
+          page: *home
+          runbook: docs/runbooks.md#settlewatchcyclestalled
+
+      - alert: SettlewatchDown
+        expr: |-
+          max by (job) (up{job=~"settlewatch.*"}) == 0
+          or absent(up{job=~"settlewatch.*"})
+        for: 5m
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            No Settlewatch daemon has answered for 5 minutes or more
+          page: *home
+          runbook: docs/runbooks.md#settlewatchdown
+
+      # Each restart resets the waits of the three alerts above.
+      - alert: SettlewatchRestarting
+        expr: max by (job) (changes(settlewatch_start_timestamp_seconds[30m])) >= 5
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            A daemon has restarted {{ $value }} times in 30 minutes
+          page: *home
+          runbook: docs/runbooks.md#settlewatchrestarting
+
+      - alert: SettlewatchStandbyLost
+        expr: |-
+          count by (job) (up{job=~"settlewatch.*"} == 0 or settlewatch_cycle_failed == 1)
+          and on (job) (settlewatch_leader == 1 and settlewatch_cycle_failed == 0)
+        for: 30m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            Cycles run, but {{ $value }} other daemon(s) could not take over
+          page: *home
+          runbook: docs/runbooks.md#settlewatchstandbylost
+
+      - alert: SettlewatchReloadRefused
+        expr: sum by (job) (settlewatch_settings_reload_failed) > 0
+        for: 5m
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            {{ $value }} daemon(s) refused the new settings and run on the old ones
+          page: *home
+          runbook: docs/runbooks.md#settlewatchreloadrefused
