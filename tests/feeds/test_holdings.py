@@ -19,6 +19,11 @@ def holdings(tmp_path):
         "market,contract,position\nCL,2027-03,10\ncl,MAR 27,-1510.0\n",
         "Book of 2027-01-02\n\nSymbol;Qty\n;lots\nCLH27;-1 500\n\nTotal;-1500\nEnd of report\n",
         "Product,Month,Year,Side,Lots\nCL,3,2027,Short,1500\n",
+        'Market,Month,Qty\nCL,Mar-27,"(1,500)"\nCL,Total,-1500\nCL Total,,-1500\n',
+        "Symbol,Expiry,Long Lots,Short Lots\nCL,20270319,500,2000\n",
+        "Symbol,Prompt,Type,Lots\nCL,Mar27,Sold,1500\n",
+        "Symbol,Month,Strike,Put/Call,Qty\nCL,202703,,,-1500\nCL,202703,70,C,20\n",
+        "Symbol,Expiry,Qty\nCLH27,2027-02-19,-1500\n",
         "Contract,Long,Short\nCLH2027,500,2000\n",
         '[{"market": "CL", "contract": "2027-03", "position": -1500}]',
     ],
@@ -28,7 +33,7 @@ def test_positions(holdings, text):
 
 
 def test_point_values(holdings):
-    assert holdings("Market;Point value;CCY\nNO;12,5;EUR\n26;;USD\n") == [
+    assert holdings("Market;Point value;CCY;Expiry\nNO;12,5;EUR;3rd Friday\n26;;USD;\n") == [
         Holding("NO", 0, None, 12.5, "EUR"),
         Holding("26", 0, None, None, "USD"),
     ]
@@ -41,7 +46,8 @@ def test_point_values(holdings):
         ("contract,position\n2027-03,1\n", "needs a column headed market"),
         ("market,position\nCL,1\nNG,ten\n", "line 3: position 'ten' is not a number"),
         ("market,position\nCL,1,500\n", "line 2: has more cells"),
-        ('market,position\nCL,"1,500"\n', "line 2: position '1,500' is an ambiguous number"),
+        ("market;position\nCL;1,500\n", "line 2: position '1,500' is an ambiguous number"),
+        ("date,market,position\n2027-01-04,CL,1\n2027-01-05,CL,2\n", "line 3: CL has rows"),
         ("market,position\n,5\n", "line 2: has no market"),
         ("market,point_value\nCL,0\n", "line 2: '0' is not a point value above zero"),
         ("market,point_value\nCL,10\nCL,20\n", "line 3: '20.0' is not the point_value '10.0'"),

@@ -1,5 +1,9 @@
 """Which column holds what, which rows are prices, and the options that steer both."""
 
+import io
+
+import numpy as np
+import polars as pl
 import pytest
 
 from tests.feeds.readers import listing, prices, read, refusal
@@ -22,6 +26,13 @@ BOTH = [*CL, ("NG", None, "2024-01-18", 2.5), ("NG", None, "2024-01-19", 2.75)]
         "Date,Year,Month,Close,Volume\n2024-01-18,,,74.5,1\n2024-01-19,,,73.25\n",
         "Price,Close,Open\nTicker,CL,CL\nDate,,\n2024-01-18,74.5,1\n2024-01-19,73.25,1\n",
         "<TICKER>,<DATE>,<TIME>,<CLOSE>\nCL,20240118,000000,74.5\nCL,20240119,000000,73.25\n",
+        "No.,date,CL\n1,2024-01-18,74.5\n2,2024-01-19,73.25\n",
+        "Date,Last,D. Settle\n2024-01-18,1,74.5\n2024-01-19,1,73.25\n",
+        "Exchange Date,Close,Net\n2024-01-18,74.5,1\n2024-01-19,73.25,1\n",
+        "Datum;Vortag;Schlusskurs;Abrechnungspreis\n18.01.2024;1;2;74,5\n19.01.2024;1;2;73,25\n",
+        "Date;Dernier;Cours de compensation\n18/01/2024;1;74,5\n19/01/2024;1;73,25\n",
+        "date,field,value\n2024-01-18,PX_SETTLE,74.5\n2024-01-19,PX_SETTLE,73.25\n"
+        "2024-01-19,PX_LAST,1\n2024-01-22,PX_VOLUME,9\n",
         ",date,settle\n0,2024-01-18,74.5\n1,2024-01-19,73.25\n",
         "Day,Date,CL Open,CL Close\nThu,2024-01-18,1,74.5\nFri,2024-01-19,1,73.25\n",
         "Market,Symbol,Date,Settle\nNYMEX,CL,2024-01-18,74.5\nNYMEX,cl ,2024-01-19,73.25\n",
@@ -37,6 +48,15 @@ def test_one_series(text):
     [
         "date,CL,NG,note\n2024-01-18,74.5,2.5,calm\n2024-01-19,73.25,2.75,\n",
         ",CL,NG\n2024-01-18,74.5,2.5\n2024-01-19,73.25,2.75\n",
+        "Unnamed: 0,date,CL,NG\n7,2024-01-18,74.5,2.5\n9,2024-01-19,73.25,2.75\n",
+        ",2024-01-18,2024-01-19\nCL,74.5,73.25\nNG,2.5,2.75\n",
+        "Name,Crude oil,Natural gas\nCode,CL,NG\n2024-01-18,74.5,2.5\n2024-01-19,73.25,2.75\n",
+        '{"2024-01-18": {"CL": 74.5, "NG": 2.5}, "2024-01-19": {"CL": 73.25, "NG": 2.75}}',
+        '{"schema": {"fields": [{"name": "index"}]}, "data": ['
+        '{"index": "2024-01-18", "CL": 74.5, "NG": 2.5},'
+        '{"index": "2024-01-19", "CL": 73.25, "NG": 2.75}]}',
+        '[{"date": "2024-01-18", "rows": [{"sym": "CL", "px": 74.5}, {"sym": "NG", "px": 2.5}]},'
+        '{"date": "2024-01-19", "rows": [{"sym": "CL", "px": 73.25}, {"sym": "NG", "px": 2.75}]}]',
         "market,2024-01-18,2024-01-19\nCL,74.5,73.25\nNG,2.5,2.75\n",
         "Date,CL Settle,CL Volume,NG Settle\n2024-01-18,74.5,9,2.5\n2024-01-19,73.25,9,2.75\n",
         "Price,Close,Close,High,High\nTicker,CL,NG,CL,NG\nDate,,,,\n"
@@ -63,8 +83,8 @@ def test_a_column_for_each_contract(headings):
     "headings",
     [
         "Date,Prior Settle,Volume",
-        "Date,Open,Dernier",
-        "Datum,Schluss,Tageshoch",
+        "Date,Open,Ultimo",
+        "Datum,Slotkoers,Hoogste",
         "Date,Settle,Settle",
         "Date,Settle USD,Settle EUR",
         "Date,Last,Ajuste",
@@ -72,6 +92,8 @@ def test_a_column_for_each_contract(headings):
         "Expiry,Settle,Volume",
         "Date,O,H,L",
         "Date,CP,Gold,Silver",
+        "Date,Metal,Energy",
+        "Date,Daily Settlement,Final Settlement",
     ],
 )
 def test_doubt_is_refused_with_the_columns_found(headings):
@@ -85,6 +107,11 @@ def test_doubt_is_refused_with_the_columns_found(headings):
         ("Gold Futures Historical Data (2).csv", ("Gold", None)),
         ("brent_2024-01-19.csv.gz", ("brent", None)),
         ("clh24_price-history-01-19-2024.csv", ("CL", "2024-03")),
+        ("brent_20240119_1830.csv", ("brent", None)),
+        ("brent_2024-01-19T18-30-00Z.csv", ("brent", None)),
+        ("brent_240119.csv", ("brent", None)),
+        ("brent 19Jan24.csv", ("brent", None)),
+        ("NIFTY50_DEC24.csv", ("NIFTY50_DEC24", None)),
         ("CL_H24.csv", ("CL", "2024-03")),
         ("CL_v2.csv", ("CL_v2", None)),
         ("prices_jan24.csv", ("prices_jan24", None)),
@@ -107,7 +134,17 @@ def test_the_trade_date_of_a_file_without_the_column():
     assert "--trade-date" in refusal(text, "eod_20240118.csv")
     assert prices(text, "eod_20240118.csv", trade_date="filename") == CL[:1]
     assert prices(text, trade_date="2024-01-18") == CL[:1]
-    assert prices(f"Trade date: 18 Jan 2024\n{text}") == CL[:1]
+    for title in ("Trade date: 18 Jan 2024", "18-Jan-2024", "Settlements for 18 Jan 2024"):
+        assert prices(f"{title}\n{text}") == CL[:1]
+    for title in ("Printed 18 Jan 2024", "18 Jan 2024 06:30", "17-Jan-2024\n18-Jan-2024"):
+        assert "--trade-date" in refusal(f"{title}\n{text}")
+
+
+def test_the_date_in_a_daily_files_name_settles_day_and_month():
+    text = "date,symbol,settle\n02/01/2024,CL,74.5\n"
+    assert prices(text, "eod_20240201.csv")[0][2] == "2024-02-01"
+    assert prices(text, "eod_2024-01-02.csv")[0][2] == "2024-01-02"
+    assert "--date-order" in refusal(text, "eod_20240202.csv")
 
 
 def test_calendar_columns_are_no_contract():
@@ -200,6 +237,12 @@ def test_what_may_be_another_series_or_a_price_is_no_note(text):
         ("contract", "CLH24 (Mar '24)", ("CL", "2024-03")),
         ("symbol", "VX48/X4", ("VX48", "2024-11")),
         ("contract,strip", "B,Mar24", ("B", "2024-03")),
+        ("product,contract,strip", "Gas basis,WAH,Mar24", ("WAH", "2024-03")),
+        ("product id,pillar", "FGBL,Mar 24", ("FGBL", "2024-03")),
+        ("clearing symbol,period", "CL,202403", ("CL", "2024-03")),
+        ("ric", "CLH4^2", ("CL", "2024-03")),
+        ("market,month", "CL,M1", ("CL (M1)", None)),
+        ("symbol", "WTI M1", ("WTI M1", None)),
     ],
 )
 def test_where_market_and_contract_come_from(headings, row, series):
@@ -223,3 +266,65 @@ def test_a_damaged_row_is_refused_by_its_line(row, problem, padding):
     good = "".join(f"M{n},2024-01-18,5.5,9\n" for n in range(2 + padding))
     message = refusal(f"\n\nmarket,date,settle,volume\n\n{good}{row}")
     assert f"line {7 + padding}: {problem}" in message
+
+
+def test_places_on_the_curve_are_no_months_unless_other_months_stand_beside_them():
+    found = prices("date,M1,M2\n2021-01-18,74.5,75\n", "CL.csv")
+    assert [row[:2] for row in found] == [("CL (M1)", None), ("CL (M2)", None)]
+    found = prices("date,M1,N1\n2021-01-18,74.5,75\n", "CL.csv")
+    assert [row[:2] for row in found] == [("CL", "2021-06"), ("CL", "2021-07")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Trade,Prior,Last\nDate,Settle,Price\n2024-01-18,68.1,69.1\n", "'Settle' may not be"),
+        ("Date,Settlement,Price\n2024-01-18,20240122,69.1\n", "'Settlement' may not be"),
+        ("Date,Settled,Close\n2024-01-18,1,69.1\n", "'Settled' may not be"),
+        ("Date Open Settle Vol\n2024-01-18 1 2 3\n2024-01-19   2 3\n", "line 3: has fewer cells"),
+        ("As of: 2024-01-18\nMonth,Settle\nMAR 24,69\nGold\nAPR 24,2000\n", "line 4: may start"),
+        ("As of: 2024-01-18\nSym,Settle\nCL,69\nAs of: 2024-01-19\nGC,2000\n", "line 4: may start"),
+        ("Date,Contract,Settle\n2024-11-19,2024-01-25,69\n", "line 2: contract '2024-01-25' ended"),
+        (
+            "Date,Exchange,Symbol,Settle\n2024-01-18,CBOT,C,440\n2024-01-19,IFEU,C,7000\n",
+            "line 3: market 'C' is on both 'CBOT' and 'IFEU'",
+        ),
+    ],
+)
+def test_what_would_pass_for_the_wrong_price_is_refused(text, message):
+    assert message in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("stamps", "options", "days"),
+    [
+        (("1705014000", "1705273200"), {}, ["2024-01-12", "2024-01-15"]),  # Thu and Sun, 23:00
+        (("1705100400", "1705359600"), {}, ["2024-01-12", "2024-01-15"]),  # Fri and Mon, 23:00
+        (("2024-01-15 23:30", "2024-01-16 6:00 PM"), {}, ["2024-01-15", "2024-01-16"]),
+        (
+            ("2024-01-14T18:00:00-05:00", "2024-01-16T00:00:00-05:00"),
+            {"evening": "next_day"},
+            ["2024-01-15", "2024-01-16"],
+        ),
+    ],
+)
+def test_a_time_after_noon_may_open_the_next_session(stamps, options, days):
+    text = "time,close\n" + "".join(f"{stamp},5\n" for stamp in stamps)
+    assert [row[2] for row in prices(text, **options)] == days
+
+
+def test_a_written_sunday_evening_is_refused():
+    assert "--evening" in refusal("time,close\n2024-01-14T23:00:00Z,5\n2024-01-15T23:00:00Z,6\n")
+
+
+def test_parquet_as_pandas_writes_it():
+    file = io.BytesIO()
+    pl.DataFrame(
+        {
+            "('CL', 'Open')": [1.0, 1.0],
+            "('CL', 'Close')": [74.5, 73.25],
+            "('NG', 'Close')": [2.5, 2.75],
+            "__index_level_0__": np.array(["2024-01-17T23", "2024-01-19"], "datetime64[ms]"),
+        }
+    ).write_parquet(file)
+    assert prices(file.getvalue(), evening="next_day") == BOTH

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 
 from settlewatch.errors import FeedError
 from settlewatch.settings.feeds import Source
+from settlewatch.settings.load import load_settings
 from tests.feeds.readers import fetch, listing
 
 RECENT = "SELECT * FROM settles WHERE trade_date BETWEEN :since AND :today AND symbol LIKE 'CL%'"
@@ -69,3 +70,16 @@ def test_a_missing_sqlite_file_is_not_created(tmp_path):
     with pytest.raises(FeedError, match="does not exist"):
         fetch(Source(name="db", database=f"sqlite:///{tmp_path}/typo.db", query=RECENT))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_relative_sqlite_file_lies_beside_the_settings(tmp_path):
+    folder = tmp_path / "desk 100%25?"
+    folder.mkdir()
+    execute(
+        sa.URL.create("sqlite", database=str(folder / "own.db")),
+        "CREATE TABLE settles AS SELECT 'CL' symbol, '2024-11-19' trade_date, 74.5 settle",
+    )
+    settings = folder / "settlewatch.yaml"
+    settings.write_text(f'sources: [{{name: db, database: "sqlite:///own.db", query: "{RECENT}"}}]')
+    [item] = fetch(load_settings(settings).sources[0])
+    assert listing(item.reading) == [("CL", None, "2024-11-19", 74.5)]

@@ -73,7 +73,7 @@ def test_year_first_is_not_mistaken_for_day_first():
         ("2024-01-02,5\n2024-02-30,6", "line 3: trade date '2024-02-30' is not a date"),
         ("2024-01-02,5\n2024-11-21,6", "line 3: trade date '2024-11-21' is in the future"),
         ("2024-01-02,5\n,6", "line 3: has no date"),
-        ("2024-01-02,5\n1705532400,6", "line 3: trade date '1705532400' is not a date"),
+        ("2024-01-02,5\n1705532400,6", "line 3: trade date '1705532400' may mark the start"),
     ],
 )
 def test_bad_dates_are_named(rows, message):

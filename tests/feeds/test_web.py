@@ -2,6 +2,8 @@
 
 import gzip
 import logging
+import ssl
+import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -54,10 +56,12 @@ def drip(start):
 
 
 @contextmanager
-def serving(*script):
+def serving(*script, tls=None):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.script, server.requests, server.finished = list(script), [], False
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
             yield server
@@ -190,3 +194,36 @@ def test_headers_do_not_follow_a_redirect_to_another_server():
 def test_a_missing_variable_is_named():
     with serving(answer()) as server, pytest.raises(FeedError, match="NO_SUCH_KEY is not set"):
         fetch(source(server, "/?key=${NO_SUCH_KEY}"))
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A server's side of TLS, with a certificate that it signed itself in `tmp_path`."""
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=vendor"
+        " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
+    )
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "certificate.pem", tmp_path / "key.pem")
+    download._certificates.cache_clear()
+    yield context
+    download._certificates.cache_clear()
+
+
+def test_https_with_a_trusted_certificate_never_falls_back_to_http(tls, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
+    with (
+        serving(answer()) as plain,
+        serving(answer(), answer(302, Location=plain.url), tls=tls) as server,
+    ):
+        assert listing(fetch(source(server))[0].reading) == PRICES
+        with pytest.raises(FeedError, match="from HTTPS to plain HTTP"):
+            fetch(source(server))
+    assert plain.requests == []
+
+
+def test_a_server_with_an_unknown_certificate_gets_no_request(tls):
+    with serving(answer(), tls=tls) as server, pytest.raises(FeedError, match="VERIFY_FAILED"):
+        fetch(source(server, retries=0))
+    assert server.requests == []

@@ -42,6 +42,9 @@ Scales = Annotated[
     Many, _option("--scale", "[MARKET=]FACTOR[@DATE]", "Multiply prices, from a date on.")
 ]
 DateOrder = Annotated[One, _option("--date-order", "dmy|mdy|ymd", "How to read 01/02/2024.")]
+Evening = Annotated[
+    One, _option("--evening", "same_day|next_day", "The trade date of a time after noon.")
+]
 DecimalMark = Annotated[One, _option("--decimal", "point|comma", "The decimal mark.")]
 Missing = Annotated[Many, _option("--missing", "MARK", "A further mark for no price.")]
 Sheet = Annotated[One, _option("--sheet", "NAME", "Read only this worksheet.")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Self
 
@@ -16,6 +16,9 @@ Floats = NDArray[np.float64]
 
 # Below this many cells plain Python beats the fixed cost of a Polars query.
 SMALL = 1_000
+
+# From this hour on, a time may belong to the next trade date, so it is kept beside its date.
+NOON = 12
 
 
 class BadValue(Exception):
@@ -44,6 +47,8 @@ def cell_text(value: object) -> str:
     if isinstance(value, float | Decimal):
         text = repr(float(value)).removesuffix(".0")
         return f"{text}e0" if "." in text and "e" not in text else text
+    if isinstance(value, datetime) and value.hour >= NOON:
+        return f"{value:%Y-%m-%d %H:%M}"
     if isinstance(value, date):
         return value.isoformat()[:10]
     return "" if value is None else str(value)

@@ -7,9 +7,9 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from settlewatch.days import to_day
-from settlewatch.feeds.cells import BadValue, quoted
-from settlewatch.settings.feeds import DateOrder
+from settlewatch.days import to_date, to_day
+from settlewatch.feeds.cells import NOON, BadValue, quoted
+from settlewatch.settings.feeds import DateOrder, Evening
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 
@@ -30,7 +30,7 @@ _MONTH_NAMES = (
 MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 
 _CLOCK = re.compile(
-    r"(?:t|,? +)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:[a-z]{1,4})? ?(?:[+-][\d:]{2,5})?$"
+    r"(?:t|,? +)(\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)? ?([ap]m)? ?(?:[a-z]{1,4})? ?(?:[+-][\d:]{2,5})?$"
 )
 _FILLER = re.compile(
     r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b"
@@ -42,6 +42,7 @@ _THREE_PARTS = re.compile(f"{_PART}{_GAP}{_PART}{_GAP}{_PART}[.日일]?", re.ASC
 _SERIAL = re.compile(r"([1-7]\d{4})(?:[.,]\d+(?:e0)?)?", re.ASCII)
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}", re.ASCII)
 _SERIAL_OF_1970 = 25_569
+_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 # A two-digit year is the latest such year that is no further ahead than this.
@@ -79,6 +80,11 @@ def looks_like_date(text: str) -> bool:
     return is_date(text) and not _SERIAL.fullmatch(text)
 
 
+def is_plain_date(text: str) -> bool:
+    """Whether the text is a date where it labels a row, as Unix milliseconds are too."""
+    return looks_like_date(text) or (len(text) > 11 and is_date(text))
+
+
 def parse_dates(
     texts: Sequence[str], order: DateOrder | None, today: date, witnesses: Iterable[str] = ()
 ) -> list[int]:
@@ -97,6 +103,55 @@ def parse_dates(
     return [
         days[t] if s.certain is None else s.certain for t, s in zip(texts, spellings, strict=True)
     ]
+
+
+def order_giving(texts: Sequence[str], dates: Iterable[str], today: date) -> DateOrder | None:
+    """The one order in which the latest of the texts is among these dates, and all are dates."""
+    days = {_spelling(text, today.year).certain for text in dates} - {None}
+    if not days:
+        return None
+    unsure = [by_order for text in texts if (by_order := _spelling(text, today.year).by_order)]
+    orders = [order for order in _ORDERS if unsure and all(order in each for each in unsure)]
+    giving = [order for order in orders if max(each[order] for each in unsure) in days]
+    return giving[0] if len(giving) == 1 else None
+
+
+def trade_days(texts: Sequence[str], days: list[int], evening: Evening | None) -> list[int]:
+    """Move to the next day each time after noon that marks the start of that day's session."""
+    late = {text: day for text, day in zip(texts, days, strict=True) if _is_after_noon(text)}
+    if not late or (evening or _decide_evening(late)) == "same_day":
+        return days
+    return [day + (text in late) for text, day in zip(texts, days, strict=True)]
+
+
+def _is_after_noon(text: str) -> bool:
+    if _EPOCH.fullmatch(text):
+        return _seconds(text) % 86_400 > NOON * 3_600
+    clock = ":" in text and _CLOCK.search(plain(text))
+    return bool(clock and (clock[2] == "pm" or (not clock[2] and int(clock[1]) >= NOON)))
+
+
+def _decide_evening(late: dict[str, int]) -> Evening:
+    """Sessions open from Sunday to Thursday, and close from Monday to Friday."""
+    weekdays = {to_date(day).weekday() for day in late.values()}
+    opens = _SUNDAY in weekdays and not weekdays & {_FRIDAY, _SATURDAY}
+    closes = _FRIDAY in weekdays and _SUNDAY not in weekdays
+    first = next(iter(late))
+    # A written date stands unless the weekdays speak against it. A Unix time has none.
+    if _EPOCH.fullmatch(first):
+        if opens or closes:
+            return "next_day" if opens else "same_day"
+    elif not opens:
+        return "same_day"
+    raise BadValue(
+        first,
+        "may mark the start of the next day's session; "
+        "set evening (--evening) to next_day or same_day",
+    )
+
+
+def _seconds(epoch: str) -> int:
+    return int(epoch[: 10 if len(epoch) % 3 == 1 else 9])
 
 
 def _decide(
@@ -157,9 +212,7 @@ def _digits(text: str, this_year: int) -> Spelling:
     if len(text) in (6, 8):
         return _parts(text[:2], text[2:4], text[4:], this_year=this_year)
     if _EPOCH.fullmatch(text):
-        day, seconds = divmod(int(text[: 10 if len(text) % 3 == 1 else 9]), 86_400)
-        # Later in the UTC day it may as well be the next day's midnight or session start.
-        return Spelling(day if seconds <= 12 * 3_600 else None, {})
+        return Spelling(_seconds(text) // 86_400, {})
     return _NO_DATE
 
 

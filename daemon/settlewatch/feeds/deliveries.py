@@ -17,7 +17,7 @@ _ENGLISH = "jan|feb|mar|apr|may|jun|jul|jly|aug|sep|oct|nov|dec"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _SHORT_YEAR = r"(?P<year>\d{4}|\d\d?)"
 _CODE = f"(?P<month>[{_CODES}])"
-_VENUE = r"(?:\.[a-z]{2,4}| (?:comdty|index|curncy))?"
+_VENUE = r"(?:\.[a-z]{2,4}| (?:comdty|index|curncy)|\^\d)?"
 _FLAGS = re.ASCII | re.IGNORECASE
 
 _BARE = [
@@ -48,6 +48,7 @@ _TICKERS = [
     )
 ]
 _ANY_YEAR = re.compile(r"(?<!\d)(?:\d\d?|[12]\d{3})(?!\d)")
+_PLACE = re.compile(r"(?:(.+)[-_ ])?([cfmqy])\+?(\d\d?)", _FLAGS)
 _LEG_MARK = re.compile("[-/:]")
 _DAY_OR_WEEK = re.compile(r"(.+?)(?:[-_ ]d(\d\d?)|(?:[-_ ]|(?<=\d))w(?:k|eek)? ?0?([1-5]))", _FLAGS)
 _OPTION = re.compile(
@@ -99,6 +100,18 @@ def parse_ticker(text: str) -> Delivery | None:
     """A spelling that names the market too."""
     delivery = _ANY_YEAR.search(text) and parse_delivery(text)
     return delivery if delivery and delivery.root else None
+
+
+def places_among(texts: list[str]) -> set[str]:
+    """Those such as M1 and WTI M2 that count contracts from the front, and are no June."""
+    found = {text: match for text in texts if (match := _PLACE.fullmatch(text))}
+    firsts = {(m[1] or "", m[2]) for m in found.values() if int(m[3]) == 1}
+    places = {text for text, m in found.items() if (m[1] or "", m[2]) in firsts}
+    if not places:
+        return places
+    # Beside another month of the same market, they are months too.
+    dated = {each.root for text in set(texts) - places if (each := parse_delivery(text))}
+    return {text for text in places if (found[text][1] or "") not in dated}
 
 
 def is_option(text: str) -> bool:

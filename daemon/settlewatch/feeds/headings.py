@@ -9,8 +9,9 @@ from settlewatch.feeds.limits import MAX_COLUMNS
 
 ENGLISH_DATES = (  # noqa: SIM905
     "tradedate tradingdate tradingday tradeday tradedt traddt trddt businessdate businessday bizdt "
-    "sessiondate pricedate quotedate asofdate asof valuationdate cobdate observationdate date "
-    "dates dateutc reportdate rptdt dt day datetime timestamp time period settledate settlementdate"
+    "sessiondate pricedate quotedate exchangedate asofdate asof valuationdate cobdate "
+    "observationdate date dates "
+    "dateutc reportdate rptdt dt day datetime timestamp time period settledate settlementdate"
 ).split()
 
 # Each role's headings, best first, as `heading_key` writes them.
@@ -21,11 +22,12 @@ ROLES = {
         "market": "market marketname marketcode productsymbol productcode commoditycode root "
         "rootsymbol symbol ticker tickersymbol tckrsymb sym ric contractcode contractsymbol "
         "product commodity instrument instrumentid security seriesid series underlying asset "
-        "productname commodityname contractname code name",
+        "productname commodityname contractname code name metal markt produkt marche produit",
         "contract": "contract contractmonth deliverymonth delivery contractdate deliverydate "
         "contractperiod deliveryperiod monthyear maturitymonthyear mmy expirymonth "
         "expirationmonth maturitymonth strip futures future contractcode contractsymbol "
-        "contractname monthcode month",
+        "contractname monthcode month prompt promptdate promptmonth tenor liefermonat kontrakt "
+        "contrat",
         "month": "contractmonth deliverymonth expirymonth expirationmonth maturitymonth "
         "monthcode month",
         "year": "contractyear deliveryyear expiryyear expirationyear maturityyear year",
@@ -33,13 +35,15 @@ ROLES = {
         "week": "contractweek deliveryweek",
         "expiry": "lasttradedate lasttradingdate lasttradingday lasttradeday lasttrddt "
         "expiry expirydate expirydt xprydt expiration expirationdate expdate expires maturity "
-        "maturitydate matdt",
+        "maturitydate matdt falligkeit verfall verfallstag echeance",
         "status": "settlestatus settlementstatus pricestatus settletype settlementtype final "
         "isfinal preliminary ispreliminary prelim status",
         "strike": "strike strikeprice strikepr strikepx strkpric strkpx exerciseprice",
         "right": "optiontype optiontyp opttype optntp putcall callput putorcall cp pc right",
         "kind": "instrumenttype securitytype sectype sectyp contracttype producttype "
-        "instrumentname instrument segment type",
+        "instrumentname instrument segment assetclass type",
+        "exchange": "exchange exch exchangecode venue mic",
+        "field": "field fieldname attribute datatype pricetype measure variable",
     }.items()
 }
 
@@ -50,10 +54,12 @@ _AROUND = "(?:px|daily|official|final|todays?|current|exchange)*(?:{})(?:price|p
 _PRICES = [
     re.compile(f"(?:{pattern})(?:{_CURRENCY})?")
     for pattern in (
-        _AROUND.format("settlement|settle[ds]?|sett?l?|stl|sttlm") + "(?<!^set)",
-        _AROUND.format("close|closing|cls|closelast"),
-        _AROUND.format("last|latest|lasttraded|ltp"),
-        "price|prices|px",
+        _AROUND.format("d?settle(?:ment|[dms])?|sett?l?|stl|sttlm|dsp")
+        + "(?<!^set)|(?:abrechnungs|settlement)(?:preis|kurs)|(?:coursde)?compensation",
+        _AROUND.format("close|closing|cls|closelast") + "|schluss(?:kurs)?|(?:coursde)?cloture",
+        _AROUND.format("last|latest|lasttraded|ltp")
+        + "|zuletzt|letzter(?:kurs|preis)?|dernier(?:cours)?",
+        "price|prices|px|kurs|preis|cours|prix",
         "adj(?:usted)?close",
         "value|obsvalue",
     )
@@ -68,16 +74,17 @@ _FIGURES = re.compile(
     r"|trades|ouv|ouverture|(?:plus)?(?:haut|bas)|eroffnung|erster|hoch|tief|apertura|abertura|maxim[oa]"
     r"|minim[oa]|massimo|max|min|hoog|laag|otwarcie|acılıs|откр|открытие|开盘价?|始値)(?:price)?"
 )
+_PRIOR = "prior|prev|prvs|yest|vortag|veille|precedent"
 _NOT_TODAYS_PRICE = re.compile(
-    r"prior|prev|prvs|yest|^pre(?:sett|clos)|lag\d*$|(?:settle|close|price)[td]1$|(?<!ex)change|chg"
+    rf"{_PRIOR}|^pre(?:sett|clos)|lag\d*$|(?:settle|close|price)[td]1$|(?<!ex)change|chg"
     r"|volume|openinterest|underlying|strike|expir"
 )
 _NOT_A_PRICE_WORD = re.compile(
     r"[\W_](?:open|high|low|bid|ask|vol|oi|date|time|type|flag|status|currency|method|diff)$|%"
 )
 _NAMELESS = re.compile(
-    rf"{_CURRENCY}|\d|rate|level|index|spot|mid|mark|quote|data|amount|val|[xy]|cours|dernier|cloture"
-    r"|kurs|preis|schluss(?:kurs)?|precio|cierre|preco|prezzo|ultimo|fechamento|valor|wert"
+    rf"{_CURRENCY}|\d|rate|level|index|spot|mid|mark|quote|data|amount|val|[xy]|precio|cierre|preco"
+    r"|prezzo|ultimo|fechamento|valor|wert|daily|official|final|todays?|current"
 )
 
 
@@ -128,6 +135,16 @@ def price_heading(heading: str) -> PriceHeading | None:
     if "settle" in heading_key(heading):
         words.append(0)
     return PriceHeading(min(words), False) if words else None
+
+
+def are_figures(texts: list[str]) -> bool:
+    """Whether a column's cells name a quote's numbers, as PX_SETTLE and PX_VOLUME do."""
+    has_price = any(kind and kind.exact for kind in map(price_heading, texts))
+    return has_price or (bool(texts) and all(map(is_other_figure, texts)))
+
+
+def is_prior(heading: str) -> bool:
+    return len(heading) < 20 and bool(re.match(_PRIOR, heading_key(heading)))
 
 
 def is_known(heading: str) -> bool:

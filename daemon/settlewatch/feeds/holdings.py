@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from settlewatch.contracts import NO_CONTRACT
+from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds.cells import BadValue, Column, quoted
+from settlewatch.feeds.dates import parse_dates
 from settlewatch.feeds.deliveries import Delivery, contract_codes, parse_delivery, parse_ticker
 from settlewatch.feeds.formats import load, open_tables
 from settlewatch.feeds.headings import ROLES, heading_key, role_key
@@ -19,26 +21,33 @@ from settlewatch.feeds.identity import contract_column
 from settlewatch.feeds.limits import MAX_NUMBER
 from settlewatch.feeds.names import market_name
 from settlewatch.feeds.numbers import is_missing, looks_like_number, parse_numbers
-from settlewatch.feeds.rows import is_total
+from settlewatch.feeds.rows import OPTION_TESTS, is_total
 from settlewatch.feeds.tables import NoTable, Table, check_row_lengths, with_headings
 
+_AMOUNTS = ("position", "positions", "quantity", "qty", "lots", "contracts", "pos")
 _HEADINGS = {
-    "market": ROLES["market"],
-    "year": ROLES["year"],
-    "contract": ROLES["contract"],
+    **{role: ROLES[role] for role in ("market", "year", "contract", "expiry")},
+    **{role: ROLES[role] for role in ("strike", "right", "kind")},
+    "date": ["date", "asof", "asofdate", "positiondate", "businessdate", "reportdate", "cobdate"],
     "position": [
-        *("position", "netposition", "positions", "netquantity", "netqty", "quantity", "qty"),
-        *("netlots", "lots", "contracts", "net", "pos"),
+        *(f"net{amount}" for amount in _AMOUNTS),
+        *_AMOUNTS,
+        "net",
     ],
-    "long": ["long", "longqty", "longposition"],
-    "short": ["short", "shortqty", "shortposition"],
+    "long": [side + amount for side in ("long", "buy", "bought") for amount in ("", *_AMOUNTS)],
+    "short": [side + amount for side in ("short", "sell", "sold") for amount in ("", *_AMOUNTS)],
     "side": ["side", "direction", "longshort", "buysell", "bs", "ls"],
-    "point_value": ["pointvalue", "valueperpoint", "bigpointvalue", "multiplier", "pointsize"],
-    "currency": ["currency", "ccy", "curr", "currencycode"],
+    "point_value": [
+        *("pointvalue", "valueperpoint", "bigpointvalue", "fullpointvalue"),
+        *("multiplier", "contractmultiplier", "pointsize"),
+    ],
+    "currency": ["currency", "ccy", "curr", "currencycode", "currencyprimary"],
 }
 _KNOWN = {key for keys in _HEADINGS.values() for key in keys}
 _NUMBERS = ("position", "long", "short", "point_value")
-_SIGNS = dict.fromkeys(["long", "l", "buy", "b"], 1) | dict.fromkeys(["short", "sell", "s"], -1)
+_SIGNS = dict.fromkeys(["long", "l", "buy", "bought", "b"], 1)
+_SIGNS |= dict.fromkeys(["short", "sell", "sold", "s"], -1)
+_SUBTOTAL = re.compile(r"(?:sub-?)?totals?(?: for)? (.+?):?|(.+) (?:sub-?)?totals?:?", re.I)
 _TICKER_YEARS = 15
 
 
@@ -57,8 +66,16 @@ def read_holdings(path: Path) -> list[Holding]:
     # A short year, as in CLZ4, counts from when the file was written.
     written = int(path.stat().st_mtime // 86_400)
     holdings: dict[tuple[str, int], Holding] = {}
+    dates: dict[tuple[str, int], str] = {}
+    dated = table.column(roles["date"]) if "date" in roles else None
     for row, holding in _rows(table, roles, written):
         key = (holding.market.casefold(), holding.contract)
+        if dated and dates.setdefault(key, dated.text(row)) != dated.text(row):
+            raise table.error(
+                row,
+                f"{holding.market} has rows of several dates; keep the latest, or head the "
+                "column Trade Date if they are trades that add up",
+            )
         try:
             holdings[key] = _added(holdings[key], holding) if key in holdings else holding
         except BadValue as bad:
@@ -81,9 +98,14 @@ def _first_table(path: Path) -> tuple[Table, dict[str, int]]:
 
 def _roles(table: Table) -> dict[str, int]:
     keys, roles = [role_key(heading) for heading in table.headings], dict[str, int]()
+    for position in range(len(keys)):
+        # Under any heading, such as Type or Position, these words give the side.
+        cells = {row[position].casefold() for row in table.sample} - {""}
+        if cells and all(len(cell) > 1 and cell in _SIGNS for cell in cells):
+            roles["side"] = position
     for role, spellings in _HEADINGS.items():
         free = (key for key in spellings if key in keys and keys.index(key) not in roles.values())
-        if key := next(free, None):
+        if role not in roles and (key := next(free, None)):
             if keys.count(key) > 1:
                 raise table.lacks(f"several columns are headed {key!r}")
             roles[role] = keys.index(key)
@@ -95,7 +117,10 @@ def _roles(table: Table) -> dict[str, int]:
         roles["market"] = roles.pop("contract")
     if "market" not in roles or not roles.keys() & {*_NUMBERS, "currency"}:
         raise table.lacks("needs a column headed market, and one headed position or point_value")
-    return roles
+    if roles.keys() & {"position", "long", "short"}:
+        return roles
+    # In a list of specifications, a month or an expiry is a rule such as "third Friday".
+    return {role: roles[role] for role in ("market", "point_value", "currency") if role in roles}
 
 
 def _holds_months(table: Table, position: int) -> bool:
@@ -123,18 +148,27 @@ def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[i
 def _holding_rows(
     table: Table, roles: dict[str, int], columns: dict[str, Column]
 ) -> np.typing.NDArray[np.bool_]:
-    """Not totals, comments, repeated headings, or rows without figures such as units and notes."""
+    """Not options, totals, comments, repeated headings, or rows without figures."""
     market, heading = columns["market"], heading_key(table.headings[roles["market"]])
     kept = ~market.where(lambda text: text.startswith("#") or heading_key(text) == heading)
+    names = set(market.values)
+    kept &= ~market.where(lambda text: is_total(text) or _subtotal_of(text) in names)
     for position in range(table.cells.width):
-        kept &= ~table.column(position).where(is_total) | (
-            market.where(bool) & ~market.where(is_total)
-        )
+        totals = table.column(position).where(is_total)
+        kept &= ~totals if position == roles.get("contract") else ~totals | market.where(bool)
+    for role, is_option in OPTION_TESTS.items():
+        if role in columns:
+            kept &= ~columns[role].where(is_option)
     figures = [columns[role] for role in (*_NUMBERS, "currency") if role in columns]
     filled = np.any([column.where(lambda text: not is_missing(text)) for column in figures], axis=0)
     numeric = np.any([column.where(looks_like_number) for column in figures], axis=0)
     named = market.where(lambda text: re.match(r"[^-(\[]", text))
     return np.asarray(kept & filled & (named | numeric))
+
+
+def _subtotal_of(text: str) -> str | None:
+    match = _SUBTOTAL.fullmatch(text)
+    return match[1] or match[2] if match else None
 
 
 def _numbers(
@@ -143,6 +177,8 @@ def _numbers(
     cells = table.cells.to_series(roles[role]).gather(rows)
     column = Column.of(cells)
     others = [row[roles[r]] for row in table.sample for r in _NUMBERS if r in roles]
+    # Nobody gives lots to three decimals, so between commas "1,200" is twelve hundred.
+    others += ["0.5"] * (table.separator == ",")
     try:
         values = parse_numbers(
             cells, None, witnesses=lambda: others, continental=table.separator == ";"
@@ -165,7 +201,9 @@ def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: i
         if abs(code // 10_000 - (1970 + written / 365.25)) <= _TICKER_YEARS:
             market, contract = ticker.root, code
     if not is_missing(texts["contract"]):
-        contract = _code(_delivery(texts["contract"]), written)
+        contract = _code(_delivery(texts["contract"], written), written)
+    elif contract == NO_CONTRACT and not is_missing(texts.get("expiry", "")):
+        contract = _code(_delivery(texts["expiry"], written)._replace(part=0), written)
     point_value, currency = numbers.get("point_value"), texts.get("currency", "")
     if point_value is not None and point_value <= 0:
         raise BadValue(texts["point_value"], "is not a point value above zero")
@@ -176,12 +214,14 @@ def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: i
     )
 
 
-def _delivery(text: str) -> Delivery:
-    if day := re.fullmatch(r"(\d{4}-\d\d)-(\d\d)", text):
-        text = day[1] if day[2] == "01" else f"{day[1]} D{day[2]}"
+def _delivery(text: str, written: int) -> Delivery:
     if delivery := parse_delivery(text):
         return delivery
-    raise BadValue(text, "is not a contract such as 2024-12, DEC 24 or CLZ24")
+    try:
+        day = to_date(parse_dates([text], None, to_date(written))[0])
+    except BadValue:
+        raise BadValue(text, "is not a contract such as 2024-12, DEC 24 or CLZ24") from None
+    return Delivery(day.year, 0, day.month, 0 if day.day == 1 else day.day)
 
 
 def _code(delivery: Delivery, day: int) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from settlewatch.contracts import NO_CONTRACT, contract_code
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
-from settlewatch.feeds.cells import BadValue, Column, Ints, listed
+from settlewatch.feeds.cells import BadValue, Column, Ints, listed, quoted
 from settlewatch.feeds.dates import is_date, parse_dates
 from settlewatch.feeds.deliveries import (
     NO_DELIVERY,
@@ -19,8 +19,9 @@ from settlewatch.feeds.deliveries import (
     could_trade,
     parse_delivery,
     parse_ticker,
+    places_among,
 )
-from settlewatch.feeds.headings import heading_key
+from settlewatch.feeds.headings import heading_key, roles_of
 from settlewatch.feeds.layout import Layout
 from settlewatch.feeds.names import market_name, series_name, ticker_in
 from settlewatch.feeds.numbers import is_missing
@@ -28,6 +29,9 @@ from settlewatch.feeds.rows import Rows
 from settlewatch.settings.feeds import ReadOptions
 
 NO_EXPIRY = np.iinfo(np.int32).min
+
+# A daily contract can stay listed until its month has been settled.
+_DAYS_PAST_DELIVERY = 62
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,9 @@ class _Spelled:
 
 def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today: date) -> Identity:
     aliases = {symbol.strip().casefold(): market for symbol, market in options.aliases.items()}
-    contract = _read_spellings(
-        rows, "contract", contract_column(rows.columns), days, options, today
-    )
+    spelled = contract_column(rows.columns)
+    places = spelled if spelled and places_among(spelled.values) else None
+    contract = None if places else _read_spellings(rows, "contract", spelled, days, options, today)
     expiry = _read_spellings(rows, "expiry", rows.columns.get("expiry"), days, options, today)
     if contract and _is_calendar_month(rows, layout, contract.codes, days):
         contract = None
@@ -58,6 +62,10 @@ def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today
     symbols, find_ticker = _symbols(rows, layout, contract)
     symbols, tickers = _split_tickers(symbols, days, contract, find_ticker, aliases)
     markets = _markets(rows, symbols, aliases, options)
+    if places:
+        markets = markets.paired(places, _with_place)
+    if "exchange" in rows.columns:
+        _check_one_exchange(rows, markets)
 
     given = contract_code(options.contract) if options.contract else NO_CONTRACT
     contracts = np.full(len(days), given, np.int32) if given else tickers
@@ -70,6 +78,25 @@ def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today
         contracts = _first_known(contracts, _dated_contracts(expiry, markets, options))
     dated = expiry or contract
     return Identity(markets, contracts, dated.dates if dated else np.full(len(days), NO_EXPIRY))
+
+
+def _with_place(market: str, place: str) -> str:
+    return market if is_missing(place) else f"{market} ({place})"
+
+
+def _check_one_exchange(rows: Rows, markets: Column) -> None:
+    """C is corn in Chicago and cocoa in London."""
+    exchanges, homes = rows.columns["exchange"], dict[str, str]()
+    pairs = markets.codes.astype(np.int64) * len(exchanges.values) + exchanges.codes
+    for row in np.sort(np.unique(pairs, return_index=True)[1]).tolist():
+        market, exchange = markets.text(row), exchanges.text(row).upper()
+        if not is_missing(exchange) and homes.setdefault(market, exchange) != exchange:
+            raise rows.error(
+                row,
+                f"market {quoted(market)} is on both {quoted(homes[market])} and "
+                f"{quoted(exchange)}; keep one with where (--where), or if they are one market "
+                "leave out the column with ignore (--ignore)",
+            )
 
 
 def _first_known(codes: Ints, otherwise: Ints) -> Ints:
@@ -116,6 +143,8 @@ def _read_spellings(
     daily = options.daily_contracts or any(each and each.month for each in found.values())
     months = role == "contract" and not daily and all(to_date(d).day == 1 for d in dates.values())
     expiries = {} if role == "contract" and (daily or months) else dates
+    if role == "contract" and dates and not months:
+        _check_not_past(rows, column, dates, days)
     for text, day in dates.items():
         when = to_date(day)
         found[text] = Delivery(when.year, 0, when.month, 0 if months else when.day)
@@ -125,6 +154,18 @@ def _read_spellings(
         column.spread((expiries.get(text, NO_EXPIRY) for text in column.values), np.int32),
         Column([delivery.root for delivery in deliveries], column.codes),
     )
+
+
+def _check_not_past(rows: Rows, column: Column, dates: dict[str, int], days: Ints) -> None:
+    """A spreadsheet turns a typed "Jan 25" into 25 January of the current year."""
+    delivered = column.spread((dates.get(text, np.inf) for text in column.values), float)
+    if (past := delivered < days - _DAYS_PAST_DELIVERY).any():
+        row = int(past.argmax())
+        raise rows.error(
+            row,
+            f"contract {quoted(column.text(row))} ended long before its trade date; if a "
+            "spreadsheet made this date of a month such as Jan 25, write it as 2025-01",
+        )
 
 
 def _dates(
@@ -141,9 +182,11 @@ def _dates(
 
 
 def _is_calendar_month(rows: Rows, layout: Layout, codes: Ints, days: Ints) -> bool:
-    """Whether a column headed just "Month" only repeats the month of each trade date."""
-    position = layout.roles.get("contract")
-    if position is None or heading_key(rows.table.headings[position]) != "month":
+    """Whether a column that is not headed as a contract only repeats each trade date's month."""
+    if "contract" not in layout.roles:
+        return False
+    heading = rows.table.headings[layout.roles["contract"]]
+    if heading_key(heading) != "month" and "contract" in roles_of(heading):
         return False
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int32)
     own = (months // 12 + 1970) * 10_000 + (months % 12 + 1) * 100
@@ -184,6 +227,7 @@ def _split_tickers(
 ) -> tuple[Column, Ints]:
     """CLZ24 is market CL, if that contract fits the dates and contracts of all of its rows."""
     whole = {symbol for symbol, market in aliases.items() if market.casefold() == symbol}
+    whole |= {place.casefold() for place in places_among(symbols.values)}
     tickers = [
         (text.casefold() not in whole and find(text)) or NO_DELIVERY for text in symbols.values
     ]

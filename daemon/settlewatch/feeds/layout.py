@@ -8,7 +8,7 @@ from typing import Literal
 
 from settlewatch.feeds import headings as words
 from settlewatch.feeds.cells import quoted
-from settlewatch.feeds.dates import is_date, looks_like_date
+from settlewatch.feeds.dates import is_date, is_plain_date, looks_like_date
 from settlewatch.feeds.deliveries import parse_delivery, parse_ticker
 from settlewatch.feeds.numbers import are_near, is_missing, looks_like_number
 from settlewatch.feeds.tables import Table, with_headings
@@ -16,11 +16,19 @@ from settlewatch.settings.feeds import ReadOptions
 
 Across = Literal["market", "contract", "date"]
 
-_TICKER_LABELS = {"ticker", "symbol", "sourcekey", "ric", "market", "security", "seriesid"}
+_TICKER_LABELS = {"ticker", "symbol", "sourcekey", "ric", "market", "security", "seriesid", "code"}
 _DATE_LABELS = words.ENGLISH_DATES[: words.ENGLISH_DATES.index("date") + 1]
 _EXCHANGES = re.compile(r"cme|cbot|nymex|comex|ice|eurex|cfe|lme|nse|mcx|sgx|futures?", re.I)
 _NOT_A_TRADE_DATE = re.compile("updat|creat|download|export|load|first|last|start|end|notice")
-_ABOUT_A_CONTRACT = re.compile(r"contract(?!s)|deliver|expir|matur", re.IGNORECASE)
+_TITLE_DATE = re.compile(r"(?:.*\b(?:settle|price|report)\w* (?:for|as of|as at):? )?(.+)", re.I)
+_ABOUT_A_CONTRACT = re.compile(r"contract(?!s)|deliver|expir|matur|period|term\b", re.IGNORECASE)
+_ABOUT_A_MARKET = re.compile(
+    r".*(?:symbol|ticker)|.*(?:product|commodity|instrument|market|security|underlying|contract)"
+    r"(?:id|code|name|desc|description)"
+)
+_CODE = re.compile("[A-Z0-9]{1,6}")
+_ROW_NUMBER = re.compile(r"unnamed\d+|level\d|index|id|s?no|nr|row|")
+_DATE_OR_FLAG = {"settlement", "settled"}
 _PICK_SETTLE = "name it with columns.settle (--column settle=HEADING)"
 
 
@@ -94,7 +102,7 @@ class _Finder:
         self._find_date()
         if not self.options.wide:
             self._find_identity()
-        dated = "" if "date" in self.roles else self._label(_DATE_LABELS)
+        dated = "" if "date" in self.roles else self._label(_DATE_LABELS) or self._title_date()
         if "settle" in self.roles:
             layout = self._single(self.roles.pop("settle"))
         elif "date" not in self.roles and (days := self._headed(looks_like_date)):
@@ -140,11 +148,15 @@ class _Finder:
 
     def _may_be_trade_date(self, position: int) -> bool:
         heading, cells = self.headings[position], self._cells(position)
+        # Over the dates there may stand the label of a row of names, such as "Code".
+        is_label = position == 0 and words.roles_of(heading).keys() == {"market"}
+        if is_label:
+            return any(looks_like_date(cell) and not cell.isdigit() for cell in cells)
         if words.roles_of(heading) or words.is_other_figure(heading):
             return False
         if _NOT_A_TRADE_DATE.search(words.heading_key(heading)):
             return False
-        return any(looks_like_date(cell) or (not heading and _is_epoch(cell)) for cell in cells)
+        return any(map(looks_like_date if heading else is_plain_date, cells))
 
     def _find_identity(self) -> None:
         if self._ranked("year") and (self._ranked("month") or "contract" in self.roles):
@@ -153,26 +165,37 @@ class _Finder:
             self._give("contract", self._ranked("month"))
         named = self._ranked("contract")
         self._give("contract", [i for i in named if self._holds(i, _is_delivery)])
-        for role in ("day", "week", "expiry", "status", "strike", "right"):
+        for role in ("day", "week", "expiry", "status", "strike", "right", "exchange"):
             self._give(role, self._ranked(role))
-        markets = self._ranked("market")
-        self._give("market", [i for i in markets if not self._holds_only_exchanges(i)] or markets)
+        fields = [i for i in self._ranked("field") if words.are_figures(self._cells(i))]
+        self._give("field", fields)
         # A "Contract" column of names is the market; one of anything else must fail aloud.
         unread = [i for i in self._ranked("contract") if not self._holds(i, _is_delivery)]
-        self._give("market", [i for i in unread if "month" not in words.roles_of(self.headings[i])])
+        self._find_market([i for i in unread if "month" not in words.roles_of(self.headings[i])])
         if "expiry" not in self.roles:
             self._give("contract", [i for i in unread if i in self.free])
         self._give("kind", self._ranked("kind"))
         if not self.roles.keys() & {"contract", "expiry"}:
             self._find_unusual_contract()
 
+    def _find_market(self, contract_names: list[int]) -> None:
+        markets = self._ranked("market")
+        markets = [i for i in markets if not self._holds_only_exchanges(i)] or markets
+        unusual = self._headed(lambda text: _ABOUT_A_MARKET.fullmatch(words.role_key(text)))
+        found = list(dict.fromkeys(markets + contract_names + unusual + self._ranked("field")))
+        # A description can cover many markets, each with its own code.
+        codes = [i for i in contract_names if all(map(_CODE.fullmatch, self._cells(i)))]
+        described = markets and any(" " in cell for cell in self._cells(markets[0]))
+        self._give("market", codes if codes and described and "contract" in self.roles else found)
+        # The index of a pandas table has no heading.
+        if self.free[:1] == [0] and not self.headings[0] and "date" not in self.roles:
+            self._give("market", [] if self._holds(0, looks_like_number) else [0])
+
     def _find_unusual_contract(self) -> None:
         """Left unread, it would turn every roll into a move of the price."""
         tickers = [i for i in self._ranked("market") if any(map(parse_ticker, self._cells(i)))]
         found = tickers[:1] + [
-            i
-            for i in self._headed(_ABOUT_A_CONTRACT.search)
-            if i not in tickers and any(map(parse_delivery, self._cells(i)))
+            i for i in self.free if i not in tickers and self._may_be_contract(i)
         ]
         if len(found) > 1:
             raise self.table.lacks(
@@ -181,11 +204,18 @@ class _Finder:
             )
         self._give("contract", found)
 
+    def _may_be_contract(self, position: int) -> bool:
+        cells = self._cells(position)
+        if _ABOUT_A_CONTRACT.search(self.headings[position]):
+            return any(map(parse_delivery, cells))
+        return bool(cells) and all(map(_is_named_month, cells))
+
     def _holds_only_exchanges(self, position: int) -> bool:
         return all(map(_EXCHANGES.fullmatch, self._cells(position)))
 
     def _find_prices(self) -> Layout:
         numeric = [i for i in self.free if self.headings[i] and self._holds(i, _may_be_price)]
+        numeric = [i for i in numeric if not self._numbers_the_rows(i)]
         if self.options.wide and numeric:
             return self._several({i: self._name(i) or self.headings[i] for i in numeric})
         letters = {"o", "h", "l"} <= set(map(words.heading_key, self.headings))
@@ -197,15 +227,25 @@ class _Finder:
         if priced:
             return self._single(priced[0])
         series = [i for i in numeric if not words.roles_of(self.headings[i])]
-        if len(series) == 1 and not figures and (self._is_english() or self.free == series):
+        plain = not figures and not self._hides_a_series()
+        if len(series) == 1 and plain and (self._is_english() or self.free == series):
             return self._single(series[0])
-        if len(series) > 1 and not figures and self._is_english() and not self._hides_a_series():
+        if len(series) > 1 and plain and self._is_english():
             layout = self._several({i: self._name(i) or self.headings[i] for i in series})
             if layout.across not in self.roles:
                 return layout
         raise self.table.lacks(
             f"no column is known to hold the settle; {_PICK_SETTLE}, "
             "or set wide (--wide) if each column is a market"
+        )
+
+    def _numbers_the_rows(self, position: int) -> bool:
+        if not _ROW_NUMBER.fullmatch(words.heading_key(self.headings[position])):
+            return False
+        numbers = sorted(int(c) for c in self._cells(position) if c.isdecimal() and len(c) < 10)
+        return len(numbers) == len(self.table.sample) and (
+            "unnamed" in self.headings[position].lower()
+            or numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
         )
 
     def _hides_a_series(self) -> bool:
@@ -231,7 +271,21 @@ class _Finder:
             rivals += [i for i in unknown if any(are_near(r[i], r[chosen[0]]) for r in rows)]
         if rivals:
             raise self._undecided()
+        if doubtful := [i for i in chosen if self._belies_heading(i)]:
+            raise self.table.lacks(
+                f"{quoted(self.headings[doubtful[0]])} may not be the day's price; {_PICK_SETTLE}"
+            )
         return chosen
+
+    def _belies_heading(self, position: int) -> bool:
+        """Whether it holds dates or flags, or a second row of headings says "Prior"."""
+        cells = self._cells(position)
+        others = self.table.titles[-1:] + _rows_above_data(self.table)[:1]
+        if any(words.is_prior(_over(row, position)) for row in others):
+            return True
+        if not cells or words.heading_key(self.headings[position]) not in _DATE_OR_FLAG:
+            return False
+        return all(map(looks_like_date, cells)) or set(cells) in ({"1"}, {"0", "1"})
 
     def _same_kind(self, positions: list[int]) -> Layout:
         """Several settle columns are several series, if something gives each a name."""
@@ -270,7 +324,8 @@ class _Finder:
         """In another language, unknown headings are more likely open, high and low than markets."""
         if "date" not in self.roles:
             return False
-        return words.role_key(self.headings[self.roles["date"]]) in ["", *words.ENGLISH_DATES]
+        key = words.role_key(self.headings[self.roles["date"]])
+        return key in {"", "index", "unnamed0", "name", *_TICKER_LABELS, *words.ENGLISH_DATES}
 
     def _name(self, position: int) -> str:
         """The column's cell in a row of tickers above or below the headings."""
@@ -286,10 +341,22 @@ class _Finder:
                 return pair[1].strip()
         return ""
 
+    def _title_date(self) -> str:
+        """The one date that is a title by itself, or ends one such as `Settlements for ...`."""
+        lines = (" ".join(filter(None, row)) for row in self.table.titles)
+        ends = (match[1] for match in map(_TITLE_DATE.fullmatch, lines) if match)
+        # With a time of day, it is more likely when the report was made.
+        found = {text for text in ends if looks_like_date(text) and ":" not in text}
+        return found.pop() if len(found) == 1 and not self.options.trade_date else ""
+
 
 def _spanning(row: list[str], position: int) -> str:
+    return words.name_in(_over(row, position))
+
+
+def _over(row: list[str], position: int) -> str:
     """The cell over a column, where a merged cell leaves its text in the first of its columns."""
-    return words.name_in(next(filter(None, row[position:0:-1]), ""))
+    return next(filter(None, row[position:0:-1]), "")
 
 
 def _is_delivery(text: str) -> bool:
@@ -301,5 +368,7 @@ def _may_be_price(text: str) -> bool:
     return looks_like_number(text) or bool(re.match(r"\d+[.,]\d", text) and not is_date(text))
 
 
-def _is_epoch(text: str) -> bool:
-    return len(text) > 11 and is_date(text)
+def _is_named_month(text: str) -> bool:
+    """Such as Jan 25, which is no number, code or ticker whatever its heading."""
+    delivery = parse_delivery(text)
+    return bool(delivery and not delivery.root and re.search(r"[^\W\d]{3}", text))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from settlewatch.feeds.cells import BadValue
-from settlewatch.feeds.dates import looks_like_date
+from settlewatch.feeds.dates import is_date, looks_like_date
 from settlewatch.feeds.deliveries import Delivery, parse_ticker
 from settlewatch.feeds.limits import MAX_NAME_LENGTH
 
@@ -15,7 +15,11 @@ _EXTENSIONS = re.compile(
     r"(?:\.(?:csv|tsv|txt|dat|xls[xm]?|parquet|pq|(?:nd)?jsonl?|gz|zip))+$", re.I
 )
 _DATE = re.compile(
-    r"(?<!\d)(?:\d{4}[-_.]\d\d[-_.]\d\d|\d\d[-_.]\d\d[-_.]\d{4}|\d{8}|\d\d[a-z]{3}\d{4})(?!\d)",
+    r"(?<!\d)(\d{4}[-_.]\d\d[-_.]\d\d|\d\d[-_.]\d\d[-_.]\d{4}|\d{8}|\d\d[a-z]{3}\d{4}"
+    r"|(?<![a-z])(?:\d\d[- ]?[a-z]{3}[- ]?(?:\d\d){1,2}|2[1-9][01]\d[0-3]\d))"
+    # A time of day may follow, unless it could be a contract such as 202503.
+    r"(?:[-_ t]?(?!20[2-9]\d(?:0\d|1[0-2])?(?!\d))"
+    r"(?:[01]\d|2[0-3])(?:[-_.:h]?[0-5]\d){1,2}z?)?(?!\d)",
     re.I,
 )
 _DOWNLOAD_WORDS = re.compile(
@@ -65,5 +69,5 @@ def ticker_in(name: str) -> Delivery | None:
 
 
 def _date_in(match: re.Match[str]) -> str:
-    text = match[0].replace("_", "-")
-    return text if looks_like_date(text) else ""
+    text = match[1].replace("_", "-")
+    return text if is_date(text) and (len(text) == 6 or looks_like_date(text)) else ""

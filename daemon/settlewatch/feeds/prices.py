@@ -11,7 +11,7 @@ import numpy as np
 from settlewatch.days import to_date, to_day
 from settlewatch.errors import FeedError
 from settlewatch.feeds.cells import BadValue, Column, Floats, Ints, Mask, cell_text, quoted
-from settlewatch.feeds.dates import parse_dates, plain
+from settlewatch.feeds.dates import order_giving, parse_dates, plain, trade_days
 from settlewatch.feeds.headings import heading_key
 from settlewatch.feeds.identity import Identity, identify
 from settlewatch.feeds.layout import Layout
@@ -36,6 +36,7 @@ _ROLE_WORDS = {
     "day": "contract day",
     "week": "contract week",
     "status": "preliminary or final",
+    "field": "names each row's figure",
     **dict.fromkeys(["strike", "right", "kind"], "marks option rows"),
 }
 
@@ -113,8 +114,10 @@ def _days(rows: Rows, layout: Layout, options: ReadOptions, today: date) -> Ints
         [_date_of_file(rows.table, layout, options)], np.zeros(len(rows.origin), np.int32)
     )
     witnesses = rows.columns["expiry"].values if "expiry" in rows.columns else ()
+    order = options.date_order or order_giving(column.values, dates_in(rows.table.file), today)
     with rows.blaming("trade date", column):
-        days = parse_dates(column.values, options.date_order, today, witnesses)
+        days = parse_dates(column.values, order, today, witnesses)
+        days = trade_days(column.values, days, options.evening)
         if max(days) > to_day(today):
             late = next(
                 text for text, day in zip(column.values, days, strict=True) if day > to_day(today)

@@ -1,6 +1,7 @@
 """JSON and Parquet, which keep their headings apart from their rows."""
 
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,14 @@ import polars as pl
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.cells import cell_text, listed
+from settlewatch.feeds.cells import NOON, cell_text, listed
+from settlewatch.feeds.dates import is_plain_date
+from settlewatch.feeds.headings import price_heading
 from settlewatch.feeds.tables import Table, frame_of, records_table
 
 _HEADING_KEYS = ("columns", "column_names", "fields", "headers")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_PANDAS_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
 
 
 def read_parquet(data: bytes, name: str) -> Table:
@@ -23,7 +28,9 @@ def read_parquet(data: bytes, name: str) -> Table:
         columns = [
             _plain(pl.nth(i), dtype).alias(str(i)) for i, dtype in enumerate(schema.dtypes())
         ]
-        return records_table(name, schema.names(), scan.select(columns).collect())
+        # pandas has its own spellings for an index with no name and for two rows of headings.
+        headings = [_PANDAS_LEVELS.sub(r"\1 \2", _PANDAS_INDEX.sub("", h)) for h in schema.names()]
+        return records_table(name, headings, scan.select(columns).collect())
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise FeedError(f"{name}: cannot be opened as Parquet ({reason})") from None
@@ -37,7 +44,9 @@ def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         # By way of its shortest spelling, a 32-bit 81.51 does not become 81.51000213.
         return column.cast(pl.String).cast(pl.Float64)
     if dtype == pl.Datetime:
-        return column.dt.date().cast(pl.String)
+        hour = column.dt.hour()
+        evening = pl.when(hour >= NOON).then(pl.format(" {}:00", hour)).otherwise(pl.lit(""))
+        return column.dt.date().cast(pl.String) + evening
     if dtype.is_nested() or dtype == pl.Duration:
         return pl.repeat("?!", pl.len())
     return column.cast(pl.String)
@@ -79,7 +88,7 @@ def _table(document: Any, name: str, titles: list[list[str]]) -> Table:
         return _table([headings, *rows], name, titles)
     if len(nested) > 1 and all(map(_is_flat, nested.values())) and len(nested) == len(document):
         return _table(_columns_as_rows(nested, name), name, titles)
-    holders = [key for key, value in nested.items() if _holds_rows(value)]
+    holders = [key for key, value in nested.items() if _holds_rows(value) and key != "schema"]
     if len(holders) > 1:
         raise FeedError(f"{name}: the JSON holds several lists of records: {listed(holders)}")
     if holders or [] in nested.values():
@@ -92,20 +101,39 @@ def _rows(rows: list[Any], name: str) -> Table:
         return Table(name, name, frame_of(name, rows), np.arange(1, len(rows) + 1), "record")
     if not _all(rows, dict):
         raise FeedError(f"{name}: the JSON is not a list of records")
+    if rows and any(map(_is_records, rows[0].values())):
+        rows = [inner for row in rows for inner in _unnested(row)]
     keys = list(dict.fromkeys(key for row in rows for key in row)) or ["date", "settle"]
     limits.check_shape(name, len(rows), len(keys))
     cells = frame_of(name, [list(map(row.get, keys)) for row in rows], len(keys))
     return records_table(name, keys, cells)
 
 
+def _unnested(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """From {"symbol": "CL", "prices": [{...}, {...}]}, a record for each price."""
+    lists = [value for value in record.values() if _is_records(value)]
+    own = {key: value for key, value in record.items() if _is_flat([value])}
+    # A record with a price of its own is a row already, whatever else it lists.
+    if len(lists) != 1 or any(map(price_heading, own)):
+        return [record]
+    return [own | inner for inner in lists[0]]
+
+
+def _is_records(value: Any) -> bool:
+    return _all(value, dict)
+
+
 def _columns_as_rows(columns: dict[str, Any], name: str) -> list[Any]:
-    """From {"date": [...], "settle": [...]}, or the same with each column keyed by a row label."""
+    """From {"date": [...], "settle": [...]}, or from the same keyed by row label, or by date."""
     values = list(columns.values())
     if _all(values, list) and len(set(map(len, values))) == 1:
         return [list(columns), *map(list, zip(*values, strict=True))]
     if not _all(values, dict):
         raise FeedError(f"{name}: the JSON's lists differ in length: {listed(columns)}")
     labels = dict.fromkeys(label for column in values for label in column)
+    if all(map(is_plain_date, columns)):
+        limits.check_shape(name, len(values), len(labels))
+        return [["", *labels], *([day, *map(row.get, labels)] for day, row in columns.items())]
     limits.check_shape(name, len(labels), len(values))
     return [["", *columns], *([label, *(c.get(label) for c in values)] for label in labels)]
 

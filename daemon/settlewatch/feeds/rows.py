@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import translate
@@ -12,9 +12,9 @@ import polars as pl
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds.cells import BadValue, Column, Ints, Mask, cell_text, quoted
-from settlewatch.feeds.dates import is_date
-from settlewatch.feeds.deliveries import is_option, is_spread
-from settlewatch.feeds.headings import heading_key
+from settlewatch.feeds.dates import is_date, looks_like_date
+from settlewatch.feeds.deliveries import is_option, is_spread, parse_delivery
+from settlewatch.feeds.headings import heading_key, price_heading
 from settlewatch.feeds.layout import Layout
 from settlewatch.feeds.numbers import is_missing, looks_like_number
 from settlewatch.feeds.tables import Table, check_row_lengths
@@ -27,10 +27,8 @@ _TOTAL = re.compile(
 )
 _BROKEN_DATE = re.compile(r"\d+[-/.][-/.\d]*")
 _SENTENCE = re.compile(r"[^\W\d]+(?::|\s[^\W\d]{2})")
-_OPTION_WORDS = {
-    "right": re.compile(r"[cp][ea]?|call|put", re.IGNORECASE),
-    "kind": re.compile(r"[cp]|oo[fc]|opt.*|.*\b(?:options?|call|put)", re.IGNORECASE),
-}
+_OPTION_RIGHT = re.compile(r"[cp][ea]?|call|put", re.IGNORECASE)
+_OPTION_KIND = re.compile(r"[cp]|oo[fc]|fop|opt.*|.*\b(?:options?|call|put)", re.IGNORECASE)
 
 
 @dataclass
@@ -64,6 +62,21 @@ class Rows:
             raise self.error(row, f"{what} {bad}") from None
 
 
+def _is_strike(text: str) -> bool:
+    return looks_like_number(text) and bool(re.search("[1-9]", text))
+
+
+# By a column's role, the test of a cell that marks its row as no future's.
+OPTION_TESTS: dict[str, Callable[[str], object]] = {
+    "strike": _is_strike,
+    "right": _OPTION_RIGHT.fullmatch,
+    "kind": _OPTION_KIND.fullmatch,
+    "market": is_option,
+    "contract": is_option,
+}
+_SPREAD_TESTS = {"market": is_spread, "contract": is_spread}
+
+
 def is_total(text: str) -> bool:
     return bool(_TOTAL.fullmatch(text))
 
@@ -86,6 +99,8 @@ def price_rows(table: Table, layout: Layout, options: ReadOptions) -> Rows:
             columns = {role: column.take(origin) for role, column in columns.items()}
         rows = Rows(table, origin, columns, settles, skipped)
     _drop_other_instruments(rows)
+    if "field" in rows.columns:
+        _keep_best_field(rows)
     return rows
 
 
@@ -116,7 +131,10 @@ def _notes(
     suspects = suspects[~table.cells[suspects].select(blank).to_series().to_numpy()]
     for at, cells in zip(suspects.tolist(), table.cells[suspects].iter_rows(), strict=True):
         row = [cell_text(cell) for cell in cells]
-        if filtered[at] or _is_note(row, table, layout, inside=first < at < last):
+        inside = first < at < last
+        if inside and "date" not in columns and _starts_a_section(row, table, layout):
+            raise table.error(at, "may start another market or date; give each a file of its own")
+        if filtered[at] or _is_note(row, table, layout, inside=inside):
             skipped["notes, totals and repeated headings"] += 1
         elif "date" in columns:
             day = row[layout.roles["date"]]
@@ -126,6 +144,16 @@ def _notes(
         else:
             odd[at] = False
     return odd
+
+
+def _starts_a_section(row: list[str], table: Table, layout: Layout) -> bool:
+    """Whether a title between rows says something of them that no column does."""
+    filled = [cell for cell in row if cell]
+    if len(filled) != 1 or row in table.titles:
+        return False
+    if filled[0].startswith("#") or is_total(filled[0]) or parse_delivery(filled[0]):
+        return False
+    return "market" not in layout.roles or looks_like_date(filled[0].rpartition(": ")[2])
 
 
 def _is_note(row: list[str], table: Table, layout: Layout, *, inside: bool) -> bool:
@@ -171,18 +199,15 @@ def _unpivoted(
 
 
 def _drop_other_instruments(rows: Rows) -> None:
-    for role, test, reason in (
-        ("strike", _is_strike, "option rows"),
-        ("right", _OPTION_WORDS["right"].fullmatch, "option rows"),
-        ("kind", _OPTION_WORDS["kind"].fullmatch, "option rows"),
-        ("market", is_option, "option rows"),
-        ("contract", is_option, "option rows"),
-        ("market", is_spread, "spread rows"),
-        ("contract", is_spread, "spread rows"),
-    ):
-        if role in rows.columns and any(map(test, rows.columns[role].values)):
-            rows.drop(rows.columns[role].where(test), reason)
+    for reason, tests in (("option rows", OPTION_TESTS), ("spread rows", _SPREAD_TESTS)):
+        for role, test in tests.items():
+            if role in rows.columns and any(map(test, rows.columns[role].values)):
+                rows.drop(rows.columns[role].where(test), reason)
 
 
-def _is_strike(text: str) -> bool:
-    return looks_like_number(text) and bool(re.search("[1-9]", text))
+def _keep_best_field(rows: Rows) -> None:
+    """Where each row names its figure, that name is judged as a heading would be."""
+    fields = rows.columns["field"]
+    kinds = {text: price_heading(text) for text in fields.values}
+    best = min((kind for kind in kinds.values() if kind and kind.exact), default=None)
+    rows.drop(fields.where(lambda text: not best or kinds[text] != best), "other figures")

@@ -116,6 +116,11 @@ def check_row_lengths(table: Table, rows: np.typing.NDArray[np.bool_]) -> None:
     if table.cut_short and rows[-1:].any():
         raise table.error(-1, "the file ends in the middle of this row")
     width = max((i + 1 for i, heading in enumerate(table.headings) if heading), default=0)
+    if table.separator == " " and (shorter := rows & ~table.column(width - 1).where(bool)).any():
+        raise table.error(
+            int(shorter.argmax()),
+            f"has fewer cells than the {width} headings, and spaces do not show which is missing",
+        )
     for position in range(width, table.cells.width if table.separator else 0):
         if (longer := table.column(position).where(bool) & rows).any():
             raise table.error(

@@ -12,6 +12,7 @@ from settlewatch.settings.section import Section
 
 Fraction = Literal["8ths", "32nds", "64ths"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Evening = Literal["same_day", "next_day"]
 DecimalMark = Literal["point", "comma"]
 
 SOURCE_NAME = r"\w[\w .-]{0,99}"
@@ -80,6 +81,8 @@ class ReadOptions(Section):
     """Factors for the prices, each from a start date."""
     date_order: DateOrder | None = None
     """How to read dates such as 01/02/2024. Needed only where the column leaves it open."""
+    evening: Evening | None = None
+    """The trade date of a time after noon: `next_day` where it marks the start of a session."""
     decimal: DecimalMark | None = None
     """The decimal mark, for prices such as 1,234. Needed only where the file leaves it open."""
     missing: Texts = Field(default_factory=list)

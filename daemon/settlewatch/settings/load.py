@@ -1,22 +1,27 @@
 """Find, read and validate the settings, reporting every problem at once."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from settlewatch.errors import SettingsError
 from settlewatch.settings.document import Document, Key, read_document
+from settlewatch.settings.feeds import Source
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.section import Section
 
 AnySection = TypeVar("AnySection", bound=Section)
 
 DEFAULT_FILE = Path("settlewatch.yaml")
+
+_RELATIVE_SQLITE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|\$\{|file:|:memory:)(.+)")
 
 # A value that fits no member of a union draws one error from each. These say the least.
 _OTHER_MEMBER = ("path_type", "dict_type", "tuple_type", "float_type", "literal_error", "too_short")
@@ -63,9 +68,17 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
     return _with_absolute_paths(settings, folder).model_copy(
         update={
             "database": database if "://" in file else str(base / Path(file).expanduser()),
-            "sources": [_with_absolute_paths(source, folder) for source in settings.sources],
+            "sources": [_anchored_source(source, folder) for source in settings.sources],
         }
     )
+
+
+def _anchored_source(source: Source, folder: Path) -> Source:
+    if found := _RELATIVE_SQLITE.fullmatch(source.database or ""):
+        # SQLAlchemy unquotes the path, and ends it at a question mark.
+        file = Path(quote(str(folder))) / Path(found[2]).expanduser()
+        source = source.model_copy(update={"database": f"{found[1]}{file}"})
+    return _with_absolute_paths(source, folder)
 
 
 def _with_absolute_paths(section: AnySection, folder: Path) -> AnySection:
