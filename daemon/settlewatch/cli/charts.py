@@ -98,12 +98,12 @@ def _draw_forecasts(axes: Axes, explanation: Explanation) -> None:
     ahead = np.arange(len(values) - 1, len(values) + len(explanation.forecast))
     axes.plot(values, ".-", color=_BLUE, label="Window")
     axes.plot(values + window.splice.matrix(0) @ explanation.attack, color=_RED, linewidth=1)
-    axes.plot(ahead, [values[-1], *explanation.forecast], "--", color=_BLUE, label="Forecast")
+    taken = values + explanation.filter_shift
+    axes.plot(ahead, [taken[-1], *explanation.forecast], "--", color=_BLUE, label="Forecast")
     if len(filtered := np.flatnonzero(explanation.filter_shift)):
-        taken = (values + explanation.filter_shift)[filtered]
-        axes.plot(filtered, taken, "x", color=_GREY, label="Filtered")
+        axes.plot(filtered, taken[filtered], "x", color=_GREY, label="Filtered")
     moved = [
-        values[-1] + explanation.attack[window.splice.anchor[0]],
+        taken[-1] + explanation.attack[window.splice.anchor[0]],
         *explanation.attacked_forecast,
     ]
     axes.plot(ahead, moved, "--", color=_RED, label="After the worst attack, to first order")
