@@ -51,6 +51,7 @@ def test_with_no_checks_the_backtest_has_the_total_that_exposure_shows(second_of
     shown = [row for row in second_office.exposures(on=day) if row["status"] == "ok"]
     known = [row["exposure"] for row in shown if row["exposure"] is not None]
     assert (none["residual_exposure"], none["markets"]) == pytest.approx((sum(known), len(known)))
+    assert none["unknown_money"] == len(shown) - len(known) == 2
 
 
 def by_source(advice):

@@ -1,5 +1,6 @@
 """`settlewatch backtest`"""
 
+import math
 from typing import Annotated
 
 import typer
@@ -91,11 +92,13 @@ def command(
 
 
 def _about_replay(row: Row) -> str:
+    unknown = math.ceil(row["unknown_money"])
+    left_out = f", leaving out {unknown:,} whose money is unknown" if unknown else ""
     return (
         f"Daily means in {row['unit']} over {counted(row['days'], 'trade date')} from"
         f" {row['from']} to {row['to']}, with {counted(row['budget'], 'check')} a day for"
-        f" {counted(round(row['markets']), 'market')}. The attacker knows the policy, but not the"
-        " day's draw."
+        f" {counted(round(row['markets']), 'market')}{left_out}. The attacker knows the policy,"
+        " but not the day's draw."
     )
 
 

@@ -41,10 +41,11 @@ def _draw_cuts(axes: Axes, backtest: Backtest, colours: list[str]) -> None:
     found = backtest.replay
     span = np.ones(min(_SMOOTHING, max(1, len(found.days) // 4)))
     days = found.days[len(span) - 1 :].astype("datetime64[D]")
+    form = "o-" if len(days) < _SMOOTHING else "-"
     whole = np.convolve(found.exposure, span, "valid")
     for (name, outcome), colour in zip(found.outcomes.items(), colours, strict=True):
         left = np.convolve(outcome.residual, span, "valid") / np.where(whole > 0, whole, np.nan)
-        axes.plot(days, 1 - left, color=colour, linewidth=2.5 if name == OURS else 1.2)
+        axes.plot(days, 1 - left, form, color=colour, linewidth=2.5 if name == OURS else 1.2)
     title = f"Total exposure cut, over the last {counted(len(span), 'date')}"
     axes.set_title(title, loc="left", fontsize=10)
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -135,6 +135,7 @@ def backtest_rows(backtest: Backtest) -> list[dict[str, Any]]:
             "unit": backtest.unit,
             "budget": backtest.budget,
             "markets": float(found.series.mean()),
+            "unknown_money": float(found.unknown_money.mean()),
             "days": len(found.days),
             "from": to_date(found.days[0]),
             "to": to_date(found.days[-1]),

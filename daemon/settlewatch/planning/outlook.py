@@ -17,7 +17,7 @@ _MOST_DATES = 20
 _FOLLOW_UP = 0.9
 """The assumed share of a checked market's new prices that will be checked in their turn."""
 # What is peculiar to today's window fades as a power of its overlap with a later one. These powers
-# match the autocorrelations, in real windows, of the exposure and of a price's share in it.
+# roughly match the autocorrelations, in real windows, of exposure and of a price's share in it.
 _LEVEL_FADING, _SHARE_FADING = 3, 6
 _TINY = np.finfo(np.float64).tiny
 

@@ -31,13 +31,16 @@ class Replay(Generic[Name]):
     days: Indexes
     series: Indexes
     """How many were in the totals each morning."""
+    unknown_money: Indexes
+    """How many were left out of them, for want of a position, point value or rate."""
     exposure: Floats
-    """Their total with nothing verified."""
+    """The total with nothing verified."""
     outcomes: dict[Name, Outcome]
 
     def cut(self, name: Name) -> float:
         """The share of all mornings' exposure that a policy removed."""
-        return max(0.0, round(1 - self.outcomes[name].residual.sum() / self.exposure.sum(), 12))
+        left = float(self.outcomes[name].residual.sum() / self.exposure.sum())
+        return max(0.0, round(1 - left, 12))
 
 
 def replay(
@@ -45,11 +48,11 @@ def replay(
 ) -> Replay[Name]:
     verified = {name: np.zeros(len(past.panel.day), np.bool_) for name in policies}
     results: dict[Name, list[tuple[float, float, float]]] = {name: [] for name in policies}
-    days, series, exposure = [], [], []
+    days, counts, exposure = [], [], []
     for done, morning in enumerate(past.mornings()):
         progress(done, len(past.days))
         days.append(morning.day)
-        series.append(np.count_nonzero(~np.isnan(morning.value)))
+        counts.append(np.bincount(np.isnan(morning.value), minlength=2))
         exposure.append(float(np.nansum(morning.value * morning.move)))
         for name, policy in policies.items():
             view = View(morning, verified[name])
@@ -64,7 +67,8 @@ def replay(
             " and a point value."
         )
     outcomes = {name: Outcome(*np.array(rows).T) for name, rows in results.items()}
-    return Replay(np.array(days), np.array(series), np.array(exposure), outcomes)
+    known, unknown = np.array(counts).T
+    return Replay(np.array(days), known, unknown, np.array(exposure), outcomes)
 
 
 def compare(
