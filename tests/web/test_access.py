@@ -46,10 +46,11 @@ def test_every_route_refuses_a_missing_unknown_or_revoked_token(site):
 
 
 def test_a_read_only_token_reads_everything_and_records_nothing(site):
-    reader, query = site.script("reader"), {"market": "GOLD", "name": "GOLD"}
+    reader, of_gold = site.script("reader"), {"market": "GOLD"}
+    queries = {"/market": {"name": "GOLD"}, "/price": of_gold | {"date": "2024-06-12"}}
+    queries |= {f"/api/v1/{path}": of_gold for path in ("prices", "revisions", "exposure/history")}
     for method, path in closed_routes(site.app):
-        dated = {"date": "2024-06-12"} if path == "/price" else {}
-        response = reader.request(method, path, params=query | dated)
+        response = reader.request(method, path, params=queries.get(path))
         if method in ("GET", "HEAD"):
             assert response.status_code == 200, path
             assert "data-records" not in response.text

@@ -126,9 +126,9 @@ def test_every_listing_is_as_the_description_says(site):
         schema = operations["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         if "items" in schema:
             model = getattr(models, schema["items"]["$ref"].rpartition("/")[2])
-            answer = ana.get(
-                path, params={"market": "GOLD" if model is models.AuditEntry else "COCOA"}
-            )
+            takes = {parameter["name"] for parameter in operations["get"]["parameters"]}
+            market = "GOLD" if model is models.AuditEntry else "COCOA"
+            answer = ana.get(path, params={"market": market} if "market" in takes else None)
             assert TypeAdapter(list[model]).validate_json(answer.content, strict=True), path
             listings += 1
     assert listings == 8
@@ -185,3 +185,37 @@ def test_a_push_cannot_pose_as_a_source_or_dodge_approval(empty_site):
     assert [row["settle"] for row in get(ana, "/revisions", market="TIN")] == [1.234]
     assert post(vendor, "/prices", PUSHED, source="vendor").json()["new"] == 1
     assert post(vendor, "/prices", revised, source="vendor").json()["revised"] == 1
+
+
+def test_a_push_cannot_dodge_approval_by_outranking_another_source(empty_site):
+    empty_site.configure("sources: [{name: vendor, folder: v}]\nchecks: {second_approval: true}")
+    ana, vendor = empty_site.script(), empty_site.script("vendor")
+    for source in ("inbox", "ana"):  # seen first, so they outrank the broker
+        post(ana, "/prices", [PUSHED[0] | {"market": source, "settle": 9}], source=source)
+    empty_site.office.load("TIN,2024-09,2024-06-12,5", source="broker")
+    for source in ("inbox", "ana"):
+        assert post(ana, "/prices", PUSHED, source=source).status_code == 403
+    assert [row["settle"] for row in get(ana, "/revisions", market="TIN")] == [5]
+
+    own = [PUSHED[0] | {"market": "ana"}]
+    assert post(ana, "/prices", own, source="ana").json()["revised"] == 1
+    assert post(ana, "/prices", PUSHED, source="second opinion").json()["new"] == 1
+    assert post(ana, "/prices", [PUSHED[0] | {"settle": 0}]).json()["skipped"]
+    assert post(vendor, "/prices", PUSHED, source="vendor").json()["new"] == 1
+
+
+def test_a_pushed_daily_contract_leaves_its_month_alone(empty_site):
+    ana, settles = empty_site.script(), {"2024-12": 1, "2024-12-01": 2, "2024-12-02": 3}
+    for contract, settle in settles.items():
+        post(ana, "/prices", [PUSHED[0] | {"contract": contract, "settle": settle}])
+    assert {row["contract"]: row["settle"] for row in get(ana, "/prices", market="TIN")} == settles
+
+
+def test_a_misspelt_parameter_or_a_missing_content_type_is_named(empty_site):
+    ana = empty_site.script()
+    refused = post(ana, "/prices", PUSHED, dryrun=True)
+    assert (refused.status_code, empty_site.trail()) == (422, [])
+    assert "query.dryrun" in refused.text and "dry_run" in refused.text
+    assert ana.get("/api/v1/plan?day=2024-06-12").status_code == 422
+    assert get(ana, "/audit", **{"from": "2024-06-01"})
+    assert "Content-Type" in ana.post("/api/v1/checks", content=b"{}").json()["detail"]

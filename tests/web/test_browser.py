@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.tokens import revoke_token
 from tests.servers import require_program
 
 expect.set_options(timeout=30_000)
@@ -98,3 +100,58 @@ def test_no_page_is_wider_than_a_phone(site, page):
     for path in paths:
         page.goto(f"{site.url}/{path}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+
+
+def test_the_mouse_is_asked_for_a_reason_and_can_say_no(site, page):
+    row = row_of(page, site.item("exposure"))
+    row.get_by_label("Right price").fill("99999")
+    row.get_by_role("button", name="Correct").click()
+    row.get_by_role("link", name="No", exact=True).click()
+    expect(row.get_by_role("alert")).to_have_count(0)
+    expect(row.get_by_label("Right price")).to_have_value("99999")
+
+    row.get_by_role("button", name="Defer").click()
+    page.keyboard.type("no answer\n")
+    expect(row).to_contain_text("“no answer”")
+    assert site.trail() == [("ana", "deferred")]
+
+
+@pytest.fixture
+def timed_page(page):
+    """One whose time passes on request."""
+    page.clock.install()
+    page.reload()
+    return page
+
+
+def test_today_refreshes_itself_but_not_while_someone_types(site, timed_page):
+    page, (first, second, *_) = timed_page, site.office.items()
+    note, asked = row_of(page, first).get_by_label("Note"), []
+    page.on("request", lambda sent: sent.resource_type == "fetch" and asked.append(sent))
+    note.fill("half a thought")
+    site.office.check(second, by="ben")
+    page.clock.run_for(61_000)
+    page.keyboard.press("Escape")
+    assert asked == []
+
+    page.clock.run_for(31_000)
+    expect(row_of(page, second)).to_contain_text("by ben")
+    expect(note).to_have_value("half a thought")
+    expect(row_of(page, first)).to_be_focused()
+
+    revoke_token(site.office.desk, "ana", Signature("operator"))
+    page.clock.run_for(31_000)
+    expect(page.get_by_label("Your token")).to_be_visible()
+
+
+def test_a_price_that_a_refresh_brought_in_is_not_confirmed_unawares(site, timed_page):
+    page, item = timed_page, site.item("exposure")
+    row = row_of(page, item)
+    site.office.load(f"{item['market']},{item['contract']},{item['date']},123.5")
+    page.clock.run_for(31_000)
+    expect(row).to_contain_text("123.5")
+    row.get_by_role("button", name="Confirm").click()
+    expect(row.get_by_role("alert")).to_contain_text("changed this price to 123.5")
+    assert site.trail() == []
+    row.get_by_role("button", name="Confirm").click()
+    expect(row).to_contain_text("by ana")

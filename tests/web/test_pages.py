@@ -1,3 +1,4 @@
+import codecs
 import csv
 import io
 from dataclasses import replace
@@ -211,3 +212,41 @@ def test_a_broken_store_is_a_503_that_does_not_say_where_it_is(empty_site):
         connection.exec_driver_sql("DROP TABLE tokens")
     for answer in (ana.get("/"), ana.get("/api/v1/plan")):
         assert (answer.status_code, "settlewatch.db" in answer.text) == (503, False)
+
+
+@pytest.mark.parametrize("is_deferred", [False, True])
+def test_a_revised_item_can_be_confirmed_before_the_next_cycle(site, is_deferred):
+    ana, item = site.person(), site.item("exposure")
+    row = f"#item-{item['id']}"
+    if is_deferred:
+        submit(ana, ana.get("/"), form_of(item), action="defer", note="asked the vendor")
+    site.office.load(f"{item['market']},{item['contract']},{item['date']},123.5")
+    for path in ("/list", f"/market?name={item['market']}", "/"):
+        page = ana.get(path)
+        assert float(text_of(page, f"{row} [data-label=Price]")) == 123.5
+        assert f"listed at {item['settle']:.12g}" in text_of(page, row)
+    page = submit(ana, page, form_of(item), action="confirm")
+    assert text_of(page, f"{row} .outcome").startswith("confirmed at 123.5")
+
+
+def test_the_page_of_a_suspect_price_says_why_until_it_is_checked(site):
+    ana, item = site.person(), site.item("suspect")
+    page = ana.get("/price", params={key: item[key] for key in ("market", "contract", "date")})
+    assert text_of(page, ".banner") == item["detail"]
+    assert not soup(submit(ana, page, "#price form", action="confirm")).select(".banner")
+
+
+def test_today_says_when_an_item_opens_after_the_sign_off(site):
+    ana, verdicts = site.person(), [site.office.check(item) for item in site.office.items()]
+    submit(ana, ana.get("/"), "#sign-off form")
+    site.script().post(f"/api/v1/checks/{verdicts[0].check_id}/withdraw")
+    assert text_of(ana.get("/"), "#signed").endswith("Since then 1 item opened.")
+
+
+def test_exports_tell_excel_that_they_are_utf_8(site):
+    ana = site.person()
+    site.office.check(site.item("exposure"), note="café")
+    for path in ("/", "/list", "/audit"):
+        address = soup(ana.get(path)).find("a", string="Export CSV")["href"]
+        plain = ana.get(address.replace("csv-excel", "csv")).content
+        assert "café".encode() in plain and ana.get(address).content == codecs.BOM_UTF8 + plain

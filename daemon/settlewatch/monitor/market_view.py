@@ -19,6 +19,7 @@ from settlewatch.monitor.explain import Explanation, explain, explanation_row
 from settlewatch.monitor.exposures import exposure_rows, select_exposures
 from settlewatch.monitor.history import series_window
 from settlewatch.monitor.lookup import find_market, find_series_market
+from settlewatch.monitor.overview import WAITING, at_current_prices
 from settlewatch.monitor.quotes import previous_settle, price_rows, revision_rows
 from settlewatch.monitor.roster import series_name
 from settlewatch.series.panel import Floats
@@ -51,6 +52,8 @@ class PriceView:
     price: Row
     """Its settle is None if it is missing."""
     previous: float | None
+    suspicion: str | None
+    """Why it looks wrong, if it does."""
     contracts: list[str | None]
     """All that have a price on this date."""
     revisions: list[Row]
@@ -71,7 +74,7 @@ def market_view(desk: Desk, name: str) -> MarketView:
     return MarketView(
         figures,
         [board.names[at] for at in np.flatnonzero(board.is_watched)],
-        items,
+        at_current_prices(desk, items),
         explanation,
         None if explanation is None else _unchecked_shift(explanation),
         _prices(desk, figures, explanation, items),
@@ -89,6 +92,7 @@ def price_view(desk: Desk, name: str, on: date, contract: str | None) -> PriceVi
         market = find_market(connection, name)
         previous = previous_settle(connection, desk.settings, market.id, code, day)
         on_the_day = checks.checks_between(connection, market.id, day, day)
+        items = market_items(desk, connection, market.id)
     made = [check for check in on_the_day if check.contract == code]
     if label not in quotes and previous is None and not made:
         raise NotFound(f"{series_name(market.name, code)} has no price on {on}")
@@ -96,6 +100,7 @@ def price_view(desk: Desk, name: str, on: date, contract: str | None) -> PriceVi
     return PriceView(
         quotes.get(label, missing | {"source": None, "verified": False}),
         previous,
+        _suspicions(items).get((on, label)),
         list(quotes),
         [row for row in revision_rows(desk, name, on, on) if row["contract"] == label],
         [check for check in made if check.state in ("active", "proposed")],
@@ -132,8 +137,7 @@ def _prices(
     delivered = defaultdict(list)
     for row in revision_rows(desk, market, first, last):
         delivered[_key(row)].append(row)
-    waiting = ("open", "deferred", "overflow", "proposed")
-    suspects = {_key(i) for i in items if i["reason"] == "suspect" and i["state"] in waiting}
+    suspects = _suspicions(items)
     return [
         {"market": market, "source": None, **stored.get(_key(row), {}), **row}
         | {
@@ -142,6 +146,11 @@ def _prices(
         }
         for row in rows
     ]
+
+
+def _suspicions(items: list[Row]) -> dict[tuple[date, str | None], str]:
+    unsettled = (item for item in items if item["state"] in (*WAITING, "proposed"))
+    return {_key(item): item["detail"] for item in unsettled if item["reason"] == "suspect"}
 
 
 def _cut(row: Row) -> float | None:

@@ -3,19 +3,24 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from settlewatch.contracts import contract_label
-from settlewatch.days import to_date
+from settlewatch.days import to_date, to_day
 from settlewatch.monitor import items
 from settlewatch.monitor.alerts import over_limit
 from settlewatch.monitor.board import Board, read_board
 from settlewatch.monitor.daylist import DayList, residual_once_done, stored_list
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.force import prices_in_force
+from settlewatch.monitor.lookup import find_market
 from settlewatch.monitor.pipeline import Pipeline, read_pipeline
 from settlewatch.store import checks, markets, plans
+
+WAITING = (items.OPEN, items.DEFERRED, items.OVERFLOW)
 
 _SPIKES_NAMED = 3
 _LISTS_OFFERED = 12
@@ -63,6 +68,32 @@ def read_overview(desk: Desk) -> Overview:
         day_list = stored_list(desk, connection, overflow=False)
         is_catching_up = markets.any_pending(connection)
     return Overview(board, pipeline, day_list, residual_once_done(desk), is_catching_up)
+
+
+def at_current_prices(desk: Desk, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Waiting items with the price in force, and as `listed_settle` the one they were listed with.
+
+    Only a cycle renews an item, and a check of an outdated price is refused.
+    """
+    waiting = sorted((row for row in rows if row["state"] in WAITING), key=itemgetter("date"))
+    if not waiting:
+        return rows
+    firsts = {row["market"]: to_day(row["date"]) for row in reversed(waiting)}
+    with desk.store.read() as connection:
+        names = {find_market(connection, name).id: name for name in firsts}
+        from_days = {market: firsts[name] for market, name in names.items()}
+        found = prices_in_force(connection, desk.settings, from_days, to_day(waiting[-1]["date"]))
+    settles = {
+        (names[market], to_date(int(day)), contract_label(int(contract))): settle
+        for market, day, contract, settle, _ in found.rows.tolist()
+    }
+    price_of = itemgetter("market", "date", "contract")
+    return [
+        row | {"settle": settles.get(price_of(row)), "listed_settle": row["settle"]}
+        if row["state"] in WAITING
+        else row
+        for row in rows
+    ]
 
 
 def recent_list_days(desk: Desk) -> list[date]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from settlewatch.monitor.export import Row, write_csv, write_json
 
-Format = Literal["json", "csv"]
+Format = Literal["json", "csv", "csv-excel"]
 
 
 def listing(rows: Iterable[Row], model: type[BaseModel], form: Format, name: str) -> Response:
@@ -17,6 +17,8 @@ def listing(rows: Iterable[Row], model: type[BaseModel], form: Format, name: str
     if form == "json":
         write_json(rows, out)
         return Response(out.getvalue(), media_type="application/json")
+    if form == "csv-excel":
+        out.write("\N{BYTE ORDER MARK}")  # without it Excel does not read the file as UTF-8
     write_csv(rows, out, list(model.model_fields))
     download = {"Content-Disposition": f'attachment; filename="settlewatch-{name}.csv"'}
     return Response(out.getvalue(), media_type="text/csv", headers=download)

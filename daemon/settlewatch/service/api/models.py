@@ -1,10 +1,8 @@
 """What the API takes and gives. Listings have the keys of the commands' `--format json`."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from fastapi import Depends
-from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
@@ -26,13 +24,6 @@ class Problem(_Answer):
         "invalid", "internal", "unavailable",
     ]  # fmt: skip
     detail: str
-
-
-# The gate does the checking. This only puts the token and the errors into the description.
-DESCRIBED: dict[str, Any] = {
-    "dependencies": [Depends(HTTPBearer(auto_error=False, scheme_name="token"))],
-    "responses": {"4XX": {"model": Problem, "description": "Refused. Nothing was recorded."}},
-}
 
 
 class Note(_Body):

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 
 from settlewatch.errors import NotFound
 from settlewatch.monitor.alerts import alert_rows
@@ -14,9 +14,10 @@ from settlewatch.monitor.overview import proposal_rows, read_overview
 from settlewatch.monitor.quotes import price_rows, revision_rows
 from settlewatch.service.api import models
 from settlewatch.service.api.listing import Format, listing
+from settlewatch.service.api.routing import api_router
 from settlewatch.service.web.visit import CurrentVisit
 
-router = APIRouter(tags=["Reading"], **models.DESCRIBED)
+router = api_router("Reading")
 
 From = Annotated[dt.date | None, Query(alias="from")]
 Limit = Annotated[int, Query(ge=1, le=10_000)]

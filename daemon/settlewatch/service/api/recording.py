@@ -5,7 +5,7 @@ import datetime as dt
 from io import StringIO
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import Body, Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -13,10 +13,11 @@ from settlewatch.monitor import decisions
 from settlewatch.monitor.checks import Unseen, Verification, verify
 from settlewatch.monitor.pushes import Push, push_prices
 from settlewatch.service.api import models
+from settlewatch.service.api.routing import api_router
 from settlewatch.service.web.visit import CurrentVisit
 from settlewatch.settings.schema import INBOX
 
-router = APIRouter(tags=["Recording"], **models.DESCRIBED)
+router = api_router("Recording")
 
 OptionalNote = Annotated[models.Note, Body(default_factory=models.Note)]
 

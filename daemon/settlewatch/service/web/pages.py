@@ -13,7 +13,12 @@ from settlewatch.monitor.board import current_board
 from settlewatch.monitor.daylist import read_list
 from settlewatch.monitor.exposures import exposure_rows
 from settlewatch.monitor.market_table import FILTERS, Order, filter_counts, find_places
-from settlewatch.monitor.overview import proposal_rows, read_overview, recent_list_days
+from settlewatch.monitor.overview import (
+    at_current_prices,
+    proposal_rows,
+    read_overview,
+    recent_list_days,
+)
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
@@ -31,7 +36,10 @@ MaybeDate = Annotated[dt.date | None, BeforeValidator(lambda text: text or None)
 def today(visit: CurrentVisit) -> Response:
     desk = visit.desk
     found, proposals = read_overview(desk), proposal_rows(desk)
-    return render(visit, "today.html", found=found, proposals=proposals, now=desk.local_now())
+    rows = at_current_prices(desk, found.day_list.items) if found.day_list else []
+    return render(
+        visit, "today.html", found=found, rows=rows, proposals=proposals, now=desk.local_now()
+    )
 
 
 @router.get("/list")
@@ -41,8 +49,10 @@ def past_list(
     found, days = read_list(visit.desk, date, overflow=overflow), recent_list_days(visit.desk)
     every = [] if found is None else found.overflow if overflow else found.items
     shown, paging = _paged(len(every), page)
+    is_newest = found is not None and found.day == days[0]
+    rows = at_current_prices(visit.desk, every[shown]) if is_newest else every[shown]
     values: dict[str, Any] = {"day_list": found, "date": date, "days": days, "overflow": overflow}
-    return render(visit, "list.html", rows=every[shown], **values, **paging)
+    return render(visit, "list.html", rows=rows, is_newest=is_newest, **values, **paging)
 
 
 @router.get("/markets")

@@ -57,6 +57,8 @@ def _describe(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):
+            return 422, "body: send it as JSON, with `Content-Type: application/json`"
         faults = error.errors()[:_MOST_FAULTS]
         return 422, "; ".join(f"{_place(fault['loc'])}: {fault['msg']}" for fault in faults)
     if isinstance(error, StoreError):

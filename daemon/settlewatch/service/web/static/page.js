@@ -30,12 +30,22 @@ function twinOf(element, page = document) {
   return element.matches("input") ? (one(`[name=${element.name}]`, place) ?? place) : place;
 }
 
-// Swap in a newer page, keeping the focus and what is half typed in the rows but `finished`.
-function show(page, finished) {
+// A price can change while it is being looked up. Its row goes on vouching for the value that was
+// first shown, so that the next action on it is refused once, with the news.
+function keepSeen(page, answered) {
+  for (const seen of all("[data-row] [name=seen]")) {
+    const twin = twinOf(seen, page);
+    if (twin?.matches("input") && placeOf(seen).id !== answered) twin.value = seen.value;
+  }
+}
+
+// Swap in a newer page. Keep the focus, and what is half typed unless it has just been recorded.
+function show(page, { answered, isRecorded } = {}) {
+  keepSeen(page, answered);
   const next = twinOf(document.activeElement, page);
   for (const field of all("main [data-records] input:not([type=hidden])")) {
     const twin = twinOf(field, page);
-    if (!twin?.matches("input") || placeOf(field).id === finished) continue;
+    if (!twin?.matches("input") || (isRecorded && placeOf(field).id === answered)) continue;
     Object.assign(twin, { value: field.value, placeholder: field.placeholder });
     Object.assign(twin.dataset, field.dataset);
   }
@@ -72,13 +82,14 @@ async function record(url, body, id, lastFocus) {
     // A refusal in another row stays in sight.
     const problem = one("#problem");
     const itsRow = problem && placeOf(problem)?.id;
-    show(page, id);
+    show(page, { answered: id, isRecorded: true });
     if (itsRow && itsRow !== id) slotIn(itsRow).append(problem);
     return tell(one("#notice", page).textContent);
   }
   one("#problem")?.remove();
+  tell("");
   const isOvertaken = status === 409 && !one("#problem form", page);
-  if (isOvertaken) show((await load(location.href)).page);
+  if (isOvertaken) show((await load(location.href)).page, { answered: id });
   showProblem(page, id, lastFocus);
 }
 
@@ -87,8 +98,13 @@ document.addEventListener("submit", (event) => {
   if (!form.matches("[data-records]")) return;
   event.preventDefault();
   if (form.ariaBusy) return;
-  form.ariaBusy = "true";
   const [place, lastFocus] = [placeOf(form), document.activeElement];
+  if (event.submitter?.value === "defer" && !form.note.value.trim()) {
+    return startNote(place, "defer");
+  }
+  // A refusal in a row that a colleague has finished has had its say.
+  one(".item:not(:has(form)) #problem")?.remove();
+  form.ariaBusy = "true";
   const body = new URLSearchParams(new FormData(form, event.submitter));
   moveOn(place);
   // One after the other, so that an older page never replaces a newer.
@@ -102,6 +118,13 @@ document.addEventListener("submit", (event) => {
 document.addEventListener("click", (event) => {
   const isOnControl = event.target.closest(":is([data-row], [data-place]) :is(a, button)");
   if (event.detail > 1 && isOnControl) event.preventDefault();
+});
+
+document.addEventListener("click", (event) => {
+  const place = event.target.matches("[data-dismisses]") && placeOf(event.target);
+  if (!place) return;
+  event.preventDefault();
+  dismiss(place);
 });
 
 document.addEventListener("input", async ({ target }) => {
@@ -131,6 +154,11 @@ function startNote(row, purpose) {
   note.focus();
 }
 
+function dismiss(row) {
+  one("#problem")?.remove();
+  row?.focus();
+}
+
 const press = (row, action) => one(`[value=${action}]`, row)?.click();
 
 // Each takes the row in hand, which is null until one has been chosen.
@@ -142,10 +170,7 @@ const KEYS = {
   d: (row) => startNote(row, "defer"),
   n: (row) => startNote(row, "note"),
   o: (row) => one("[data-opens]", row)?.click(),
-  Escape: (row) => {
-    one("#problem", row)?.remove();
-    row?.focus();
-  },
+  Escape: dismiss,
   "/": () => one("[type=search]")?.select(),
 };
 
@@ -182,8 +207,9 @@ function mayRefresh() {
 
 setInterval(async () => {
   if (!mayRefresh()) return;
+  const shown = one("main");
   const { status, page } = await load(location.href).catch(() => ({}));
   if (status === 401) location.reload();
   else if (status !== 200) tell("Settlewatch cannot be reached, so this page may be out of date.");
-  else if (mayRefresh()) show(page);
+  else if (mayRefresh() && shown.isConnected) show(page);
 }, REFRESH_MS);
