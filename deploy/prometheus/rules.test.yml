@@ -268,10 +268,32 @@ tests:
         exp_alerts:
           - exp_labels: {job: settlewatch, severity: critical, team: operators}
             exp_annotations:
-              summary: Cycles fail on 1 daemon(s), and none is running them
+              summary: 1 daemon(s) cannot finish a cycle or read the store, and no other leads
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchcyclefailing
       - {eval_time: 10m, alertname: SettlewatchCycleFailing, exp_alerts: []}
+
+  - name: Cycles succeed, but their figures cannot be served
+    interval: 1m
+    input_series:
+      - *up
+      - *unit
+      - *page
+      - series: settlewatch_leader{job="settlewatch",instance="a"}
+        values: 1x5
+      - series: settlewatch_cycle_failed{job="settlewatch",instance="a"}
+        values: 0x5
+      - series: settlewatch_store_up{job="settlewatch",instance="a"}
+        values: 0x5
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SettlewatchCycleFailing
+        exp_alerts:
+          - exp_labels: {job: settlewatch, severity: critical, team: operators}
+            exp_annotations:
+              summary: 1 daemon(s) cannot finish a cycle or read the store, and no other leads
+              page: https://desk.example/
+              runbook: docs/runbooks.md#settlewatchcyclefailing
 
   - name: A cycle hangs
     interval: 1m

@@ -56,6 +56,9 @@ groups:
             settlewatch_unit_info unless on (job, instance) settlewatch_authoritative == 0
           )
 
+      - record: instance:settlewatch_failing
+        expr: settlewatch_cycle_failed == 1 or settlewatch_store_up == 0
+
       # The page's address, for links, which is also kept while the daemon is gone.
       - record: job:settlewatch_page_info
         expr: |-
@@ -202,13 +205,13 @@ groups:
 
       - alert: SettlewatchCycleFailing
         expr: |-
-          sum by (job) (settlewatch_cycle_failed) > 0
-          unless on (job) (settlewatch_leader == 1 and settlewatch_cycle_failed == 0)
+          count by (job) (instance:settlewatch_failing)
+          unless on (job) (settlewatch_leader == 1 unless instance:settlewatch_failing)
         for: 5m
         labels: {severity: critical, team: operators}
         annotations:
           summary: >-
-            Cycles fail on {{ $value }} daemon(s), and none is running them
+            {{ $value }} daemon(s) cannot finish a cycle or read the store, and no other leads
           page: *home
           runbook: docs/runbooks.md#settlewatchcyclefailing
 
@@ -252,8 +255,8 @@ groups:
 
       - alert: SettlewatchStandbyLost
         expr: |-
-          count by (job) (up{job=~"settlewatch.*"} == 0 or settlewatch_cycle_failed == 1)
-          and on (job) (settlewatch_leader == 1 and settlewatch_cycle_failed == 0)
+          count by (job) (up{job=~"settlewatch.*"} == 0 or instance:settlewatch_failing)
+          and on (job) (settlewatch_leader == 1 unless instance:settlewatch_failing)
         for: 30m
         labels: {severity: warning, team: operators}
         annotations:

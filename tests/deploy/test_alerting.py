@@ -22,7 +22,10 @@ LAST_DAY = PRICES["date"].max()
 @pytest.fixture(scope="module")
 def chain(tmp_path_factory, postgres_server):
     folder = tmp_path_factory.mktemp("chain")
-    more = "total_residual_limit: 1000\nweb: {public_url: 'https://desk.example/prices/'}"
+    more = (
+        "total_residual_limit: 1000\nweb: {public_url: 'https://desk.example/prices/'}\n"
+        "plan: {flag_rate: 0.000001}"  # or a good price would now and then be drawn as a suspect
+    )
     configure(folder, postgres_server.new_database(), more)
     drop(folder / "inbox", "history.csv", PRICES.filter(pl.col("date") < LAST_DAY))
     with ExitStack() as stack:
