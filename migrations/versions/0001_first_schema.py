@@ -130,6 +130,7 @@ def _create_tables() -> None:
         sa.Column("spike_baseline", sa.Double()),
         sa.Column("settle", sa.Double()),
         sa.Column("residual_loss", sa.Double()),
+        sa.Column("unit_move", sa.Double()),
         sa.Column("source_id", sa.Integer()),
         sa.Column("expiry", sa.Integer()),
         sa.PrimaryKeyConstraint("series_id"),

@@ -152,3 +152,8 @@ def test_everyday_commands_do_not_load_the_slow_libraries(loaded, command):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sqlalchemy" in imported
     assert not imported & {"numba", "polars", "pandas", "scipy", "alembic", "fastapi"}
+
+
+def test_a_misspelt_position_is_pointed_out(loaded, tmp_path):
+    (tmp_path / "settlewatch.yaml").write_text("positions: {GLOD: 5}")
+    assert "GLOD (GOLD?)" in loaded("exposure", "nowhere", status=1)

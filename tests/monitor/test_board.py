@@ -105,3 +105,51 @@ def test_residual_exposure_over_its_limit_is_an_episode_that_a_check_can_close(o
     office.cycle()
     assert office.alerts() == []
     assert office.exposure("A", LAST_DATE) == office.exposure("A")
+
+
+@pytest.mark.parametrize("other", ["model: {horizon: 1}", "attack: {norm: linf, loss_norm: l1}"])
+def test_settings_that_no_cycle_has_used_yet_do_not_touch_the_figures(office, second_office, other):
+    for each in (office, second_office):
+        each.assess(simulated(["A"]))
+    before = office.exposure("A")
+    office.configure(other)
+    assert office.exposure("A") == before
+    for each in (office, second_office):
+        each.verify("A", LAST_DATE)
+    office.configure("")
+    office.assess()
+    assert office.exposure("A")["residual_exposure"] == pytest.approx(
+        second_office.exposure("A")["residual_exposure"]
+    )
+
+
+def test_a_position_in_a_market_with_no_prices_counts_as_left_out(office):
+    office.configure("positions: {A: 1, AA: 5, AB: 0}\npoint_values: {A: 1}")
+    office.assess(simulated(["A"]))
+    assert current_board(office.desk).totals.left_out == 1
+
+
+def test_pence_are_not_pounds(office):
+    (office.folder / "p.csv").write_text("market,position,point_value,currency\nA,1,1000,GBp\n")
+    office.configure("positions: p.csv\nexchange_rates: {gbp: 1.25}")
+    office.assess(simulated(["A"]))
+    assert office.exposure("A")["unknown_because"] == "no rate for GBX"
+    office.configure("positions: p.csv\nexchange_rates: {GBp: 0.0125}")
+    assert office.exposure("A")["value_per_point"] == 12.5
+
+
+def test_a_retired_market_does_not_make_the_others_look_stopped(office):
+    office.load(simulated(["A"], last_date=date(2024, 5, 1)))
+    office.assess(simulated(["B"]))
+    assert office.statuses()["A"] == "stopped"
+    office.configure("markets: {B: {retired: true}}")
+    assert office.statuses() == {"A": "stale"}
+
+
+def test_past_figures_survive_settings_that_follow_no_contract(office):
+    office.assess(simulated(["A"]))
+    office.verify("A", LAST_DATE)
+    office.configure("markets: {A: {follow: [2031-01]}}")
+    assert len(office.exposures(on=LAST_DATE)) == 1
+    office.assess()
+    assert office.exposures(on=LAST_DATE) == []

@@ -172,3 +172,12 @@ def test_a_mistaken_check_is_refused(second_office, arguments, error):
     with pytest.raises(error):
         second_office.verify(*arguments)
     assert trail(second_office) == []
+
+
+def test_without_a_contract_a_check_goes_to_the_price_that_the_forecast_uses(office):
+    rolled = date(2024, 3, 20)
+    office.assess(simulated(1, last_date=rolled))
+    assert office.verify("M000000", date(2024, 3, 12)).contract == "2024-06"
+    assert office.verify("M000000", date(2024, 1, 12)).contract == "2024-03"
+    with pytest.raises(InvalidInput, match="allow_zero"):
+        office.verify("M000000", rolled, price=0.0, insists=True)

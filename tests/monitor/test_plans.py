@@ -217,3 +217,12 @@ def test_an_item_shows_the_previous_settle_and_a_second_source(office):
         own = prices.filter(pl.col("date") <= item["date"], contract=item["contract"])["settle"]
         assert (item["settle"], item["previous_settle"]) == (own[-1], own[-2])
         assert (item["second_source"], item["second_settle"]) == ("backup", own[-1] + 1e-6)
+
+
+def test_where_nothing_is_held_only_gross_faults_are_listed(office):
+    is_nudged = (pl.col("date") == LAST_DATE) & (pl.col("contract") == "2024-06")
+    prices = simulated(["HELD", "NUDGED", "GROSS", *"ABCDEF"])
+    factor = pl.when(is_nudged & pl.col("market").is_in(["HELD", "NUDGED"])).then(1.1).otherwise(1)
+    office.configure("positions: {HELD: 1}\npoint_values: {HELD: 10}")
+    office.cycle(tenfold(prices.with_columns(pl.col("settle") * factor), ["GROSS"]))
+    assert {item["market"] for item in with_reason(office, "suspect")} == {"HELD", "GROSS"}

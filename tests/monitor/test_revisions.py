@@ -5,9 +5,12 @@ from datetime import date
 import numpy as np
 import pytest
 
+from settlewatch.feeds.files import read_file
 from settlewatch.monitor.checks import Signature
 from settlewatch.monitor.decisions import withdraw
+from settlewatch.monitor.intake import ingest
 from settlewatch.monitor.quotes import revision_rows
+from settlewatch.settings.feeds import ReadOptions
 
 DAY = date(2024, 6, 12)
 
@@ -108,3 +111,27 @@ def test_any_sequence_of_deliveries_ends_as_the_rule_says(office, seed):
             best[day] = max(best.get(day, ()), (is_final, source == "a", turn, value))
     found = {row["date"].day: row["settle"] for row in office.prices()}
     assert found == {day: ranked[-1] for day, ranked in best.items()}
+
+
+def test_two_files_of_one_name_are_each_recognised_when_loaded_again(office):
+    def load(folder, line):
+        path = office.folder / folder / "settles.csv"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"market,contract,date,settle\n{line}\n")
+        ingest(office.desk, [read_file(path, ReadOptions(), today=DAY, quoting={})])
+
+    for _ in range(2):
+        load("wednesday", f"GOLD,2024-08,{DAY},100")
+        load("other", f"OIL,2024-08,{DAY},70")
+        send(office, 101, name="fixes.csv")
+    assert [row["settle"] for row in revision_rows(office.desk, "GOLD")] == [100, 101]
+
+
+def test_a_price_with_no_contract_does_not_take_over_a_market_that_has_contracts(office):
+    office.load("GOLD,,2024-06-11,90")
+    office.assess("GOLD,2024-08,2024-06-11,99")
+    assert office.exposure("GOLD")["contract"] == "2024-08"
+    send(office, 100)
+    (reason,) = office.load(f"GOLD,,{DAY},105").skipped
+    assert "--contract" in reason
+    assert [row["settle"] for row in office.prices() if row["date"] == DAY] == [100]

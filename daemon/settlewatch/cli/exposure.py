@@ -20,6 +20,7 @@ _COLUMNS = (
     figure_column("Exposure", "exposure"),
     figure_column("Residual", "residual_exposure"),
     Column("Best check", "best_date"),
+    Column("of", "best_contract"),
     Column("Spike", "spike_active"),
 )
 

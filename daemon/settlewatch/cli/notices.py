@@ -8,19 +8,28 @@ from settlewatch.wording import counted
 if TYPE_CHECKING:
     from settlewatch.monitor.desk import Desk
 
+_MOST_NAMED = 3
+
 
 def warn_of_faults(desk: "Desk") -> None:
     from settlewatch.monitor.holdings import current_holdings
+    from settlewatch.monitor.lookup import unmatched_names
     from settlewatch.monitor.methods import waiting_markets
 
     with desk.store.read() as connection:
         waiting = len(waiting_markets(desk, connection))
-        faults = current_holdings(desk, connection).faults
+        holdings = current_holdings(desk, connection)
+        held = [key.upper() for key, each in holdings.positions.items() if any(each.values())]
+        unmatched = unmatched_names(connection, [*held, *desk.settings.markets])
+    warnings = list(holdings.faults)
     if waiting:
-        say(
-            f"Warning: the prices or settings of {counted(waiting, 'market')} have changed since"
-            " the last cycle. The daemon or `settlewatch run --once` updates the figures.",
-            err=True,
+        warnings.append(
+            f"the prices or settings of {counted(waiting, 'market')} have changed since the last"
+            " cycle. The daemon or `settlewatch run --once` updates the figures."
         )
-    for fault in faults:
-        say(f"Warning: {fault}", err=True)
+    if unmatched:
+        named, rest = ", ".join(unmatched[:_MOST_NAMED]), len(unmatched) - _MOST_NAMED
+        more = f" and {rest:,} more" if rest > 0 else ""
+        warnings.append(f"the positions or settings name markets with no prices: {named}{more}.")
+    for warning in warnings:
+        say(f"Warning: {warning}", err=True)

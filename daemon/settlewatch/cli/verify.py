@@ -20,7 +20,9 @@ def command(
     day: Annotated[date, typer.Argument(metavar="DATE", parser=parse_date, help="The trade date.")],
     contract: Annotated[
         str | None,
-        typer.Option(metavar="YYYY-MM", help="By default the one on the list, else the front one."),
+        typer.Option(
+            metavar="YYYY-MM", help="By default the one on the list, else the one in use."
+        ),
     ] = None,
     price: Annotated[
         float | None, typer.Option(metavar="P", help="The right price, if the stored one is wrong.")

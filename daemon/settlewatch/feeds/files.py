@@ -19,7 +19,8 @@ def read_file(
     path: Path, options: ReadOptions, *, today: date, quoting: Mapping[str, Quoting]
 ) -> Reading:
     """`quoting` is keyed by casefolded market name. A trade date after `today` is refused."""
-    return read_bytes(load(path), printable(path.name), options, today=today, quoting=quoting)
+    reading = read_bytes(load(path), printable(path.name), options, today=today, quoting=quoting)
+    return replace(reading, path=printable(str(path.resolve())))
 
 
 def read_bytes(

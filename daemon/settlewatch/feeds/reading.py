@@ -32,6 +32,8 @@ class Reading:
     prices: pl.DataFrame
     skipped: dict[str, int]
     columns: dict[str, str]
+    path: str | None = None
+    """Tells apart two files of one name."""
 
 
 @dataclass(frozen=True)

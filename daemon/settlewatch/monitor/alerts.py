@@ -8,6 +8,7 @@ from settlewatch.days import to_date, to_day
 from settlewatch.monitor.board import Board, current_board
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.episodes import SPIKE
+from settlewatch.monitor.lookup import find_series_market
 from settlewatch.monitor.roster import series_name
 from settlewatch.store import episodes
 from settlewatch.store.database import raise_version
@@ -46,12 +47,14 @@ def alert_rows(
 ) -> list[dict[str, Any]]:
     """Newest first: the episodes that alert now, or all."""
     board = current_board(desk)
-    ids = None if name is None else set(board.ids[board.find(name)].tolist())
-    if history:
-        with desk.store.read() as connection:
+    with desk.store.read() as connection:
+        if name is not None:
+            find_series_market(connection, name)
+        ids = None if name is None else set(board.ids[board.find(name)].tolist())
+        if history:
             found = episodes.episode_history(connection, ids)
-    else:
-        found = [row for row in board.alerting if ids is None or row.series_id in ids]
+        else:
+            found = [row for row in board.alerting if ids is None or row.series_id in ids]
     rows = [_row(board, episode) for episode in found]
     rows = [row for row in rows if history or row["state"] in ("open", "missed")]
     rows.sort(key=lambda row: (-row["opened"].toordinal(), row["series"] or ""))

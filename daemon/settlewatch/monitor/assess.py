@@ -153,7 +153,8 @@ def _save(
 
     owners = np.repeat(ids, np.diff(outcome.offsets))
     starts = dict(zip(ids.tolist(), outcome.from_days.tolist(), strict=True))
-    figures.replace_assessments(connection, starts, owners, outcome.figures)
+    figures.drop_assessments(connection, starts)
+    figures.add_assessments(connection, owners, outcome.figures)
 
     # A market that starts afresh may follow other contracts than before.
     afresh = [market for market, day in from_days.items() if day == FIRST_DAY]
@@ -194,6 +195,8 @@ def _record_failure(desk: Desk, market: Market, error: Exception) -> None:
             return
         stored = markets.series_of(connection, [market.id])
         ids = _series_ids(connection, stored, np.array([market.id]), np.array([FRONT]))
+        everything = dict.fromkeys(stored["id"].astype(np.int64).tolist(), FIRST_DAY)
+        figures.drop_assessments(connection, everything)
         row = records_of(series_id=ids, day=market.last_day or 0, contract=0, status=FAILED)
         figures.replace_latest(connection, stored["id"].astype(np.int64).tolist(), row, [], [])
         markets.mark_assessed(connection, [market.id], method_digests(desk).of(market), reason)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -44,7 +44,7 @@ class Totals:
     residual_exposure: float | None
     counted: int
     left_out: int
-    """Markets that are watched but in neither sum, since their status or money rules them out."""
+    """Markets in neither sum: their status or money rules them out, or they have no prices."""
 
 
 @dataclass(frozen=True)
@@ -93,10 +93,10 @@ class Board:
     def status_codes(self) -> Indexes:
         """Numbers, since comparing thousands of strings would slow every page."""
         stored, day = self.figures["status"], self.figures["day"]
-        needed = self._by_market(lambda own, _: self._needed_day(own))
+        needed = self._by_market(self._needed_day)
         return np.select(
             [
-                self._by_market(lambda own, _: own.retired) > 0,
+                self._by_market(lambda own: own.retired) > 0,
                 have_expired(self.figures, self.newest_day),
                 sessions_between(day, self.newest_day) > STOPPED_AFTER_SESSIONS,
                 stored == FAILED,
@@ -134,6 +134,14 @@ class Board:
         return self.has_status("ok", "stale") & ~np.isnan(self.exposure)
 
     @cached_property
+    def is_held(self) -> Flags:
+        """It has a position other than zero, or no positions are set at all."""
+        held = np.asarray(self.holdings.is_equal_risk | (self.value_per_point > 0))
+        for at in np.flatnonzero(~held & np.isnan(self.value_per_point)).tolist():
+            held[at] = self.holdings.position(self.keys[at], self.follows[at]) > 0
+        return held
+
+    @cached_property
     def value_per_point(self) -> Floats:
         if self.holdings.is_equal_risk:
             mean_move = self.figures["mean_move"]
@@ -142,7 +150,7 @@ class Board:
 
     def move(self, loss: Floats) -> Floats:
         """The shift of the forecast, in price units, that each series' loss stands for."""
-        return np.sqrt(loss) * self._move_per_root_loss
+        return np.asarray(np.sqrt(loss) * self.figures["unit_move"])
 
     @cached_property
     def exposure(self) -> Floats:
@@ -154,7 +162,7 @@ class Board:
 
     @cached_property
     def residual_limit(self) -> Floats:
-        return self._by_market(lambda own, _: own.residual_limit or math.nan)
+        return self._by_market(lambda own: own.residual_limit or math.nan)
 
     @cached_property
     def spike_ratio(self) -> Floats:
@@ -188,7 +196,14 @@ class Board:
             float(values[self.is_counted].sum()) if counted else None
             for values in (self.exposure, self.residual_exposure)
         )
-        return Totals(exposure, residual, counted, int(self.is_watched.sum()) - counted)
+        left_out = int(self.is_watched.sum()) - counted + len(self.unpriced_positions)
+        return Totals(exposure, residual, counted, left_out)
+
+    @cached_property
+    def unpriced_positions(self) -> list[str]:
+        """The markets that are held but have no figures at all, as when a name is misspelt."""
+        held = self.holdings.positions
+        return [key for key in held if key not in self.roster.places and any(held[key].values())]
 
     def place_of(self, series_id: int) -> int | None:
         at = int(np.searchsorted(self.ids, series_id))
@@ -212,22 +227,14 @@ class Board:
         past: dict[str, Any] = {"newest_day": newest_day, "needed_days": {}, "alerting": ()}
         return replace(self, figures=figures, roster=roster, **past)
 
-    @cached_property
-    def _move_per_root_loss(self) -> Floats:
-        def factor(_: MarketSettings, key: str) -> float:
-            method = self.settings.method(key)
-            return method.threat.move(1.0, method.model.horizon)
-
-        return self._by_market(factor)
-
     def _needed_day(self, own: MarketSettings) -> float:
         return self.needed_days.get(Timetable.of(own, self.settings), -math.inf)
 
-    def _by_market(self, setting: Any) -> Floats:
-        """`setting(market's settings, its key)` for each row, asked once for all the usual ones."""
-        values = np.full(len(self), float(setting(self.settings.other_markets, "")))
+    def _by_market(self, setting: Callable[[MarketSettings], float]) -> Floats:
+        """A setting for each row, looked up once for all the markets with none of their own."""
+        values = np.full(len(self), float(setting(self.settings.other_markets)))
         for at, key in self.roster.named_rows:
-            values[at] = setting(self.settings.named_markets[key], key)
+            values[at] = setting(self.settings.named_markets[key])
         return values
 
 
@@ -305,7 +312,7 @@ def _load(
         holdings,
         version,
         *rows,
-        stored_figures.newest_day(connection) or 0,
+        stored_figures.newest_day(connection, desk.settings.retired_markets) or 0,
         needed_days,
         stored_figures.market_errors(connection),
         episodes.alerting_episodes(connection, desk.clock()),

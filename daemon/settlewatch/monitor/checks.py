@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import Enum
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection
@@ -16,6 +17,7 @@ from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_market
 from settlewatch.monitor.quotes import Quote, known, previous_settle, quotes_on
 from settlewatch.monitor.refresh import count_confirmation, reassess, reopen_from
+from settlewatch.series.records import unpack_window
 from settlewatch.store import checks, figures, plans, prices
 from settlewatch.store.database import raise_version
 from settlewatch.store.markets import AnyRow, Market
@@ -55,7 +57,7 @@ class Verification:
     market: str
     date: date
     contract: str | None = None
-    """By default the one on the list for that date, else the front contract."""
+    """By default the one on the list for that date, else the one that the forecast uses."""
     price: float | None = None
     seen: float | Unseen | None = Unseen.PRICE
     """The value that the analyst had in front of them; None for a missing settle."""
@@ -110,6 +112,8 @@ def verify(desk: Desk, word: Verification, signature: Signature) -> Verdict:
         raise InvalidInput(f"a price is a number of at most {LARGEST_PRICE:.0e}, not {word.price}")
     with desk.store.write() as connection:
         market = find_market(connection, word.market)
+        if word.price == 0 and not desk.settings.market(market.key).allow_zero:
+            raise InvalidInput(f"zero is not a price in {market.name} unless allow_zero is set")
         quote = _chosen_quote(desk, connection, market, word)
         verdict = _record(desk, connection, market, quote, word, signature)
     if verdict.action == "corrected" or quote.is_corrected:
@@ -131,7 +135,7 @@ def put_in_force(desk: Desk, connection: Connection, check: AnyRow) -> None:
     if check.corrects or check.settle != check.vendor_settle:
         reopen_from(connection, check.market_id, check.day)
     else:
-        count_confirmation(connection, desk.settings, check)
+        count_confirmation(desk, connection, check)
 
 
 def write_audit(
@@ -166,7 +170,7 @@ def _chosen_quote(desk: Desk, connection: Connection, market: Market, word: Veri
         choices = " and ".join(str(contract_label(code)) for code in sorted(listed))
         raise InvalidInput(f"{choices} are both on the list for {word.date}: name the contract")
     else:
-        contract = next(iter(listed or quotes), NO_CONTRACT)
+        contract = next(iter(listed or _in_use(connection, market, day) or quotes), NO_CONTRACT)
     if contract in quotes:
         return quotes[contract]
     # A missing settle can be supplied, but a mistyped date must not add a day to the history.
@@ -182,6 +186,16 @@ def _chosen_quote(desk: Desk, connection: Connection, market: Market, word: Veri
     raise NotFound(
         f"{name} has no price on {word.date}" + (f"; there is {others}" if others else "")
     )
+
+
+def _in_use(connection: Connection, market: Market, day: int) -> list[int]:
+    """The contracts whose price of this day is in a window, with any best check first."""
+    newest = figures.read_latest(connection, [market.id])
+    newest = newest[newest["day"] == newest["day"].max(initial=-math.inf)]
+    windows = figures.read_windows(connection, newest["series_id"].astype(int)).values()
+    used = [w["contract"][w["day"] == day].tolist() for w in map(unpack_window, windows)]
+    best = newest["best_contract"][newest["best_day"] == day].astype(int).tolist()
+    return best * (len(newest) == 1) + sorted(chain(*used))
 
 
 def _listed_item(connection: Connection, market: Market, word: Verification) -> AnyRow:

@@ -125,6 +125,7 @@ def _latest(
         **{name: newest[name] for name in FIGURES.names or ()},
         settle=layout.panel.settle[rows],
         residual_loss=newest["loss"],
+        unit_move=method.threat.move(1.0, method.model.horizon),
         source_id=_feeds(recent, keys),
         expiry=np.where(expiry == UNKNOWN_EXPIRY, np.nan, expiry),
     )

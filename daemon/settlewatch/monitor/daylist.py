@@ -91,8 +91,9 @@ def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -
     place, window = board.place_of(series_id), unpack_window(data)[0]
     if place is None or not board.is_counted[place]:
         return 0.0
-    threat, horizon = board.settings.method(board.keys[place]).threat, window["shape"][0]
-    if threat.horizon_weights and len(threat.horizon_weights) != horizon:
+    method = board.settings.method(board.keys[place])
+    threat, horizon = method.threat, method.model.horizon
+    if window["shape"][0] != horizon:  # made under other settings, and about to be redone
         return 0.0
     listed = [(window["day"] == i.day) & (window["contract"] == i.contract) for i in waiting]
     verified = window["verified"] | np.any(listed, axis=0)

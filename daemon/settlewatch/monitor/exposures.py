@@ -109,7 +109,7 @@ def _past(
     owners = np.searchsorted(board.ids, stored["series_id"])
     names = board.figures.dtype.names or ()
     rows = np.full(len(stored) * len(names), np.nan).view(record_type(*names))
-    for name in ("series_id", "market_id", "follows", "last_day", "expiry"):
+    for name in ("series_id", "market_id", "follows", "last_day", "expiry", "unit_move"):
         rows[name] = board.figures[name][owners]
     for name in FIGURES.names or ():
         rows[name] = stored[name]
@@ -139,6 +139,8 @@ def _rebuild(
 
     layout = read_layout(connection, desk.settings, [market], until=int(rows["day"][places].max()))
     track, method = layout.track, desk.settings.method(market.key)
+    if not len(track.day):  # the settings no longer follow any of its contracts
+        return
     follows = np.repeat(track.follows, track.lengths)
     keys = price_keys(0, track.day, follows)
     order = np.argsort(keys)

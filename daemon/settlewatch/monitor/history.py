@@ -18,6 +18,7 @@ from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Codes, Flags, Floats
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
+from settlewatch.wording import counted
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,8 @@ def series_window(desk: Desk, name: str, on: date | None = None) -> SeriesWindow
     follows, entry = int(track.follows[series]), track.offsets[series + 1 : series + 2] - 1
     if track.lengths[series] < width:
         raise TooLittleEvidence(
-            f"{name} has {track.lengths[series]} trade dates up to {to_date(track.day[entry[0]])},"
-            f" and a window needs {width}"
+            f"{name} has {counted(track.lengths[series], 'trade date')} up to"
+            f" {to_date(track.day[entry[0]])}, and a window needs {width}"
         )
     windows = build_windows(panel, track, entry, width)
     rows = windows.rows[0, : windows.splice.columns[0]]

@@ -15,6 +15,7 @@ from settlewatch.errors import FeedError
 from settlewatch.monitor.desk import Desk
 from settlewatch.series.panel import FRONT
 from settlewatch.settings.schema import Settings
+from settlewatch.settings.values import currency_code
 from settlewatch.store import sources
 from settlewatch.store.database import raise_version
 
@@ -53,17 +54,17 @@ class Holdings:
     def value_per_point(self, key: str, follows: int) -> float:
         """NaN where anything is missing."""
         point_value = self.point_values.get(key, math.nan)
-        return self._position(key, follows) * point_value * self._rate(key)
+        return self.position(key, follows) * point_value * self._rate(key)
 
     def missing(self, key: str, follows: int) -> str | None:
         """Why the money is unknown."""
-        if math.isnan(self._position(key, follows)):
+        if math.isnan(self.position(key, follows)):
             return "no position"
         if key not in self.point_values:
             return "no point value"
         return f"no rate for {self.currencies[key]}" if math.isnan(self._rate(key)) else None
 
-    def _position(self, key: str, follows: int) -> float:
+    def position(self, key: str, follows: int) -> float:
         held = self.positions.get(key)
         if held is None:
             return math.nan
@@ -188,4 +189,4 @@ def _add(
     if point_value is not None:
         holdings.point_values[key] = point_value
     if currency is not None:
-        holdings.currencies[key] = currency.upper()
+        holdings.currencies[key] = currency_code(currency)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from sqlalchemy import Connection
 
+from settlewatch.contracts import NO_CONTRACT
 from settlewatch.feeds.reading import Reading
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.force import origins
@@ -26,10 +27,11 @@ from settlewatch.store.bulk import Records, records_of
 from settlewatch.store.database import raise_version
 from settlewatch.store.markets import Market
 
-_NEW, _UNCHANGED, _REVISED, _LATE, _OUTDATED = range(5)
+_NEW, _UNCHANGED, _REVISED, _LATE, _OUTDATED, _UNNAMED = _FATES = range(6)
 _SKIPPED = {
     _LATE: "preliminary, and the final settle is already here",
     _OUTDATED: "loaded from this file before, and revised since",
+    _UNNAMED: "no contract, where that day's prices have one (name it with --contract)",
 }
 
 
@@ -82,12 +84,17 @@ def take_in(
 
     arrivals = _sorted(table, lengths)
     replayed = _deliver(connection, source_id, readings, arrivals, now)
-    fate, is_stored = _compare(connection, source_id, arrivals, replayed, list(known.values()))
+    stored = _overlapping(connection, arrivals.rows, list(known.values()))
+    fate, is_stored = _compare(arrivals, replayed, *_said_before(connection, source_id, stored))
+    is_unnamed = _lack_contract(arrivals.rows, stored) & (fate == _NEW)
+    fate[is_unnamed], is_stored[is_unnamed] = _UNNAMED, False
     _store(connection, arrivals.rows if is_stored.all() else arrivals.rows[is_stored])
     fresh = table.filter(np.repeat(~replayed, lengths)) if replayed.any() else table
     _learn_expiries(connection, fresh)
 
-    counts = np.bincount(arrivals.reading * 5 + fate, minlength=5 * len(readings)).reshape(-1, 5)
+    kinds = len(_FATES)
+    counts = np.bincount(arrivals.reading * kinds + fate, minlength=kinds * len(readings))
+    counts = counts.reshape(-1, kinds)
     return [_receipt(*pair) for pair in zip(readings, counts.tolist(), strict=True)]
 
 
@@ -119,18 +126,17 @@ def _deliver(
 
     Loading an old file again must not undo the revisions that came after it.
     """
-    held = prices.last_digests(connection, source_id, {reading.name for reading in readings})
+    names = [reading.path or reading.name for reading in readings]
+    held = prices.last_digests(connection, source_id, set(names))
     replayed = np.zeros(len(readings), np.bool_)
     digests = _digests(arrivals, len(readings))
-    for at, reading in enumerate(readings):
-        replayed[at] = held.get(reading.name) == digests[at]
-        held[reading.name] = digests[at]
+    for at, name in enumerate(names):
+        replayed[at], held[name] = held.get(name) == digests[at], digests[at]
 
     part = arrivals.reading * 2 + arrivals.final
     is_new = (np.bincount(part, minlength=2 * len(readings)) > 0) & np.repeat(~replayed, 2)
     files = [
-        (readings[at // 2].name, digests[at // 2], bool(at % 2))
-        for at in np.flatnonzero(is_new).tolist()
+        (names[at // 2], digests[at // 2], bool(at % 2)) for at in np.flatnonzero(is_new).tolist()
     ]
     first = prices.add_deliveries(connection, source_id, files, now)
     arrivals.rows["delivery_id"] = (first - 1 + np.cumsum(is_new))[part]
@@ -150,15 +156,10 @@ def _digests(arrivals: _Arrivals, count: int) -> list[str]:
 
 
 def _compare(
-    connection: Connection,
-    source_id: int,
-    arrivals: _Arrivals,
-    replayed: Flags,
-    known: Sequence[Market],
+    arrivals: _Arrivals, replayed: Flags, old: Records, old_final: Flags
 ) -> tuple[Indexes, Flags]:
     """What becomes of each arriving row, and whether it has to be stored."""
     count = len(arrivals.keys)
-    old, old_final = _said_before(connection, source_id, arrivals.rows, known)
     if not len(old) and not same_as_previous(arrivals.keys).any():
         return np.full(count, _NEW), np.ones(count, np.bool_)
 
@@ -194,17 +195,29 @@ def _last_before(flags: Flags) -> Indexes:
     return np.maximum.accumulate(np.concatenate(([-1], marked[:-1])))
 
 
-def _said_before(
-    connection: Connection, source_id: int, rows: Records, known: Sequence[Market]
-) -> tuple[Records, Flags]:
-    """This source's stored values from each market's first arriving day on, oldest first."""
+def _overlapping(connection: Connection, rows: Records, known: Sequence[Market]) -> Records:
+    """The stored values from each market's first arriving day on."""
     last_days = {market.id: market.last_day for market in known}
     overlapping = {
         market: day
         for market, day in _by_market(rows, ~same_as_previous(rows["market_id"])).items()
         if (last := last_days[market]) is not None and day <= last
     }
-    old = prices.read_prices(connection, overlapping, int(rows["day"].max(initial=0)))
+    return prices.read_prices(connection, overlapping, int(rows["day"].max(initial=0)))
+
+
+def _lack_contract(rows: Records, stored: Records) -> Flags:
+    """Rows with no contract would neither revise nor join a day's prices that have one."""
+    lacks: Flags = rows["contract"] == NO_CONTRACT
+    if lacks.any():
+        named = stored[stored["contract"] != NO_CONTRACT]
+        days = price_keys(named["market_id"], named["day"], NO_CONTRACT)
+        lacks[lacks] = np.isin(keys_of(rows[lacks]), days)
+    return lacks
+
+
+def _said_before(connection: Connection, source_id: int, old: Records) -> tuple[Records, Flags]:
+    """This source's share of the stored values, oldest first, and whether each is final."""
     source, final = origins(connection, old)
     own = np.flatnonzero(source == source_id)
     own = own[np.argsort(old["delivery_id"][own], kind="stable")]

@@ -13,7 +13,7 @@ from settlewatch.monitor.force import source_names
 from settlewatch.monitor.keys import locate
 from settlewatch.monitor.quotes import known
 from settlewatch.planning.book import Book, Loader, Price, Stack
-from settlewatch.planning.screening.records import CANDIDATE, Kind
+from settlewatch.planning.screening.records import CANDIDATE, CERTAIN, Kind
 from settlewatch.planning.screening.selection import select
 from settlewatch.series.panel import Indexes
 from settlewatch.series.records import unpack_window
@@ -102,6 +102,8 @@ def _unanswered(connection: Connection, board: Board, band: Band) -> tuple[Recor
     places, found = locate(board.ids, np.repeat(np.fromiter(stored, np.int64), counts))
     # Repeats count towards a stale feed whatever their score.
     matters = (candidates["score"] > band.start) | (candidates["kind"] == Kind.STALE)
+    # Where nothing is held, only a gross fault is worth one of the day's few checks.
+    matters &= (candidates["score"] >= CERTAIN) | board.is_held[places]
     kept = np.flatnonzero(found & board.is_live[places] & matters)
     candidates, places = candidates[kept], places[kept]
     candidates["series"] = places

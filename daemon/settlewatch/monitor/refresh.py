@@ -4,24 +4,28 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.methods import method_digests
 from settlewatch.monitor.quotes import known
 from settlewatch.series.records import after_checks, unpack_window
-from settlewatch.settings.schema import Settings
 from settlewatch.store import figures, markets
 from settlewatch.store.markets import AnyRow
 
 
-def count_confirmation(connection: Connection, settings: Settings, check: AnyRow) -> None:
+def count_confirmation(desk: Desk, connection: Connection, check: AnyRow) -> None:
     """A confirmation changes no price, so the stored sensitivities still hold."""
-    markets.raise_revision(connection, check.market_id)
-    method = settings.method(check.market)
+    (market,) = markets.markets_by_id(connection, [check.market_id])
+    if market.method != method_digests(desk).of(market):
+        # They were made under other settings, which only the daemon may still have.
+        reopen_from(connection, market.id, check.day)
+        return
+    markets.raise_revision(connection, market.id)
+    method = desk.settings.method(market.key)
     ids = markets.series_of(connection, [check.market_id])["id"].astype(np.int64)
     for series_id, data in figures.read_windows(connection, ids).items():
         window = unpack_window(data).copy()
         is_it = (window["day"] == check.day) & (window["contract"] == check.contract)
         is_it &= window["settle"] == check.settle
-        # Under other settings the window is about to be redone anyway.
-        if is_it.any() and window["shape"][0, 0] == method.model.horizon:
+        if is_it.any():
             window["verified"] |= is_it
             left = {
                 name: known(value[0]) for name, value in after_checks(window, method.threat).items()

@@ -103,7 +103,8 @@ def _front_row(
     day: Codes, contract: Codes, expiry: Codes, begin: int, end: int, held: int, roll_days: int
 ) -> int:
     """The front contract's row on one date, or -1 where the one `held` so far misses the day."""
-    row = begin
+    # A price with no contract sorts first, but is used only where there is no other.
+    row = begin + (contract[begin] == NO_CONTRACT and end - begin > 1)
     while row < end - 1 and _is_rolled(contract[row], expiry[row], day[row], roll_days):
         row += 1
     is_gap = (

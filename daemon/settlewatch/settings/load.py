@@ -144,5 +144,6 @@ def _report(document: Document) -> str:
         for key, text in document.problems
     )
     return "\n".join(
-        f"{document.path}:{line}: {key or 'the file'}: {text}" for line, key, text in located
+        ": ".join(filter(None, (f"{document.path}:{line}", key, text)))
+        for line, key, text in located
     )

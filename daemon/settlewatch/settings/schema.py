@@ -108,7 +108,9 @@ class Settings(Section):
             try:
                 check(method.model, method.threat)
             except InvalidInput as error:
-                raise ValueError(f"markets.{name}: {error}" if name else str(error)) from None
+                raise ValueError(
+                    f"markets.{name}: {error}" if name else f"model and attack: {error}"
+                ) from None
         return self
 
     @cached_property
@@ -121,6 +123,10 @@ class Settings(Section):
     def named_markets(self) -> dict[str, MarketSettings]:
         """The markets with settings of their own, by case-folded name."""
         return {name.casefold(): market for name, market in self.markets.items()}
+
+    @cached_property
+    def retired_markets(self) -> list[str]:
+        return [key for key, market in self.named_markets.items() if market.retired]
 
     @cached_property
     def other_markets(self) -> MarketSettings:

@@ -6,7 +6,7 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from settlewatch.contracts import contract_code, contract_label
 
@@ -52,11 +52,14 @@ def _address(address: str) -> str:
     return address
 
 
+def currency_code(text: str) -> str:
+    """In capitals. Vendors write pence as GBp and cents as USd, which become GBX and USX."""
+    return re.sub(r"^([A-Z]{2})[a-z]$", r"\1X", text.strip()).upper()
+
+
 ClockTime = Annotated[time, BeforeValidator(_padded), AfterValidator(_local)]
 ZoneName = Annotated[str, AfterValidator(_known_zone)]
 Cron = Annotated[str, AfterValidator(_cron)]
 Address = Annotated[str, AfterValidator(_address)]
 Contract = Annotated[str, AfterValidator(lambda label: contract_label(contract_code(label)))]
-Currency = Annotated[
-    str, StringConstraints(strip_whitespace=True, to_upper=True, pattern=r"^\s*[A-Za-z]{3,5}\s*$")
-]
+Currency = Annotated[str, Field(pattern=r"^\s*[A-Za-z]{3,5}\s*$"), AfterValidator(currency_code)]

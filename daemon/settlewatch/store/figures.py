@@ -22,12 +22,13 @@ from settlewatch.store.tables import (
 )
 
 
-def replace_assessments(
-    connection: Connection, from_days: Mapping[int, int], series_ids: Any, rows: Records
-) -> None:
-    """Drop each series' assessments from its own day on, and add `rows` with their series."""
+def drop_assessments(connection: Connection, from_days: Mapping[int, int]) -> None:
+    """Each series' from its own day on."""
     for span in spans_of(connection, assessments, from_days):
         connection.execute(delete(assessments).where(span))
+
+
+def add_assessments(connection: Connection, series_ids: Any, rows: Records) -> None:
     insert_by_period(connection, assessments, rows, series_id=series_ids)
 
 
@@ -68,9 +69,15 @@ def read_latest(connection: Connection, market_ids: Iterable[int] | None = None)
     return read_records(connection, query)
 
 
-def newest_day(connection: Connection) -> int | None:
-    """The newest trade date that has been assessed."""
-    day: int | None = connection.execute(select(func.max(latest.c.day))).scalar()
+def newest_day(connection: Connection, except_in: Sequence[str] = ()) -> int | None:
+    """The newest trade date that has been assessed, less the markets with these keys."""
+    query = select(func.max(latest.c.day))
+    if except_in:
+        left_out = (
+            select(series.c.id).join(markets).where(among(connection, markets.c.key, except_in))
+        )
+        query = query.where(latest.c.series_id.not_in(left_out))
+    day: int | None = connection.execute(query).scalar()
     return day
 
 

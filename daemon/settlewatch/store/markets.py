@@ -37,6 +37,11 @@ def find_markets(connection: Connection, names: Iterable[str]) -> dict[str, Mark
     return {market.key: market for market in map(Market._make, rows)}
 
 
+def known_keys(connection: Connection, keys: Iterable[str]) -> set[str]:
+    query = select(markets.c.key).where(among(connection, markets.c.key, keys))
+    return set(connection.execute(query).scalars())
+
+
 def all_markets(connection: Connection) -> list[Market]:
     return list(map(Market._make, connection.execute(select(markets).order_by(markets.c.id))))
 

@@ -172,6 +172,7 @@ latest = Table(
     *_required(Integer, "day"),
     *_figures(),
     *_optional(Double, "settle", "residual_loss"),
+    *_optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
     *_optional(Integer, "source_id", "expiry"),
 )
 
