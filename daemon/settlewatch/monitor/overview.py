@@ -16,7 +16,6 @@ from settlewatch.monitor.board import Board, read_board
 from settlewatch.monitor.daylist import DayList, residual_once_done, stored_list
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.force import prices_in_force
-from settlewatch.monitor.lookup import find_market
 from settlewatch.monitor.pipeline import Pipeline, read_pipeline
 from settlewatch.store import checks, markets, plans
 
@@ -80,7 +79,8 @@ def at_current_prices(desk: Desk, rows: list[dict[str, Any]]) -> list[dict[str, 
         return rows
     firsts = {row["market"]: to_day(row["date"]) for row in reversed(waiting)}
     with desk.store.read() as connection:
-        names = {find_market(connection, name).id: name for name in firsts}
+        known = markets.find_markets(connection, firsts).values()
+        names = {market.id: market.name for market in known}
         from_days = {market: firsts[name] for market, name in names.items()}
         found = prices_in_force(connection, desk.settings, from_days, to_day(waiting[-1]["date"]))
     settles = {

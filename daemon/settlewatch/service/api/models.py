@@ -40,7 +40,7 @@ class Check(Note):
     market: str
     date: dt.date
     contract: str | None = None
-    """By default the one on the list for that date, else the front contract."""
+    """By default the one on the list for that date, else the one that the forecast uses."""
     price: Number | None = None
     """The right price. Without one, the price in force is confirmed."""
     seen: Number | None = None
