@@ -1,5 +1,6 @@
 """Many cycles beside scrapes, pages and checks. SETTLEWATCH_FULL_TESTS=1 makes it 2,000."""
 
+import functools
 import gc
 import json
 import statistics
@@ -63,9 +64,18 @@ def measure(collects):
         "threads": process.num_threads(),
     }
     if collects:
+        empty_bounded_caches()
         gc.collect()
         sample["objects"] = sys.getallocatedblocks()
     return sample
+
+
+def empty_bounded_caches():
+    """The file reader remembers the dates that it has parsed, up to a limit, which is no leak."""
+    kind = type(functools.lru_cache(len))
+    for each in gc.get_objects():
+        if type(each) is kind and each.cache_info().maxsize is not None:
+            each.cache_clear()
 
 
 def test_memory_and_open_files_stay_flat(tmp_path, database):
