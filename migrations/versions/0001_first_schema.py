@@ -292,6 +292,7 @@ def _create_tables() -> None:
         sa.Column("source", sa.Text()),
         sa.Column("second_source", sa.Text()),
         sa.Column("done_by", sa.Text()),
+        sa.Column("approved_by", sa.Text()),
         sa.Column("note", sa.Text()),
         sa.Column("done_at", MOMENT),
         sa.ForeignKeyConstraint(["market_id"], ["markets.id"]),

@@ -1,5 +1,7 @@
 """What analysts record, and what they are kept from recording."""
 
+import csv
+import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
@@ -9,6 +11,7 @@ from settlewatch.errors import Conflict, InvalidInput, NeedsConfirmation, NotFou
 from settlewatch.monitor.audit import audit_rows
 from settlewatch.monitor.checks import Signature
 from settlewatch.monitor.decisions import approve, defer, reject, sign_off, withdraw
+from settlewatch.monitor.export import write_csv
 from tests.desks import LAST_DATE, changed, simulated
 
 
@@ -127,6 +130,7 @@ def test_with_second_approval_a_correction_waits_for_someone_else(office, item):
         "corrected",
     )
     assert trail(office) == [("ana", "proposed"), ("bo", "approved")]
+    assert [row["approved_by"] for row in office.items() if row["done_by"]] == ["bo"]
 
 
 def test_a_rejected_or_withdrawn_check_puts_its_item_back(office, item):
@@ -181,3 +185,26 @@ def test_without_a_contract_a_check_goes_to_the_price_that_the_forecast_uses(off
     assert office.verify("M000000", date(2024, 1, 12)).contract == "2024-03"
     with pytest.raises(InvalidInput, match="allow_zero"):
         office.verify("M000000", rolled, price=0.0, insists=True)
+
+
+def test_a_list_is_not_signed_off_while_a_correction_waits(office, item):
+    office.configure("checks: {second_approval: true}")
+    for each in office.items():
+        office.check(each, price=each["settle"] * 1.001 if each["id"] == item["id"] else None)
+    with pytest.raises(Conflict, match="approval"):
+        sign_off(office.desk, None, Signature("ana"))
+
+
+def test_a_deferred_item_follows_a_revision(office, item):
+    defer(office.desk, item["id"], Signature("ana", "later"))
+    office.cycle(f"{item['market']},{item['contract']},{item['date']},{item['settle'] + 1}")
+    (now,) = [row for row in office.items() if row["id"] == item["id"]]
+    assert (now["state"], now["settle"]) == ("deferred", item["settle"] + 1)
+
+
+@pytest.mark.parametrize("note", ["=1+1", " @SUM(A1)", "a\r=1+1", "a\r\n-2", 'x","=1'])
+def test_no_note_becomes_a_formula_in_an_export(note):
+    out = io.StringIO()
+    write_csv([{"note": note, "value": -2.5}], out)
+    _, (text, value) = csv.reader(out.getvalue().splitlines(keepends=True))
+    assert (text.lstrip()[0] in "=@+-", value) == (False, "-2.5")

@@ -194,7 +194,7 @@ def _in_use(connection: Connection, market: Market, day: int) -> list[int]:
     newest = newest[newest["day"] == newest["day"].max(initial=-math.inf)]
     windows = figures.read_windows(connection, newest["series_id"].astype(int)).values()
     used = [w["contract"][w["day"] == day].tolist() for w in map(unpack_window, windows)]
-    best = newest["best_contract"][newest["best_day"] == day].astype(int).tolist()
+    best: list[int] = newest["best_contract"][newest["best_day"] == day].astype(int).tolist()
     return best * (len(newest) == 1) + sorted(chain(*used))
 
 

@@ -139,6 +139,7 @@ def _row(desk: Desk, plan: AnyRow, item: AnyRow, check: AnyRow | None) -> dict[s
         "check_id": check and check.id,
         "checked_settle": check and check.settle,
         "done_by": item.done_by,
+        "approved_by": item.approved_by,
         "done_at": item.done_at and item.done_at.astimezone(zone),
         "note": item.note,
         "signed_by": plan.signed_by,

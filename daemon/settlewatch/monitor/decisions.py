@@ -1,5 +1,6 @@
 """What else an analyst can record: approving, rejecting, withdrawing, deferring and signing off."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import date
 
@@ -37,6 +38,8 @@ def approve(desk: Desk, check_id: int, signature: Signature) -> Verdict:
             )
         verdict = _decide(desk, connection, check, "active", "approved", signature)
         put_in_force(desk, connection, check)
+        if check.item_id is not None:
+            plans.change_item(connection, check.item_id, approved_by=signature.by)
     reassess(desk, check.market_id)
     return verdict
 
@@ -102,7 +105,10 @@ def sign_off(desk: Desk, day: date | None, signature: Signature) -> date:
             raise NotFound(f"there is no list for {day}" if day else "no list has been issued yet")
         if plan.signed_by and not signature.is_by(plan.signed_by):
             raise Conflict(f"{plan.signed_by} has signed this list off already.")
-        if waiting := sum(i.state == items.OPEN for i in plans.items_of(connection, plan.day)):
+        states = Counter(item.state for item in plans.items_of(connection, plan.day))
+        if states["proposed"]:
+            raise Conflict("A correction on the list still waits for approval.")
+        if waiting := states[items.OPEN]:
             raise Conflict(f"The list still has {waiting} open. Check or defer each first.")
         if not plan.signed_by:
             plans.change_plan(connection, plan.day, signed_by=signature.by, signed_at=desk.clock())

@@ -167,7 +167,7 @@ def _store(
     unfinished = [
         price
         for price, entry in entries.items()
-        if entry["state"] == items.OPEN
+        if entry["state"] in (items.OPEN, items.DEFERRED)
         or (entry["state"] == items.OVERFLOW and _differs(stored.get(price), entry))
     ]
     facts, added = price_facts(connection, board.settings, unfinished), []

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 Row = Mapping[str, Any]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
 
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
@@ -38,6 +38,8 @@ def _plain(value: Any) -> Any:
 def _cell(value: Any) -> Any:
     """A spreadsheet must show text as text, not run it as a formula."""
     if isinstance(value, str):
+        # A bare carriage return would go unquoted, and start a row of its own.
+        value = value.replace("\r\n", "\n").replace("\r", "\n")
         return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
     if isinstance(value, dict | list):
         return json.dumps(value, default=_plain)

@@ -33,5 +33,5 @@ def reopen(connection: Connection, check: AnyRow) -> None:
     """Put back the item of a check that no longer counts. Past lists stay as they were."""
     current = plans.current_items(connection, check.market_id, check.day)
     if check.item_id in {item.id for item in current}:
-        blank = dict.fromkeys(("done_by", "done_at", "note"))
+        blank = dict.fromkeys(("done_by", "done_at", "approved_by", "note"))
         plans.change_item(connection, check.item_id, state=OPEN, **blank)

@@ -47,7 +47,9 @@ def run_demo(desk: Desk, folder: Path) -> None:
     truth = _true_prices(folder, today - timedelta(days=1), generator)
     dates = truth["date"].unique().sort().to_list()
     feeds = {feed: _with_errors(truth, rate, generator) for feed, rate in _FEEDS.items()}
-    feeds = {feed: _with_todays_faults(prices, dates) for feed, prices in feeds.items()}
+    feeds["exchange-feed"] = _with_todays_faults(feeds["exchange-feed"], dates)
+    # These two faults have to be found with no second source to compare with.
+    feeds["backup-feed"] = feeds["backup-feed"].remove(pl.col("market").is_in(["GOLD", "LUMBER"]))
 
     delivered_until = date.min
     for day in dates[-_WORKED_DAYS - 1 :]:
@@ -85,7 +87,6 @@ def _with_errors(truth: pl.DataFrame, rate: float, generator: np.random.Generato
 
 
 def _with_todays_faults(prices: pl.DataFrame, dates: list[date]) -> pl.DataFrame:
-    """Faults in both feeds, so that comparing the two does not reveal them."""
     settle = pl.col("settle")
     is_front = pl.col("contract") == pl.col("contract").min().over("market", "date")
 

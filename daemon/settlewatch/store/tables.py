@@ -226,7 +226,7 @@ plan_items = Table(
     *_required(Text, "reason", "detail", "state"),
     *_optional(Double, "settle", "previous_settle", "second_settle", "expected"),
     *_optional(Double, "stake", "removes", "probability", "exposure", "residual_exposure"),
-    *_optional(Text, "fault", "source", "second_source", "done_by", "note"),
+    *_optional(Text, "fault", "source", "second_source", "done_by", "approved_by", "note"),
     *_optional(Moment, "done_at"),
     Index(None, "market_id", "day"),
     sqlite_autoincrement=True,  # a page may still hold the id of an item that has gone

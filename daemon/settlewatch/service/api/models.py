@@ -125,6 +125,7 @@ class Item(_AboutAPrice):
     checked_settle: float | None
     """The value that the analyst vouched for."""
     done_by: str | None
+    approved_by: str | None
     note: str | None
     signed_by: str | None
 
