@@ -109,6 +109,14 @@ def test_a_market_that_ended_before_the_first_load_is_not_late(second_office):
     assert found("source_late_markets", source="inbox") == 1
 
 
+def test_a_corrected_market_is_still_late_under_its_feed(second_office):
+    office = second_office
+    office.cycle(simulated(markets=["GOLD"]))
+    office.verify("GOLD", LAST_DATE, price=5.0, insists=True)
+    office.wait(days=7)
+    assert served(office).by("source_late_markets", "source") == {"inbox": 1}
+
+
 def test_a_check_waits_only_on_working_days(second_office):
     office = second_office
     office.load(simulated())

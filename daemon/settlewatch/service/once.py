@@ -1,7 +1,7 @@
 """One cycle, for cron or a first look, and an account of what it did."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 from settlewatch.errors import Conflict, FeedError
 from settlewatch.monitor import items
@@ -30,40 +30,45 @@ def already_running(store: Store) -> Conflict:
 
 def run_once(settings: Settings, progress: Progress, say: Callable[[str], None]) -> None:
     """If a source failed or a file was newly refused, raises FeedError once all else is done."""
-    with ExitStack() as cleanup:
-        desk = Desk(settings, cleanup.enter_context(closing(open_store(settings.database))))
-        leadership = Leadership(desk.store)
-        cleanup.callback(leadership.release)
-        if not leadership.acquire():
-            raise already_running(desk.store)
-
-        def keep_going() -> bool:
-            leadership.require()
-            return True
-
-        with desk.store.read() as connection:
-            refused_before = set(sources.refused_files(connection))
-        cycle = run_cycle(desk, once=True, progress=progress, keep_going=keep_going)
-        with desk.store.read() as connection:
+    with closing(open_store(settings.database)) as store:
+        desk = Desk(settings, store)
+        with store.read() as connection:
+            known = set(sources.refused_files(connection))
+        cycle = _run_alone(desk, progress)
+        with store.read() as connection:
             board = read_board(desk, connection)
             found = stored_list(desk, connection, overflow=False)
-            states, refused = (
-                read_pipeline(desk, connection, board).sources,
-                sources.refused_files(connection),
-            )
+            states = read_pipeline(desk, connection, board).sources
+            refused = sources.refused_files(connection)
 
     for sentence in _account(cycle, board, found):
         say(sentence)
     offered = {error for source in states for error in source.refused}
-    old = [file.error for file in refused if file in refused_before and file.error in offered]
-    for error in _first(old):
-        say(f"Warning: still refused, and unchanged since: {error}")
+    for error in _first(
+        [file.error for file in refused if file in known and file.error in offered]
+    ):
+        say(f"Warning: refused in an earlier run, and unchanged: {error}")
     faults = [f"source {source.name} failed: {source.error}" for source in states if source.error]
-    faults += [f"refused {file.error}" for file in refused if file not in refused_before]
+    faults += [f"refused {file.error}" for file in refused if file not in known]
     faults += board.holdings.faults
     if faults:
         lines = "".join(f"\n  {one_line(fault)}" for fault in _first(faults))
         raise FeedError(f"the cycle finished, but some input could not be read:{lines}")
+
+
+def _run_alone(desk: Desk, progress: Progress) -> Cycle:
+    leadership = Leadership(desk.store)
+
+    def keep_going() -> bool:
+        leadership.require()
+        return True
+
+    if not leadership.acquire():
+        raise already_running(desk.store)
+    try:
+        return run_cycle(desk, once=True, progress=progress, keep_going=keep_going)
+    finally:
+        leadership.release()
 
 
 def _first(lines: list[str]) -> list[str]:
