@@ -1,11 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.errors import TooLittleEvidence
 from settlewatch.planning.screening.calibration import calibrate
+from settlewatch.planning.screening.candidates import find_candidates
 from settlewatch.planning.screening.history import History
 from settlewatch.planning.screening.trial import run_trial
+from settlewatch.series.panel import DISPUTE, Dispute
 from settlewatch.series.track import build_track
 from tests.planning.screening.markets import DAYS, curve, keep_rows, panel_of, real_panel
 
@@ -91,3 +95,32 @@ def test_one_market_gets_a_usable_band_despite_faults_in_its_history(dates):
     panel = panel_of(prices)
     band = calibrate(panel, build_track(panel))
     assert band.probability([4, 12]).tolist() == [0, 1]
+
+
+def with_errors(share, size):
+    """Twenty markets with errors in this share of their history, and one on the last date."""
+    curves, generator = [curve(seed, 260) for seed in range(20)], np.random.default_rng(0)
+    right = panel_of(*curves)
+    for prices in curves:
+        prices[:-9, 0] += size * (generator.random(251) < share)
+    curves[0][-1, 0] += 4
+    return panel_of(*curves), right
+
+
+def test_uncorrected_errors_in_the_history_do_not_hide_the_next_one():
+    panel, _ = with_errors(0.01, 8)
+    track = build_track(panel)
+    (score,) = find_candidates(panel, track, 1, floor=5)["score"]
+    assert calibrate(panel, track).probability(score) == 1
+
+
+@pytest.mark.parametrize("kind", [Dispute.RIVAL, Dispute.REPLACED])
+def test_prices_that_a_source_disputes_do_not_move_the_band(kind):
+    wrong, right = with_errors(0.01, 1.5)
+    rows = np.flatnonzero(wrong.settle != right.settle)
+    in_force, other = (wrong, right) if kind == Dispute.RIVAL else (right, wrong)
+    disputes = np.array([(row, kind, other.settle[row]) for row in rows], DISPUTE)
+    disputed = replace(in_force, disputes=disputes)
+    start = calibrate(disputed, build_track(disputed)).start
+    assert start == pytest.approx(calibrate(right, build_track(right)).start, rel=0.05)
+    assert trial(disputed, errors=1)["neighbour", "2 moves"].clean_flagged <= 0.002

@@ -6,7 +6,7 @@ import numpy as np
 
 from settlewatch.games import Band, flag_band
 from settlewatch.planning.screening.candidates import scan
-from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, first_of_each
+from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, Kind, first_of_each
 from settlewatch.series.panel import HISTORY, Floats, Panel, Track
 
 DEFAULT_FLAG_RATE = 0.002
@@ -15,6 +15,8 @@ _WIDTH = 0.25  # of the score at the middle of the band
 _PRIOR_FLAGS = 8.0
 _PRIOR_AT_FLOOR = 0.08
 _CONFIDENCE = 1.645
+_CEILING = 2.0  # times the score at which the prior alone meets the rate
+_DISPUTES = (Kind.CONFLICT, Kind.REVISION, Kind.RIVAL)
 _PRIOR_SHARES = np.geomspace(1e-4, 1, 200)
 
 
@@ -28,8 +30,15 @@ def calibrate(panel: Panel, track: Track, flag_rate: float = DEFAULT_FLAG_RATE) 
     return fit_band(highest_scores(findings), int((ends - begins).sum()), flag_rate)
 
 
+def undisputed(findings: Findings) -> Findings:
+    """Less the dates on which a source gave a clearly different value: those are not clean."""
+    disputed = findings["entry"][np.isin(findings["kind"], _DISPUTES)]
+    return findings[~np.isin(findings["entry"], disputed)]
+
+
 def highest_scores(findings: Findings) -> Floats:
-    """One for each date of a series that has findings."""
+    """One for each undisputed date of a series that has findings."""
+    findings = undisputed(findings)
     order = np.lexsort((-findings["score"], findings["entry"]))
     return np.asarray(findings["score"][order[first_of_each(findings["entry"][order])]])
 
@@ -47,10 +56,16 @@ def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
     graded = scores[(scores >= FLOOR) & (scores < CERTAIN)]
 
     prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)  # the tail that matters
-    prior_scores = FLOOR * np.cbrt(_PRIOR_AT_FLOOR / prior_shares)
-    score = np.concatenate((graded, prior_scores))
+    score = np.concatenate((graded, _prior_score(prior_shares)))
+    # Errors that nobody has corrected must not teach the band to let the next one through.
+    score = np.minimum(score, _CEILING * _prior_score(flag_rate))
     prior_weights = _PRIOR_FLAGS / flag_rate * np.diff(prior_shares, prepend=0)
     weight = np.concatenate((np.ones(len(graded)), prior_weights))
     rate = min(1.0, (allowed + _PRIOR_FLAGS) / weight.sum())
     width = _WIDTH * flag_band(score, weight, rate, 1e-3).start
     return Band(max(FLOOR, flag_band(score, weight, rate, width).start), width)
+
+
+def _prior_score(share: Floats | float) -> Floats:
+    """The score that this share of ordinary prices passes."""
+    return np.asarray(FLOOR * np.cbrt(_PRIOR_AT_FLOOR / share))

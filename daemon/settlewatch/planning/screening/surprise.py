@@ -20,8 +20,10 @@ from settlewatch.planning.screening.records import Kind
 from settlewatch.planning.screening.repeats import note_repeat
 from settlewatch.series.panel import Floats
 
-_LEAST_GAP = 0.1  # in usual moves: a spread that never moves must not make one tick a surprise
-_SLOPE_DOUBT = 0.05
+_LEAST_GAP = 0.11  # in usual moves: a spread that never moves must not make one tick a surprise
+_GAP_WEIGHT = 0.75  # a noisy spread has thinner tails, for its size, than a quiet one
+_SLOPE_DOUBT = 0.04
+_OFFSET_DOUBT = 0.3
 _SHARED_MOVE = 0.5  # a move that the neighbour could have contradicted is probably real
 _OTHER_LEG = 0.7  # a wrong neighbour does not move the forecast yet
 _SPIKE = math.sqrt(2)  # a price that comes straight back is measured from two dates, not one
@@ -45,7 +47,8 @@ def find_surprises(
         spread = np.inf
         if gap / floor >= _LEAST_GAP * usual:
             doubt = _SLOPE_DOUBT * min(abs(move["lead"]), abs(move["follow"]))
-            spread = math.sqrt(usual_gap(moves, at) ** 2 + (_LEAST_GAP * usual) ** 2 + doubt**2)
+            noise = _GAP_WEIGHT * usual_gap(moves, at)
+            spread = math.sqrt(noise**2 + (_LEAST_GAP * usual) ** 2 + doubt**2)
         if not (is_jump or gap / floor >= spread):
             continue
         leap, jump = _leap(prices, stretch, moves, entry, floor, levels)
@@ -96,7 +99,7 @@ def _judge_spread(
         offset = 0.0
     gap = _unexplained(own - predicted, offset)
     # Where the spread stood away from its level yesterday, part of today's step may undo that.
-    score = abs(gap) / math.hypot(spread * scale, offset / 2)
+    score = abs(gap) / math.hypot(spread * scale, _OFFSET_DOUBT * offset)
     if _blames_mate(prices, entry, mate, own, predicted, move["usual"] * scale):
         row, mate, gap, score = mate, row, -gap / slope, score * _OTHER_LEG
     if score >= least:

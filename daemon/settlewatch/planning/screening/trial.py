@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.errors import TooLittleEvidence
-from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE
+from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE, undisputed
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.history import History, entries_before
 from settlewatch.planning.screening.impact import impact_in
@@ -31,7 +31,7 @@ class TrialRow:
     error: str
     injected: int
     clean_flagged: float
-    """Of all untouched prices, by all rules together, on their day or later."""
+    """Of all untouched prices, by all rules, on their day or later. Disputed ones do not count."""
     clean_flagged_here: float | None
     """The same among the prices of this place."""
     caught: float | None
@@ -131,7 +131,8 @@ class _Trial:
         findings = history.findings[unit[history.findings["entry"]] > 0]
         suspects = findings[self._flagged(findings)]
         self.is_false_alarm = np.zeros(len(track.day), np.bool_)
-        self.is_false_alarm[suspects["entry"]] = True
+        clean = undisputed(findings)
+        self.is_false_alarm[clean["entry"][self._flagged(clean)]] = True
         self.rate = float(self.is_false_alarm[entries].mean())
         # Findings are in the order seen, so each suspect competes on the day that it is new.
         self.rivals = suspects[np.sort(np.unique(suspects["row"], return_index=True)[1])]
