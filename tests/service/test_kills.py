@@ -115,8 +115,8 @@ class Day:
 
 
 def lasting(row):
-    """Without the times, and the ids that a transaction uses up even when it is rolled back."""
-    passing = ("id", "check_id", "at", "arrived_at", "done_at", "list_date", "first_listed")
+    """Without times, paths, and the ids that a transaction uses up even if it is rolled back."""
+    passing = {"at", "arrived_at", "done_at", "list_date", "first_listed", "file", "id", "check_id"}
     return {key: value for key, value in row.items() if key not in passing}
 
 
@@ -151,7 +151,9 @@ def test_a_kill_loses_nothing_acknowledged_and_the_rerun_ends_the_same(tmp_path,
             else:
                 seconds[step] = took
             assert day.facts() == facts[step][1]
-        assert day.state() == expected
+        for rows, expected_rows in zip(day.state(), expected, strict=True):
+            for row, expected_row in zip(rows, expected_rows, strict=True):
+                assert row == expected_row
         if kills.total() >= KILLS:
             break
     print(f"{kills.total()} kills in {number} runs: {dict(kills)}")
