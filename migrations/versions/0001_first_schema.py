@@ -200,8 +200,16 @@ def _create_tables() -> None:
         sa.Column("through", sa.Integer(), nullable=False),
         sa.Column("prices", sa.LargeBinary(), nullable=False),
         sa.Column("disputes", sa.LargeBinary(), nullable=False),
-        sa.Column("spike_history", sa.LargeBinary(), nullable=False),
+        sa.Column("spike_inputs", sa.LargeBinary(), nullable=False),
         sa.Column("dormant", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("market_id"),
+    )
+    op.create_table(
+        "tips",
+        sa.Column("market_id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("prices", sa.LargeBinary(), nullable=False),
+        sa.Column("disputes", sa.LargeBinary(), nullable=False),
+        sa.Column("spike_inputs", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("market_id"),
     )
     op.create_table(

@@ -8,6 +8,8 @@ import pytest
 from sqlalchemy import text
 
 from settlewatch.monitor.assess import assess_waiting
+from settlewatch.monitor.board import current_board
+from settlewatch.monitor.daylist import read_list
 from tests.desks import LAST_DATE, changed, simulated
 
 
@@ -72,6 +74,37 @@ def test_revisions_and_late_rows_in_any_order_end_in_the_same_state(office, seco
     second_office.assess(prices)
     assert any(row["retracted"] for row in office.alerts(history=True))
     assert state(office) == state(second_office)
+
+
+def test_disputes_and_feeds_are_remembered_from_day_to_day(office, second_office):
+    prices = simulated(3, 300, contracts=1).drop("contract")
+    days = prices["date"].unique().sort()
+    wrong = prices.filter(pl.col("date").is_in([days[-18], days[-3]]), market="M000002")
+    wrong = wrong.with_columns(pl.col("settle") * 2)
+    for each, steps in ((office, days[-30:]), (second_office, days[-1:])):
+        each.load(prices.filter(pl.col("date") <= steps[0]), "main")
+        for day in steps:
+            each.load(prices.filter(date=day), "main")
+            if day >= days[-18]:
+                each.load(wrong.filter(pl.col("date") <= day), "backup")
+            each.assess()
+        each.verify(
+            "M000001", LAST_DATE, price=prices.filter(market="M000001")["settle"][-1] * 1.001
+        )
+        each.configure("plan: {flag_rate: 1e-9}")
+        each.cycle()
+
+    def doubts(each):
+        found = read_list(each.desk)
+        return {
+            (i["market"], i["date"], i["detail"])
+            for i in found.items + found.overflow
+            if i["fault"]
+        }
+
+    assert {days[-18], days[-3]} <= {day for _, day, _ in doubts(office)}
+    assert doubts(office) == doubts(second_office)
+    assert len(set(current_board(office.desk).figures["source_id"])) == 1
 
 
 def test_repeating_a_load_or_a_cycle_changes_nothing(office):

@@ -20,7 +20,7 @@ from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.episodes import reconcile_spikes
 from settlewatch.monitor.keys import contract_keys, look_up
 from settlewatch.monitor.methods import method_digests, waiting_markets
-from settlewatch.monitor.tails import read_recent
+from settlewatch.monitor.recent import read_recent
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import FRONT, Indexes
 from settlewatch.store import figures, markets
@@ -35,7 +35,6 @@ Progress = Callable[[int, int], None]
 
 _PRICES_A_BATCH = 100_000
 _PRICES_FOR_A_TAIL = 80  # a market that needs only its tail weighs as much as this many prices
-_RECENT_DAYS = 4
 _PASSES = 3
 
 
@@ -50,11 +49,12 @@ def assess_waiting(
     for _ in range(_PASSES):
         with desk.store.read() as connection:
             waiting = waiting_markets(desk, connection)
+            tail_ends = figures.tail_ends(connection, [market.id for market in waiting])
         if not waiting:
             break
         done, is_complete = 0, True
         progress(done, len(waiting))
-        for batch, count in _two_at_a_time(desk, _batches(desk, waiting), keep_going):
+        for batch, count in _two_at_a_time(desk, _batches(desk, waiting, tail_ends), keep_going):
             assessed, done = assessed + (count or 0), done + len(batch)
             is_complete &= count is not None
             progress(done, len(waiting))
@@ -64,29 +64,31 @@ def assess_waiting(
 
 
 def _two_at_a_time(
-    desk: Desk, batches: Iterator[list[int]], keep_going: Callable[[], bool]
-) -> Iterator[tuple[list[int], int | None]]:
+    desk: Desk, batches: Iterator[list[Market]], keep_going: Callable[[], bool]
+) -> Iterator[tuple[list[Market], int | None]]:
     """One batch is computed while another is stored."""
-    running: deque[tuple[list[int], Future[int | None]]] = deque()
+    running: deque[tuple[list[Market], Future[int | None]]] = deque()
     with ThreadPoolExecutor(2, "assess") as pool:
         for batch in takewhile(lambda _: keep_going(), batches):
-            running.append((batch, pool.submit(assess_markets, desk, batch)))
+            running.append((batch, pool.submit(_assess, desk, batch)))
             if len(running) > 2:
                 yield running[0][0], running.popleft()[1].result()
         yield from ((batch, future.result()) for batch, future in running)
 
 
-def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
+def assess_market(desk: Desk, market_id: int) -> None:
+    with desk.store.read() as connection:
+        (market,) = markets.markets_by_id(connection, [market_id])
+    if method_digests(desk).first_stale_day(market) is not None:
+        _assess(desk, [market])
+
+
+def _assess(desk: Desk, batch: Sequence[Market]) -> int | None:
     """Assess markets that share a method. None if some changed meanwhile and are still waiting."""
     digests = method_digests(desk)
-    batch: list[Market] = []
+    from_days = {market.id: digests.first_stale_day(market) or 0 for market in batch}
     try:
         with desk.store.read() as connection:
-            stale = {m: digests.first_stale_day(m) for m in markets.markets_by_id(connection, ids)}
-            batch = [market for market, day in stale.items() if day is not None]
-            if not batch:
-                return 0
-            from_days = {market.id: day for market, day in stale.items() if day is not None}
             recent = read_recent(connection, desk.settings, batch, from_days)
         if len(np.unique(recent.layout.track.market)) < len(batch):
             raise InvalidInput("it has no prices for the contracts that it is set to follow")
@@ -95,13 +97,13 @@ def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
         raise  # The machine's fault, such as a full disk under Numba's cache, and not a market's.
     except Exception as error:
         if len(batch) > 1:
-            return _in_halves(desk, [market.id for market in batch])
+            return _in_halves(desk, batch)
         _record_failure(desk, batch[0], error)
         return 0
 
     with desk.store.write() as connection:
         revisions = markets.revisions(connection, from_days)
-        undisturbed = [market.id for market in batch if revisions[market.id] == market.revision]
+        undisturbed = [market for market in batch if revisions[market.id] == market.revision]
         if len(undisturbed) == len(batch):
             voided = [tail.market_id for tail in recent.tails if not tail.prices]
             _save(desk, connection, outcome, from_days, voided)
@@ -109,30 +111,34 @@ def assess_markets(desk: Desk, ids: Sequence[int]) -> int | None:
             raise_version(connection)
             return len(outcome.figures)
     if undisturbed:
-        assess_markets(desk, undisturbed)
+        _assess(desk, undisturbed)
     return None
 
 
-def _in_halves(desk: Desk, ids: Sequence[int]) -> int | None:
+def _in_halves(desk: Desk, batch: Sequence[Market]) -> int | None:
     """Find the failing market, so that it does not stop the others."""
-    middle = len(ids) // 2
-    first, second = assess_markets(desk, ids[:middle]), assess_markets(desk, ids[middle:])
+    middle = len(batch) // 2
+    first, second = _assess(desk, batch[:middle]), _assess(desk, batch[middle:])
     return None if first is None or second is None else first + second
 
 
-def _batches(desk: Desk, waiting: Sequence[Market]) -> Iterator[list[int]]:
+def _batches(
+    desk: Desk, waiting: Sequence[Market], tail_ends: Mapping[int, int]
+) -> Iterator[list[Market]]:
+    """Of markets that share a method, and about equal in work."""
     digests = method_digests(desk)
     groups = defaultdict(list)
     for market in waiting:
         groups[digests.of(market)].append(market)
     for group in groups.values():
-        batch: list[int] = []
+        batch: list[Market] = []
         weight = 0
         for market in group:
-            behind = (market.last_day or 0) - (digests.first_stale_day(market) or 0)
-            is_recent = behind <= _RECENT_DAYS
-            weight += _PRICES_FOR_A_TAIL + market.price_count // (200 if is_recent else 1)
-            batch.append(market.id)
+            since = digests.first_stale_day(market) or 0
+            has_tail = tail_ends.get(market.id, since) < since
+            new_days = (market.last_day or since) - since
+            weight += _PRICES_FOR_A_TAIL + (new_days if has_tail else market.price_count)
+            batch.append(market)
             if weight >= _PRICES_A_BATCH:
                 yield batch
                 batch, weight = [], 0
@@ -172,6 +178,7 @@ def _save(
     )
     renewed = [tail.market_id for tail in outcome.tails]
     figures.replace_tails(connection, {*voided_tails, *renewed}, outcome.tails)
+    figures.replace_tips(connection, from_days, outcome.tips)
 
 
 def _series_ids(

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.monitor.force import ANALYST
-from settlewatch.monitor.keys import price_keys
+from settlewatch.monitor.force import InForce
+from settlewatch.monitor.keys import locate, market_of_key, price_keys
 from settlewatch.monitor.layout import Layout
+from settlewatch.monitor.recent import Recent
 from settlewatch.monitor.suspects import screen_latest
-from settlewatch.monitor.tails import SPIKE_INPUT, Recent, Tail, renewed_tails
+from settlewatch.monitor.tails import SPIKE_INPUT, Tail, Tip, renewed_tails, tips_after
 from settlewatch.risk import OK
 from settlewatch.series.figures import compute_figures, describe_windows
 from settlewatch.series.panel import (
@@ -44,6 +45,8 @@ class Outcome:
     candidates: Mapping[int, bytes]
     """These two are by the series' place in the arrays."""
     tails: Sequence[Tail]
+    """Those that were renewed."""
+    tips: Sequence[Tip]
 
 
 def compute(recent: Recent, method: Method, from_days: Mapping[int, int]) -> Outcome:
@@ -65,6 +68,8 @@ def compute(recent: Recent, method: Method, from_days: Mapping[int, int]) -> Out
     )
     newest = figures[offsets[1:] - 1]
     latest, windows = _latest(recent, touched, newest, method)
+    renewed = renewed_tails(layout, recent.tails, method, spike_series, spike_inputs)
+    tails = {tail.market_id: tail for tail in (*recent.tails, *renewed)}
     return Outcome(
         market_ids[touched],
         track.follows[touched].astype(np.int64),
@@ -75,7 +80,8 @@ def compute(recent: Recent, method: Method, from_days: Mapping[int, int]) -> Out
         latest,
         windows,
         screen_latest(layout, touched, method),
-        renewed_tails(recent, method, spike_series, spike_inputs),
+        renewed,
+        tips_after(layout, list(tails.values()), spike_series, spike_inputs),
     )
 
 
@@ -126,7 +132,7 @@ def _latest(
         settle=layout.panel.settle[rows],
         residual_loss=newest["loss"],
         unit_move=method.threat.move(1.0, method.model.horizon),
-        source_id=_feeds(recent, keys),
+        source_id=_feeds(recent.fresh, keys),
         expiry=np.where(expiry == UNKNOWN_EXPIRY, np.nan, expiry),
     )
     assessed = np.flatnonzero(newest["status"] == OK)
@@ -136,12 +142,15 @@ def _latest(
     return latest, {at: data[n * size : (n + 1) * size] for n, at in enumerate(assessed.tolist())}
 
 
-def _feeds(recent: Recent, keys: Indexes) -> Floats:
-    """The source of each price. A corrected one still belongs to its market's feed."""
-    fresh = recent.fresh
-    delivered = np.where(fresh.rows["source_id"] == ANALYST, 0, np.arange(len(fresh.keys)))
-    nearest = np.maximum.accumulate(delivered)[fresh.keys.searchsorted(keys)]
-    return np.asarray(fresh.rows["source_id"][nearest])
+def _feeds(fresh: InForce, keys: Indexes) -> Floats:
+    """The source of each price or, where that is not at hand, of its market's nearest."""
+    known = np.flatnonzero(~np.isnan(fresh.feeds))
+    at, _ = locate(fresh.keys[known], keys)
+    if not len(known):
+        return np.full(len(keys), np.nan)
+    is_own = market_of_key(fresh.keys[known[at]]) == market_of_key(keys)
+    at = known[np.where(is_own, at, at - 1)]
+    return np.where(market_of_key(fresh.keys[at]) == market_of_key(keys), fresh.feeds[at], np.nan)
 
 
 def _windows(layout: Layout, entries: Indexes, method: Method) -> Records:

@@ -32,6 +32,8 @@ class InForce:
     keys: Indexes
     rows: Records
     """market_id, day, contract, settle and source_id."""
+    feeds: Floats
+    """The source that the vendors' value is from, also where it is corrected; else NaN."""
     disputes: Records
     """KEYED_DISPUTE records, in no set order."""
     checks: Records
@@ -60,7 +62,7 @@ def prices_in_force(
     names = ("market_id", "day", "contract", "settle")
     rows = records_of(**{name: delivered[name][wins] for name in names}, source_id=source[wins])
     checks = stored_checks.active_checks(connection, from_days)
-    vendors = InForce(keys[wins], rows, disputes, checks)
+    vendors = InForce(keys[wins], rows, rows["source_id"], disputes, checks)
     first_days = np.array([from_days[int(market)] for market in checks["market_id"]])
     in_range = checks[(checks["day"] >= first_days) & (checks["day"] <= until)]
     return _corrected(vendors, in_range) if corrected and in_range["corrects"].any() else vendors
@@ -153,7 +155,8 @@ def _corrected(vendors: InForce, checks: Records) -> InForce:
     order = np.argsort(every_key, kind="stable")
     order = order[ends_run(every_key[order])]
     rows = np.concatenate((vendors.rows, added))[order]
-    return InForce(every_key[order], rows, disputes, vendors.checks)
+    feeds = look_up(vendors.keys, vendors.feeds, every_key[order], np.nan)
+    return InForce(every_key[order], rows, feeds, disputes, vendors.checks)
 
 
 def _disputes(keys: Indexes, kind: Dispute, values: Floats) -> Records:

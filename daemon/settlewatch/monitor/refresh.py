@@ -40,6 +40,6 @@ def reopen_from(connection: Connection, market_id: int, day: int) -> None:
 
 def reassess(desk: Desk, market_id: int) -> None:
     # Imported here because it loads Numba, which a confirmation does not need.
-    from settlewatch.monitor.assess import assess_markets
+    from settlewatch.monitor.assess import assess_market
 
-    assess_markets(desk, [market_id])
+    assess_market(desk, market_id)

@@ -1,35 +1,32 @@
-"""A market's recent past in one stored piece, so that a new day costs the same at any age.
+"""A market's recent past in two stored pieces, so that a new day costs the same at any age.
 
-A tail holds the prices and spike inputs up to its day `through`. Later ones are read from their
-tables, so a tail is rewritten only every few days. A change on or before `through` voids it, and
-the market is then read from its beginning. Tails can be deleted at any time.
+The tail holds a year of prices and spike inputs up to its day `through`, and is rewritten every
+week or two. The tip holds the few days since, and is rewritten each time. A change on or before
+`through` voids both, and the market is then read from its beginning.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection
 
-from settlewatch.days import FIRST_DAY
-from settlewatch.monitor.force import KEYED_DISPUTE, InForce, prices_in_force
-from settlewatch.monitor.keys import contract_keys, locate, look_up, price_keys
-from settlewatch.monitor.layout import Layout, lay_out
-from settlewatch.series.panel import HISTORY, Indexes, offsets_of
-from settlewatch.settings.schema import Method, Settings
-from settlewatch.store import figures
+from settlewatch.days import FIRST_DAY, LAST_DAY
+from settlewatch.monitor.force import KEYED_DISPUTE
+from settlewatch.monitor.keys import price_keys
+from settlewatch.monitor.layout import Layout
+from settlewatch.series.panel import HISTORY, Indexes, offsets_of, spans
+from settlewatch.settings.schema import Method
 from settlewatch.store.bulk import Records
-from settlewatch.store.markets import Market, series_of
 
+PRICE = np.dtype([("day", "<i4"), ("contract", "<i4"), ("settle", "<f8")])
 SPIKE_INPUT = np.dtype(
     [("follows", "<i4"), ("day", "<i4"), ("window_loss", "<f8"), ("rms_change", "<f8"),
      ("spike_open", "?")]
 )  # fmt: skip
 
-_PRICE = np.dtype([("day", "<i4"), ("contract", "<i4"), ("settle", "<f8")])
-_REWIND = 3  # the newest dates stay out of the tail, since they are the ones that get revised
-_LIFETIME = 8
+_REWIND = 5  # the newest dates stay out of the tail, since they are the ones that get revised
+_LIFETIME = 10
 
 
 class Tail(NamedTuple):
@@ -37,188 +34,117 @@ class Tail(NamedTuple):
     through: int = FIRST_DAY - 1
     prices: bytes = b""
     disputes: bytes = b""
-    spike_history: bytes = b""
+    spike_inputs: bytes = b""
     dormant: bytes = b""
     """The contracts whose series had ended, and whose past the tail therefore lacks."""
 
 
-@dataclass(frozen=True)
-class Recent:
-    """Enough of some markets' past to assess each from its own first changed day."""
-
-    layout: Layout
-    tails: Sequence[Tail]
-    fresh: InForce
-    """The prices after each tail."""
-    spike_series: Indexes
-    spike_inputs: Records
-    """SPIKE_INPUT records of assessed dates and their series in the track, sorted by both."""
-
-
-def read_recent(
-    connection: Connection,
-    settings: Settings,
-    markets: Sequence[Market],
-    from_days: Mapping[int, int],
-) -> Recent:
-    stored = {row[0]: Tail(*row) for row in figures.read_tails(connection, from_days)}
-    tails = [
-        tail if (tail := stored.get(m.id)) and tail.through < from_days[m.id] else Tail(m.id)
-        for m in markets
-    ]
-    fresh = _after(connection, settings, tails)
-    if woken := _woken(tails, fresh):
-        tails = [Tail(tail.market_id) if tail.market_id in woken else tail for tail in tails]
-        fresh = _after(connection, settings, tails)
-    layout = _joined(connection, settings, markets, tails, fresh)
-    return Recent(layout, tails, fresh, *_spike_inputs(connection, layout, tails, from_days))
+class Tip(NamedTuple):
+    market_id: int
+    prices: bytes = b""
+    disputes: bytes = b""
+    spike_inputs: bytes = b""
 
 
 def renewed_tails(
-    recent: Recent, method: Method, spike_series: Indexes, spike_inputs: Records
+    layout: Layout, old: Sequence[Tail], method: Method, series: Indexes, inputs: Records
 ) -> list[Tail]:
-    """New tails for the markets whose own is missing or old. The spike inputs are up to date."""
-    track = recent.layout.track
-    old_through = np.array([tail.through for tail in recent.tails])[track.market]
+    """For the markets whose own is missing or old. `series` gives that of each spike input."""
+    track = layout.track
+    old_through = np.array([tail.through for tail in old])[track.market]
     # Staggered, so that the markets are not all rewritten on the same day.
-    age = _REWIND + _LIFETIME // 2 + recent.layout.market_ids % _LIFETIME
+    age = _REWIND + _LIFETIME // 2 + layout.market_ids % _LIFETIME
     oldest_kept = np.maximum(track.offsets[1:] - 1 - age, track.offsets[:-1])
     is_due = (track.lengths > age) & (track.day[oldest_kept] > old_through)
-    bounds = np.searchsorted(spike_series, np.arange(len(track.market) + 1))
-    first_series = np.searchsorted(track.market, np.arange(len(recent.tails) + 1))
+    bounds = series.searchsorted(np.arange(len(track.market) + 1))
+    first_series = track.market.searchsorted(np.arange(len(old) + 1))
+
+    def inputs_of(market: int) -> dict[int, Records]:
+        own = range(first_series[market], first_series[market + 1])
+        return {each: inputs[bounds[each] : bounds[each + 1]] for each in own}
+
+    due = np.unique(track.market[is_due]).tolist()
+    return [_tail(layout, market, old[market], inputs_of(market), method) for market in due]
+
+
+def tips_after(
+    layout: Layout, tails: Sequence[Tail], series: Indexes, inputs: Records
+) -> list[Tip]:
+    """For the markets that have a tail. `tails` has an entry for every market."""
+    panel = layout.panel
+    through = np.array([tail.through if tail.prices else LAST_DAY for tail in tails], np.int32)
+    is_later = panel.day > np.repeat(through, np.diff(panel.offsets))
+    ends = panel.offsets[1:]
+    begins = ends - np.add.reduceat(is_later, panel.offsets[:-1], dtype=np.int32)
+    prices = _cut(_price_records(layout, spans(begins, ends)), ends - begins)
+
+    owners = layout.track.market[series]
+    later = np.flatnonzero(inputs["day"] > through[owners])
+    spikes = _cut(inputs.take(later), np.bincount(owners[later], minlength=len(tails)))
+    disputes = _disputes(layout, begins, ends)
     return [
-        _tail(
-            recent,
-            market,
-            {
-                series: spike_inputs[bounds[series] : bounds[series + 1]]
-                for series in range(first_series[market], first_series[market + 1])
-            },
-            method,
-        )
-        for market in np.unique(track.market[is_due]).tolist()
+        Tip(tail.market_id, *pieces)
+        for tail, *pieces in zip(tails, prices, disputes, spikes, strict=True)
+        if tail.prices
     ]
 
 
-def _tail(recent: Recent, market: int, inputs: Mapping[int, Records], method: Method) -> Tail:
-    panel, track = recent.layout.panel, recent.layout.track
+def _tail(
+    layout: Layout, market: int, old: Tail, inputs: Mapping[int, Records], method: Method
+) -> Tail:
+    panel, track = layout.panel, layout.track
     days = {s: track.day[track.offsets[s] : track.offsets[s + 1]] for s in inputs}
     through = max(int(own[-1 - _REWIND]) for own in days.values() if len(own) > _REWIND)
     live = [series for series, own in days.items() if own[-1] > through]
     reach = HISTORY + max(0, method.model.window - 21)
-    since = min(
-        int(days[s][: days[s].searchsorted(through, "right")][-reach:].min(initial=through))
-        for s in live
-    )
+    ends = {series: int(days[series].searchsorted(through, "right")) for series in live}
+    since = min(days[series][max(0, end - reach)] for series, end in ends.items())
 
     first = panel.offsets[market]
-    own_days = panel.day[first : panel.offsets[market + 1]]
-    begin, end = first + own_days.searchsorted([since, through + 1])
-    prices = np.empty(end - begin, _PRICE)
-    for name in ("day", "contract", "settle"):
-        prices[name] = getattr(panel, name)[begin:end]
-
-    old = recent.tails[market]
+    edges = first + panel.day[first : panel.offsets[market + 1]].searchsorted([since, through + 1])
     history = [_baseline(inputs[s], through, method.spikes.baseline).tobytes() for s in live]
     ended = {int(track.follows[s]) for s in inputs if s not in live}
     dormant = np.array(sorted(ended.union(np.frombuffer(old.dormant, "<i4").tolist())), "<i4")
-    disputes = _keyed_disputes(recent.layout, old.market_id, begin, end)
     return Tail(
-        old.market_id, through, prices.tobytes(), disputes, b"".join(history), dormant.tobytes()
+        old.market_id,
+        through,
+        _price_records(layout, slice(*edges)).tobytes(),
+        _disputes(layout, edges[:1], edges[1:], market)[0],
+        b"".join(history),
+        dormant.tobytes(),
     )
 
 
 def _baseline(inputs: Records, through: int, span: int) -> Records:
     """The dates that feed the next baseline, and the last one, which has the spike's state."""
-    inputs = inputs[: inputs["day"].searchsorted(through, "right")]
-    kept = ~np.isnan(inputs["window_loss"])
+    count = inputs["day"].searchsorted(through, "right")
+    kept = ~np.isnan(inputs["window_loss"][:count])
     kept[-1:] = True
-    return np.asarray(inputs[kept][-span - 1 :])
+    return np.asarray(inputs.take(np.flatnonzero(kept)[-span - 1 :]))
 
 
-def _keyed_disputes(layout: Layout, market_id: int, begin: int, end: int) -> bytes:
+def _price_records(layout: Layout, rows: Indexes | slice) -> Records:
+    day = layout.panel.day[rows]
+    records = np.empty(len(day), PRICE)
+    records["day"], records["contract"] = day, layout.panel.contract[rows]
+    records["settle"] = layout.panel.settle[rows]
+    return records
+
+
+def _disputes(layout: Layout, begins: Indexes, ends: Indexes, first: int = 0) -> list[bytes]:
+    """Those in one range of rows for each market, counting markets from `first`."""
     panel = layout.panel
-    own = panel.disputes[slice(*panel.disputes["row"].searchsorted([begin, end]))]
-    if not len(own):
-        return b""
+    if not len(panel.disputes):
+        return [b""] * len(begins)
+    starts, stops = (panel.disputes["row"].searchsorted(edges) for edges in (begins, ends))
+    own = panel.disputes[spans(starts, stops)]
+    ids = np.repeat([m.id for m in layout.markets[first : first + len(begins)]], stops - starts)
     keyed = np.empty(len(own), KEYED_DISPUTE)
-    keyed["key"] = price_keys(market_id, panel.day[own["row"]], panel.contract[own["row"]])
+    keyed["key"] = price_keys(ids, panel.day[own["row"]], panel.contract[own["row"]])
     keyed["kind"], keyed["value"] = own["kind"], own["value"]
-    return keyed.tobytes()
+    return _cut(keyed, stops - starts)
 
 
-def _after(connection: Connection, settings: Settings, tails: Sequence[Tail]) -> InForce:
-    return prices_in_force(connection, settings, {t.market_id: t.through + 1 for t in tails})
-
-
-def _woken(tails: Sequence[Tail], fresh: InForce) -> set[int]:
-    """The markets in which a dormant contract has a price again."""
-    dormant = [
-        contract_keys(tail.market_id, np.frombuffer(tail.dormant, "<i4"))
-        for tail in tails
-        if tail.dormant
-    ]
-    if not dormant:
-        return set()
-    traded = contract_keys(fresh.rows["market_id"], fresh.rows["contract"])
-    return set(fresh.rows["market_id"][np.isin(traded, np.concatenate(dormant))].astype(int))
-
-
-def _joined(
-    connection: Connection,
-    settings: Settings,
-    markets: Sequence[Market],
-    tails: Sequence[Tail],
-    fresh: InForce,
-) -> Layout:
-    new = np.empty(len(fresh.rows), _PRICE)
-    for name in ("day", "contract", "settle"):
-        new[name] = fresh.rows[name]
-    ids = [tail.market_id for tail in tails]
-    bounds = np.append(fresh.rows["market_id"].searchsorted(ids), len(new)) * _PRICE.itemsize
-    data, edges = new.view(np.uint8).data, bounds.tolist()
-    pieces = [
-        piece
-        for at, tail in enumerate(tails)
-        for piece in (tail.prices, data[edges[at] : edges[at + 1]])
-    ]
-    rows = np.frombuffer(b"".join(pieces), _PRICE)
-    sizes = np.array([len(tail.prices) for tail in tails]) + np.diff(bounds)
-    old_disputes = np.frombuffer(b"".join(tail.disputes for tail in tails), KEYED_DISPUTE)
-    return lay_out(
-        connection,
-        settings,
-        markets,
-        offsets_of(sizes // _PRICE.itemsize),
-        (rows["day"].copy(), rows["contract"].copy(), rows["settle"].copy()),
-        np.concatenate((old_disputes, fresh.disputes)),
-        fresh.checks,
-    )
-
-
-def _spike_inputs(
-    connection: Connection, layout: Layout, tails: Sequence[Tail], from_days: Mapping[int, int]
-) -> tuple[Indexes, Records]:
-    since = {t.market_id: t.through + 1 for t in tails if from_days[t.market_id] > FIRST_DAY}
-    known = series_of(connection, since)
-    ids, owners = (known[name].astype(np.int64) for name in ("id", "market_id"))
-    wanted = {
-        number: since[owner] for number, owner in zip(ids.tolist(), owners.tolist(), strict=True)
-    }
-    stored = figures.read_spike_inputs(connection, wanted)
-    whose = look_up(ids, np.arange(len(ids)), stored["series_id"].astype(np.int64), 0).astype(
-        np.int64
-    )
-    later = np.empty(len(stored), SPIKE_INPUT)
-    later["follows"] = known["follows"][whose]
-    for name in ("day", "window_loss", "rms_change", "spike_open"):
-        later[name] = stored[name]
-
-    inputs = np.frombuffer(b"".join([*(t.spike_history for t in tails), later.data]), SPIKE_INPUT)
-    counts = [len(tail.spike_history) // SPIKE_INPUT.itemsize for tail in tails]
-    market_ids = np.concatenate((np.repeat([t.market_id for t in tails], counts), owners[whose]))
-    watched = contract_keys(layout.market_ids, layout.track.follows)
-    series, found = locate(watched, contract_keys(market_ids, inputs["follows"]))
-    order = np.flatnonzero(found)
-    order = order[np.argsort(series[order], kind="stable")]
-    return series[order], inputs.take(order)
+def _cut(records: Records, lengths: Indexes) -> list[bytes]:
+    data, edges = records.tobytes(), (offsets_of(lengths) * records.itemsize).tolist()
+    return [data[begin:end] for begin, end in pairwise(edges)]

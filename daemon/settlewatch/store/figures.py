@@ -18,6 +18,7 @@ from settlewatch.store.tables import (
     markets,
     series,
     tails,
+    tips,
     windows,
 )
 
@@ -32,9 +33,10 @@ def add_assessments(connection: Connection, series_ids: Any, rows: Records) -> N
     insert_by_period(connection, assessments, rows, series_id=series_ids)
 
 
-def read_spike_inputs(connection: Connection, from_days: Mapping[int, int]) -> Records:
-    """For each series from its own day on, oldest first."""
+def read_spike_inputs(connection: Connection, series_ids: Iterable[int]) -> Records:
+    """Oldest first."""
     names = ("series_id", "day", "window_loss", "rms_change", "spike_open")
+    from_days = dict.fromkeys(map(int, series_ids), FIRST_DAY)
     return read_spans(connection, assessments, from_days, names=names)
 
 
@@ -124,6 +126,21 @@ def read_candidates(connection: Connection) -> dict[int, bytes]:
 
 def read_tails(connection: Connection, market_ids: Iterable[int]) -> Sequence[AnyRow]:
     return _rows(connection, tails, market_ids)
+
+
+def read_tips(connection: Connection, market_ids: Iterable[int]) -> Sequence[AnyRow]:
+    return _rows(connection, tips, market_ids)
+
+
+def tail_ends(connection: Connection, market_ids: Iterable[int]) -> dict[int, int]:
+    query = select(tails.c.market_id, tails.c.through)
+    return dict(connection.execute(query.where(among(connection, tails.c[0], market_ids))).all())
+
+
+def replace_tips(
+    connection: Connection, stale: Iterable[int], rows: Sequence[tuple[Any, ...]]
+) -> None:
+    bulk.replace_rows(connection, tips, stale, rows)
 
 
 def replace_tails(

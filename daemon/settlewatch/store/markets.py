@@ -33,7 +33,7 @@ class Market(NamedTuple):
 def find_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
     """By case-folded name."""
     keys = {name.casefold() for name in names if "\0" not in name}
-    rows = connection.execute(select(markets).where(among(connection, markets.c.key, keys)))
+    rows = connection.execute(select(markets).where(among(connection, markets.c.key, keys))).all()
     return {market.key: market for market in map(Market._make, rows)}
 
 
@@ -43,12 +43,12 @@ def known_keys(connection: Connection, keys: Iterable[str]) -> set[str]:
 
 
 def all_markets(connection: Connection) -> list[Market]:
-    return list(map(Market._make, connection.execute(select(markets).order_by(markets.c.id))))
+    return list(map(Market._make, connection.execute(select(markets).order_by(markets.c.id)).all()))
 
 
 def markets_by_id(connection: Connection, ids: Iterable[int]) -> list[Market]:
     query = select(markets).where(among(connection, markets.c.id, ids)).order_by(markets.c.id)
-    return list(map(Market._make, connection.execute(query)))
+    return list(map(Market._make, connection.execute(query).all()))
 
 
 def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
@@ -79,7 +79,7 @@ def unassessed_markets(connection: Connection, method: str, keys: Iterable[str])
             among(connection, markets.c.key, keys),
         )
     )
-    return list(map(Market._make, connection.execute(query.order_by(markets.c.id))))
+    return list(map(Market._make, connection.execute(query.order_by(markets.c.id)).all()))
 
 
 def note_prices(

@@ -164,7 +164,7 @@ assessments = Table(
     sqlite_with_rowid=False,
 )
 
-# Each watched series' newest assessment, with what its checks leave. Derived, like the next three.
+# Each watched series' newest assessment, with what its checks leave. Derived, like the next four.
 latest = Table(
     "latest",
     metadata,
@@ -178,13 +178,20 @@ latest = Table(
 
 windows = Table("windows", metadata, *_key("series_id"), *_required(LargeBinary, "data"))
 
-# The recent past of a market in one piece, so that a new day need not read it row by row.
+# The recent past of a market in two pieces, so that a new day need not read it row by row.
 tails = Table(
     "tails",
     metadata,
     *_key("market_id"),
     *_required(Integer, "through"),
-    *_required(LargeBinary, "prices", "disputes", "spike_history", "dormant"),
+    *_required(LargeBinary, "prices", "disputes", "spike_inputs", "dormant"),
+)
+
+tips = Table(
+    "tips",
+    metadata,
+    *_key("market_id"),
+    *_required(LargeBinary, "prices", "disputes", "spike_inputs"),
 )
 
 candidates = Table("candidates", metadata, *_key("series_id"), *_required(LargeBinary, "data"))
