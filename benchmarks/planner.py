@@ -8,6 +8,7 @@ import tempfile
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -28,6 +29,7 @@ from settlewatch.settings.schema import Settings
 from settlewatch.store.migrate import open_store
 
 SHARES = (0.05, 0.1, 0.25)
+DRAWS = 3
 
 
 def measure(markets: int = 10_000, checks: int = 100) -> Result:
@@ -60,28 +62,33 @@ def with_positions(past: Past, rng: np.random.Generator) -> Past:
     return replace(past, values=rng.lognormal(size=len(moves)) / np.where(moves, moves, np.nan))
 
 
-def cuts(past: Past, share: float) -> tuple[int, dict[str, float]]:
-    """Each policy's cut in total exposure, with checks for this share of the markets."""
+def checks_for(past: Past, share: float) -> int:
     markets = len(np.unique(past.track.series_of(np.flatnonzero(past.track.day >= past.first_day))))
-    checks, rng = max(1, round(share * markets)), np.random.default_rng(0)
+    return max(1, round(share * markets))
+
+
+def cuts(past: Past, checks: int) -> dict[str, float]:
+    """Each policy's cut in total exposure."""
+    rng = np.random.default_rng(0)
     policies = {
         "exposure-only": LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False),
         "mix": LivePlanner(Budget(checks), PastSuspects(past, 0.002, b""), rng, is_attacked=False),
         **rules_of_thumb(checks, len(past.method_of)),
     }
     found = replay(past, policies)
-    return checks, {name: found.cut(name) for name in policies}
+    return {name: found.cut(name) for name in policies}
 
 
 def report_year(desk: Desk, year: int) -> None:
     equal, _ = read_past(desk, Period(date(year, 1, 1), date(year, 12, 31)))
     print(f"{year}       checks    cut  biggest move     best rule    default mix")
-    for name, past in (
-        ("equal", equal),
-        ("lognormal", with_positions(equal, np.random.default_rng(year))),
-    ):
+    rng = np.random.default_rng(year)
+    books = {"equal": [equal], "lognormal": [with_positions(equal, rng) for _ in range(DRAWS)]}
+    for name, pasts in books.items():
         for share in SHARES:
-            checks, cut = cuts(past, share)
+            checks = checks_for(equal, share)
+            draws = [cuts(past, checks) for past in pasts]
+            cut = {policy: fmean(draw[policy] for draw in draws) for policy in draws[0]}
             ours, mix = cut.pop("exposure-only"), cut.pop("mix")
             move, best = cut["biggest-move"], max(cut.values())
             print(

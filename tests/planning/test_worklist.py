@@ -112,6 +112,16 @@ def test_of_two_equal_markets_the_one_that_is_usually_exposed_comes_first():
         assert pick.series == np.argmax(scales)
 
 
+def test_large_moves_outlast_an_odd_fit():
+    book, load = book_of(walks(3, 21))
+    (stack,) = load(np.arange(3))
+    stack.windows["attack_size"] = [1, 2, 4]
+    book = replace(book, move=np.full(3, 2.0), usual=np.full(3, 2.0))
+    exposure = look_ahead(book, [stack])[0].exposure
+    overlap = 1 - np.arange(1, 21) / 21
+    assert exposure == pytest.approx(2 + np.outer([-1, 0, 2], overlap * (1 - overlap**3)))
+
+
 def test_one_market_with_few_unverified_prices_leaves_the_rest_to_suspects():
     panel = walks(1, 21)
     book, load = book_of(panel, verified=np.arange(21) < 17)

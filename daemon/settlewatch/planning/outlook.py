@@ -5,6 +5,7 @@ price's share on every date that the price stays in the window. Since exposure i
 is left, a check is worth more where others are already made, and more again if more will follow.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from settlewatch.planning.book import Book, Stack
 from settlewatch.series.panel import Flags, Floats, Indexes
 
 _MOST_DATES = 20
-_FOLLOW_UP = 0.9
+_FOLLOW_UP = 0.95
 """The assumed share of a checked market's new prices that will be checked in their turn."""
 # What is peculiar to today's window fades as a power of its overlap with a later one. These powers
 # roughly match the autocorrelations, in real windows, of exposure and of a price's share in it.
@@ -64,9 +65,24 @@ def look_ahead(book: Book, stacks: Sequence[Stack]) -> list[Outlook]:
         for width in {today.width for today in todays}
     }
     return [
-        _outlook(book, stack.series, today, typical[today.width])
+        _outlook(book, stack.series, today, typical[today.width], ordinary)
+        for stack, today, ordinary in zip(
+            stacks, todays, _ordinary_moves(book, stacks, todays), strict=True
+        )
+    ]
+
+
+def _ordinary_moves(book: Book, stacks: Sequence[Stack], todays: Sequence[_Today]) -> list[Floats]:
+    """Each series' move at today's attack size, were its fit as sensitive as is typical."""
+    kinds = [
+        (today.width, stack.windows["sensitivity"].shape[1], stack.threat)
         for stack, today in zip(stacks, todays, strict=True)
     ]
+    sizes, ratios = [stack.windows["attack_size"] for stack in stacks], defaultdict(list)
+    for kind, stack, size in zip(kinds, stacks, sizes, strict=True):
+        ratios[kind].append(book.move[stack.series] / size)
+    medians = {kind: np.median(np.concatenate(parts)) for kind, parts in ratios.items()}
+    return [medians[kind] * size for kind, size in zip(kinds, sizes, strict=True)]
 
 
 def _today(stack: Stack) -> _Today:
@@ -89,7 +105,9 @@ def _share_by_age(todays: Sequence[_Today], width: int) -> Floats:
     return total / sum(len(today.ages) for today in todays)
 
 
-def _outlook(book: Book, series: Indexes, today: _Today, typical: Floats) -> Outlook:
+def _outlook(
+    book: Book, series: Indexes, today: _Today, typical: Floats, ordinary: Floats
+) -> Outlook:
     ahead = np.arange(1, min(today.width, _MOST_DATES + 1))
     overlap = 1 - ahead / today.width
     # The latest price owes its weight to being the latest, so none of that carries over.
@@ -104,6 +122,8 @@ def _outlook(book: Book, series: Indexes, today: _Today, typical: Floats) -> Out
     now, usual = (
         book.money(moves[series], series)[:, None] for moves in (book.move, book.usual_moves())
     )
-    exposure = usual + (now - usual) * overlap**_LEVEL_FADING
+    # An odd fit passes in days, but the size of the moves lasts as long as they are in the window.
+    level = usual + (book.money(ordinary, series)[:, None] - usual) * overlap
+    exposure = level + (now - level) * overlap**_LEVEL_FADING
     squares = today.shares * book.move[series, None] ** 2
     return Outlook(squares, exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)
