@@ -7,7 +7,7 @@ import numpy as np
 from settlewatch.games import Band, flag_band
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, Kind, first_of_each
-from settlewatch.series.panel import HISTORY, Floats, Panel, Track
+from settlewatch.series.panel import HISTORY, Floats, Indexes, Panel, Track
 
 DEFAULT_FLAG_RATE = 0.002
 
@@ -30,15 +30,14 @@ def calibrate(panel: Panel, track: Track, flag_rate: float = DEFAULT_FLAG_RATE) 
     return fit_band(highest_scores(findings), int((ends - begins).sum()), flag_rate)
 
 
-def undisputed(findings: Findings) -> Findings:
-    """Less the dates on which a source gave a clearly different value: those are not clean."""
-    disputed = findings["entry"][np.isin(findings["kind"], _DISPUTES)]
-    return findings[~np.isin(findings["entry"], disputed)]
+def disputed_entries(findings: Findings) -> Indexes:
+    """The dates on which a source gave a clearly different value. They do not count as clean."""
+    return np.asarray(findings["entry"][np.isin(findings["kind"], _DISPUTES)])
 
 
 def highest_scores(findings: Findings) -> Floats:
     """One for each undisputed date of a series that has findings."""
-    findings = undisputed(findings)
+    findings = findings[~np.isin(findings["entry"], disputed_entries(findings))]
     order = np.lexsort((-findings["score"], findings["entry"]))
     return np.asarray(findings["score"][order[first_of_each(findings["entry"][order])]])
 

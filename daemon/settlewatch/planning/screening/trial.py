@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.errors import TooLittleEvidence
-from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE, undisputed
+from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE, disputed_entries
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.history import History, entries_before
 from settlewatch.planning.screening.impact import impact_in
@@ -31,7 +31,7 @@ class TrialRow:
     error: str
     injected: int
     clean_flagged: float
-    """Of all untouched prices, by all rules, on their day or later. Disputed ones do not count."""
+    """Of all untouched, undisputed prices, by all rules together, on their day or later."""
     clean_flagged_here: float | None
     """The same among the prices of this place."""
     caught: float | None
@@ -64,10 +64,10 @@ def run_trial(
     entries = spans(begins, np.maximum(begins, entries_before(track, last_day + 1)))
     unit = np.full(len(track.day), np.nan)
     unit[entries] = mean_moves(track, entries - 1)
-    entries = entries[unit[entries] > 0]
-    if not entries.size:
-        raise TooLittleEvidence("No price in this range follows a move: widen the range")
     history = History.of(panel, track, model.window, first_day, last_day)
+    entries = entries[(unit[entries] > 0) & ~np.isin(entries, disputed_entries(history.findings))]
+    if not entries.size:
+        raise TooLittleEvidence("No undisputed price in this range follows a move: widen the range")
     trial = _Trial(panel, track, model, history, entries, unit, flag_rate, generator.bytes(16))
     recent, rows = _recent_moves(track, unit), []
     for place, sites in sites_by_place(panel, track, entries).items():
@@ -131,8 +131,7 @@ class _Trial:
         findings = history.findings[unit[history.findings["entry"]] > 0]
         suspects = findings[self._flagged(findings)]
         self.is_false_alarm = np.zeros(len(track.day), np.bool_)
-        clean = undisputed(findings)
-        self.is_false_alarm[clean["entry"][self._flagged(clean)]] = True
+        self.is_false_alarm[suspects["entry"]] = True
         self.rate = float(self.is_false_alarm[entries].mean())
         # Findings are in the order seen, so each suspect competes on the day that it is new.
         self.rivals = suspects[np.sort(np.unique(suspects["row"], return_index=True)[1])]
