@@ -55,7 +55,7 @@ def test_the_least_budget_meets_the_limit_and_one_fewer_does_not():
 
     curve = BudgetCurve(past_of(walks(12, 36)), planner, lambda done, total: None)
     curve.survey(2)
-    assert {0, 2, 3} <= curve.residual.keys()
+    assert {0, 2, 3} <= curve.residual.keys() and not curve.is_settled
     for share in (0.6, 0.01):
         limit = share * curve.mean(0)
         needed = curve.least_budget(limit)
@@ -81,6 +81,7 @@ def test_a_model_that_forecasts_worse_is_never_recommended():
     similar, harder = Score(Model(2), 9, 4.99, 9), Score(Model(3), 9, 4, 10.1)
     assert Comparison(today, [constant, similar, harder], 99, 1).recommended(0.02) is harder
     assert Comparison(today, [constant, similar], 99, 1).recommended(0.02) is today
+    assert Comparison(today, [harder], 99, 1).recommended(0.5) is harder
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,6 @@ from settlewatch.planning.book import Price
 from settlewatch.planning.worklist import Budget, plan_day
 from settlewatch.risk import Model, Threat
 from settlewatch.series.panel import Panel
-from settlewatch.series.track import build_track
 from tests.planning.books import book_of, past_of, walks
 from tests.planning.screening.markets import real_panel
 
@@ -107,6 +106,15 @@ def test_a_wrong_price_is_suspect_from_its_day_until_it_is_answered():
     assert suspects.on(day, {wrong}) == []
 
 
+def test_where_nothing_is_held_only_gross_faults_are_suspect():
+    panel = walks(3, 80)
+    panel.settle[[79, 159]] += 20
+    panel.settle[239] *= 10
+    past = replace(past_of(panel), is_held=np.array([True, False, False]))
+    faults = PastSuspects(past, 0.002, b"").on(int(panel.day[79]), set())
+    assert {fault[0].market for fault in faults} == {0, 2}
+
+
 def test_an_attacker_gains_what_escapes_a_draw_on_average():
     past = past_of(walks(2, 4), values=np.array([3.0, 2]), methods=[(Model(1, 4, 1), Threat())])
     view, rng = View(next(past.mornings()), np.zeros(8, bool)), np.random.default_rng(0)
@@ -128,18 +136,23 @@ def test_no_exposure_gives_no_number(dates, value):
         run(past_of(walks(2, dates), values=np.full(2, value)), Budget(2))
 
 
-@pytest.mark.parametrize("sigma", [0, 1])
-def test_on_real_prices_the_planner_beats_every_rule_of_thumb(shared, sigma):
+@pytest.mark.parametrize("sigma, times, budgets", [(0, 2.5, (4, 8, 21)), (1, 5, (4, 8))])
+def test_on_real_prices_the_planner_meets_its_aims(shared, sigma, times, budgets):
+    """Checks for 5%, 10% and 25% of the markets. The last misses with positions: see the manual."""
     panel = real_panel(shared / "data/futures/prices.csv")
-    first, last = np.array(["2018-03-01", "2018-08-31"], "datetime64[D]").astype(int).tolist()
-    past, track = replace(past_of(panel, first), last_day=last), build_track(panel)
+    first, last = np.array(["2019-01-01", "2019-12-31"], "datetime64[D]").astype(int).tolist()
+    past = replace(past_of(panel, first), last_day=last)
     if sigma:
         opening = next(past.mornings())
-        values = np.full(len(track.market), np.nan)
+        values = np.full(len(past.method_of), np.nan)
         values[opening.series] = opening.value
         past = replace(past, values=values * np.random.default_rng(0).lognormal(size=len(values)))
-    ours = LivePlanner(Budget(8, 0, 1), None, np.random.default_rng(0), is_attacked=False)
-    rules = rules_of_thumb(8, len(track.market))
-    found = replay(past, {OURS: ours, **rules})
-    assert found.cut(OURS) > 2.5 * found.cut("biggest-move")
-    assert found.cut(OURS) > 1.05 * max(map(found.cut, rules))
+    rules, rng = rules_of_thumb(8, len(past.method_of)), np.random.default_rng(0)
+    policies = dict(rules)
+    for checks in budgets:
+        policies[OURS, checks] = LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False)
+        policies["move", checks] = rules_of_thumb(checks, 0)["biggest-move"]
+    found = replay(past, policies)
+    for checks in budgets:
+        assert found.cut((OURS, checks)) >= times * found.cut(("move", checks))
+    assert found.cut((OURS, 8)) >= 1.1 * max(map(found.cut, rules))

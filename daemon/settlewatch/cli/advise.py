@@ -44,7 +44,7 @@ _SOURCE_COLUMNS = (
     Column("Spot wrong", "spot", right=True),
     Column("Error rate", "rate", right=True),
     Column("Other wrong", "other", right=True),
-    share_column("Revised", "revision_rate", "{:.2%}"),
+    Column("Revised", "revised", right=True),
 )
 _PAYOFF_COLUMNS = (
     Column("Second feed like", "source", lambda name: plain_text(name or "(no record)")),
@@ -170,4 +170,5 @@ def _source_cells(row: Row) -> dict[str, str]:
         "spot": "{spot_errors:,} of {spot_checks:,}".format_map(row),
         "rate": UNKNOWN if row["error_rate"] is None else rate.format_map(row),
         "other": "{other_errors:,} of {other_checks:,}".format_map(row),
+        "revised": "{revisions:,} of {prices:,}".format_map(row),
     }

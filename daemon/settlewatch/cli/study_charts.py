@@ -46,7 +46,7 @@ def _draw_cuts(axes: Axes, backtest: Backtest, colours: list[str]) -> None:
     for (name, outcome), colour in zip(found.outcomes.items(), colours, strict=True):
         left = np.convolve(outcome.residual, span, "valid") / np.where(whole > 0, whole, np.nan)
         axes.plot(days, 1 - left, form, color=colour, linewidth=2.5 if name == OURS else 1.2)
-    title = f"Total exposure cut, over the last {counted(len(span), 'date')}"
+    title = f"Total exposure cut, averaged over {counted(len(span), 'date')}, in the same colours"
     axes.set_title(title, loc="left", fontsize=10)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]

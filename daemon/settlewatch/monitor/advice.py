@@ -15,6 +15,11 @@ from settlewatch.planning.backtest.replay import Progress
 from settlewatch.planning.backtest.suspects import PastSuspects
 from settlewatch.wording import counted, figure_text
 
+_TOO_SHORT = (
+    " The range is under two windows long, so checks had no time to add up and this overstates"
+    " the residual: widen it before you decide."
+)
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -40,13 +45,14 @@ def advise_budget(
     needed = None if limit is None else curve.least_budget(limit)
     if needed:
         shown |= {needed - 1, needed}
+    caution = "" if curve.is_settled else _TOO_SHORT
     common = {"limit": limit, "unit": unit}
     return Advice(
         [row | common for row in _budget_rows(curve, sorted(shown), plan.budget, limit)],
         _budget_conclusion(curve, plan.budget, limit, needed, unit),
         f"This is the average day from {to_date(curve.days[0])} to {to_date(curve.days[-1])} for"
         f" {counted(curve.series, 'market')}, with today's positions, the usual share of suspects"
-        " and spot checks, and every list finished.",
+        f" and spot checks, and every list finished.{caution}",
     )
 
 

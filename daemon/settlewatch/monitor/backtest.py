@@ -1,6 +1,6 @@
 """The store's own history, replayed through the planner. Nothing here writes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -92,11 +92,14 @@ def read_past(desk: Desk, period: Period) -> tuple[Past, str]:
     panel, track = layout.panel, layout.track
     if not (track.day >= first).any():
         raise TooLittleEvidence(f"There are no prices from {to_date(first)} to {to_date(last)}.")
-    followed = zip(track.market.tolist(), track.follows.tolist(), strict=True)
-    values = np.array([holdings.value_per_point(stored[at].key, code) for at, code in followed])
     method_of = np.array([methods.index(method) for method in own])[track.market]
-    money = None if holdings.is_equal_risk else values
-    past = Past(panel, track, methods, method_of, money, Liveness(panel, track), first, last)
+    past = Past(panel, track, methods, method_of, None, Liveness(panel, track), first, last)
+    if not holdings.is_equal_risk:
+        keys = [stored[at].key for at in track.market.tolist()]
+        followed = list(zip(keys, track.follows.tolist(), strict=True))
+        values = np.array([holdings.value_per_point(*each) for each in followed])
+        is_held = np.array([holdings.position(*each) > 0 for each in followed])
+        past = replace(past, values=values, is_held=is_held)
     return past, holdings.unit
 
 

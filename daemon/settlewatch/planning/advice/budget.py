@@ -23,6 +23,8 @@ class BudgetCurve:
     """The total on each of `days`, for each budget tried so far."""
     days: Indexes = field(init=False)
     series: int = field(init=False)
+    is_settled: bool = field(init=False)
+    """The replay was long enough to leave out the whole of its first window."""
 
     def survey(self, current: int) -> None:
         """No checks, today's budget, one more, and round numbers up to one check a series."""
@@ -54,6 +56,7 @@ class BudgetCurve:
     def _try(self, budgets: Iterable[int]) -> None:
         found = replay(self.past, {each: self.planner(each) for each in budgets}, self.progress)
         # A replay starts with nothing verified, and takes a window to reach its usual state.
-        settled = slice(min(self.past.usual_method.model.window, len(found.days) // 2), None)
+        window, half = self.past.usual_method.model.window, len(found.days) // 2
+        settled, self.is_settled = slice(min(window, half), None), window <= half
         self.days, self.series = found.days[settled], round(found.series[settled].mean())
         self.residual |= {each: left.residual[settled] for each, left in found.outcomes.items()}

@@ -14,6 +14,7 @@ from settlewatch.series.windows import build_windows
 
 _LEAST_FORECASTS = 50
 _MOST_VALUES = 1_000_000
+_NEAR_TIE = 0.02
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Comparison:
         """The hardest to move of those that forecast as well. A near tie goes to today's."""
         fit = [score for score in self.others if self.is_as_good(score, tolerance)]
         best = min(fit, key=lambda score: score.after_best, default=self.current)
-        is_harder = best.after_best < (1 - tolerance) * self.current.after_best
+        is_harder = best.after_best < (1 - _NEAR_TIE) * self.current.after_best
         return best if is_harder else self.current
 
 

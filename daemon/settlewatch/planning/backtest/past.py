@@ -54,6 +54,8 @@ class Past:
     """Given track entries and days: is a series that ends on that entry watched on that day?"""
     first_day: int
     last_day: int
+    is_held: Flags | None = None
+    """Which series have a position other than zero; None if all count."""
 
     @cached_property
     def days(self) -> Indexes:
