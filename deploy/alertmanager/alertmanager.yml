@@ -43,6 +43,9 @@ inhibit_rules:
   - source_matchers: ['alertname =~ "Settlewatch(Down|Restarting|CycleFailing|CycleStalled)"']
     target_matchers: [team = operators, severity = warning]
     equal: [job]
+  - source_matchers: ['alertname =~ "Settlewatch(Down|Restarting|CycleFailing|CycleStalled)"']
+    target_matchers: [alertname = SettlewatchAlertsFrozen]
+    equal: [job]
 
 receivers:
   - name: analysts

@@ -101,11 +101,11 @@ tests:
         values: 2x600
       - series: settlewatch_plan_open_items{job="settlewatch",instance="a",reason="exposure"}
         values: 1x600
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="01",reason="suspect",market="GOLD"}
+      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="01",date="2027-01-04",reason="suspect",market="GOLD"}
         values: 1x9 stale
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="02",reason="suspect",market="GOLD"}
+      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="02",date="2027-01-01",reason="suspect",market="GOLD"}
         values: 1x9 stale
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="10",reason="exposure",market="CORN"}
+      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="10",date="2026-12-30",reason="exposure",market="CORN"}
         values: 1x600
       - series: settlewatch_plan_overflow{job="settlewatch",instance="a"}
         values: 4x9 0
@@ -120,7 +120,10 @@ tests:
               summary: The day's list has 3 price(s) to verify
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchdailylist
-              description: "01 GOLD (suspect)\n02 GOLD (suspect)\n10 CORN (exposure)\n"
+              description: |
+                01 GOLD 2027-01-04 (suspect)
+                02 GOLD 2027-01-01 (suspect)
+                10 CORN 2026-12-30 (exposure)
       - eval_time: 0m
         alertname: SettlewatchSuspectPrice
         exp_alerts:
@@ -207,10 +210,10 @@ tests:
         values: 2x20
       - series: settlewatch_holdings_faults{job="settlewatch",instance="a"}
         values: 1x20
-      - series: settlewatch_market_status{job="settlewatch",instance="a",status="failed",market="GOLD"}
+      - series: settlewatch_market_failed{job="settlewatch",instance="a",market="GOLD"}
         values: 1x20
-      - series: settlewatch_market_status{job="settlewatch",instance="a",status="short",market="CORN"}
-        values: 1x20
+      - series: settlewatch_market_failed{job="settlewatch",instance="a",market="CORN"}
+        values: 0x20
       - series: settlewatch_settings_reload_failed{job="settlewatch",instance="a"}
         values: 1x20
     alert_rule_test:
@@ -352,7 +355,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: settlewatch, severity: critical, team: operators}
             exp_annotations:
-              summary: No Settlewatch daemon has answered for 5 minutes or more
+              summary: No daemon has served its metrics for 5 minutes or more
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchdown
       - eval_time: 1h
@@ -372,7 +375,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, team: operators}
             exp_annotations:
-              summary: No Settlewatch daemon has answered for 5 minutes or more
+              summary: No daemon has served its metrics for 5 minutes or more
               page: /
               runbook: docs/runbooks.md#settlewatchdown
 
@@ -394,6 +397,58 @@ tests:
               summary: A daemon has restarted 5 times in 30 minutes
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchrestarting
+
+  - name: The leader runs cycles out of Prometheus's reach, beside a healthy standby
+    interval: 1m
+    input_series:
+      - *up
+      - *unit
+      - *page
+      - series: settlewatch_authoritative{job="settlewatch",instance="a"}
+        values: 0x70
+      - series: settlewatch_cycle_due_timestamp_seconds{job="settlewatch",instance="a"}
+        values: 60+60x70
+      - series: up{job="settlewatch",instance="b"}
+        values: 1 0x70
+      - series: settlewatch_authoritative{job="settlewatch",instance="b"}
+        values: 1 stale
+    alert_rule_test:
+      - {eval_time: 58m, alertname: SettlewatchAlertsFrozen, exp_alerts: []}
+      - &frozen
+        eval_time: 61m
+        alertname: SettlewatchAlertsFrozen
+        exp_alerts:
+          - exp_labels: {job: settlewatch, severity: critical, team: operators}
+            exp_annotations:
+              summary: No daemon has vouched for the figures for about an hour, so no price can raise an alert
+              page: https://desk.example/
+              runbook: docs/runbooks.md#settlewatchalertsfrozen
+
+  - name: The daemon dies every ten minutes, always in its first cycle
+    interval: 2m
+    input_series:
+      - *up
+      - *page
+      - series: settlewatch_authoritative{job="settlewatch",instance="a"}
+        values: 0x3 stale 0x3 stale 0x3 stale 0x3 stale 0x3 stale 0x3 stale 0x3
+    alert_rule_test:
+      - *frozen
+
+  - name: An outage just after the list is issued does not keep the digest firing
+    interval: 1m
+    input_series:
+      - series: up{job="settlewatch",instance="a"}
+        values: 1 0x120
+      - series: settlewatch_plan_issued_timestamp_seconds{job="settlewatch",instance="a"}
+        values: 0 stale
+      - series: settlewatch_plan_open_items{job="settlewatch",instance="a",reason="exposure"}
+        values: 10 stale
+    promql_expr_test:
+      - eval_time: 30m
+        expr: count(ALERTS{alertname="SettlewatchDailyList"})
+        exp_samples: [{labels: "{}", value: 1}]
+    alert_rule_test:
+      - {eval_time: 2h, alertname: SettlewatchDailyList, exp_alerts: []}
 
   - name: The standby is gone
     interval: 1m

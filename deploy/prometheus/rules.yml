@@ -17,7 +17,7 @@ groups:
         expr: settlewatch_total_residual_exposure > settlewatch_total_residual_exposure_limit
       - record: instance:settlewatch_finding
         labels: {finding: suspect}
-        expr: count without (rank, reason) (settlewatch_plan_item_open{reason="suspect"})
+        expr: count without (rank, date, reason) (settlewatch_plan_item_open{reason="suspect"})
       - record: instance:settlewatch_finding
         labels: {finding: overflow}
         expr: settlewatch_plan_overflow > 0
@@ -43,7 +43,7 @@ groups:
         expr: settlewatch_holdings_faults > 0
       - record: instance:settlewatch_finding
         labels: {finding: failed}
-        expr: settlewatch_market_status{status="failed"}
+        expr: settlewatch_market_failed == 1
 
       # The leader's findings. While no daemon can vouch for the store (a restart, a handover, a
       # backfill, a lost database) the last ones are kept, so nothing fires or resolves by mistake.
@@ -133,16 +133,19 @@ groups:
           page: *home
           runbook: docs/runbooks.md#settlewatchchecksoverdue
 
+      # Kept through an outage like the others, it would be sent again and again.
       - alert: SettlewatchDailyList
-        expr: max without (finding) (job:settlewatch_finding{finding="new_list"})
+        expr: |-
+          max without (finding) (job:settlewatch_finding{finding="new_list"})
+          and on (job) count_over_time(instance:settlewatch_finding{finding="new_list"}[1h])
         labels: {severity: info, team: analysts}
         annotations:
           summary: >-
             The day's list has {{ $value }} price(s) to verify
           description: |-
-            {{ range printf "max by (rank, market, reason) (settlewatch_plan_item_open{job=%q})"
+            {{ range printf "max by (rank, market, date, reason) (settlewatch_plan_item_open{job=%q})"
               $labels.job | query | sortByLabel "rank" -}}
-            {{ .Labels.rank }} {{ .Labels.market }} ({{ .Labels.reason }})
+            {{ .Labels.rank }} {{ .Labels.market }} {{ .Labels.date }} ({{ .Labels.reason }})
             {{ end }}
           page: *home
           runbook: docs/runbooks.md#settlewatchdailylist
@@ -239,7 +242,7 @@ groups:
         labels: {severity: critical, team: operators}
         annotations:
           summary: >-
-            No Settlewatch daemon has answered for 5 minutes or more
+            No daemon has served its metrics for 5 minutes or more
           page: *home
           runbook: docs/runbooks.md#settlewatchdown
 
@@ -252,6 +255,18 @@ groups:
             A daemon has restarted {{ $value }} times in 30 minutes
           page: *home
           runbook: docs/runbooks.md#settlewatchrestarting
+
+      # Findings are kept while no daemon vouches for them, and that must not go on unnoticed.
+      # The range bridges the gaps of a daemon that keeps restarting.
+      - alert: SettlewatchAlertsFrozen
+        expr: max by (job) (max_over_time(settlewatch_authoritative[10m])) == 0
+        for: 50m
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            No daemon has vouched for the figures for about an hour, so no price can raise an alert
+          page: *home
+          runbook: docs/runbooks.md#settlewatchalertsfrozen
 
       - alert: SettlewatchStandbyLost
         expr: |-

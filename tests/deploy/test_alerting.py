@@ -75,6 +75,7 @@ def test_a_bad_price_reaches_the_analysts_and_its_correction_resolves_the_alert(
     (digest,) = [message for message in chain.received if message["receiver"] == "digest"]
     lines = digest["alerts"][0]["annotations"]["description"].splitlines()
     assert [line[:2] for line in lines] == [f"{rank:02}" for rank in range(1, 11)]
+    assert all(re.search(r" \d{4}-\d\d-\d\d \(", line) for line in lines)
 
 
 def test_every_query_of_the_dashboard_has_an_answer(chain):
@@ -112,6 +113,7 @@ def test_a_shock_an_outage_and_a_lost_database_are_one_notification_each(chain):
         alert("outage", "LateData", source="vendor"),
         alert("database", "CycleFailing"),
         alert("database", "CycleStalled"),
+        alert("database", "AlertsFrozen"),
         alert("database", "LateData", source="vendor"),
     ]
     HTTP.post(f"http://{chain.notifier}/api/v2/alerts", json=alerts).raise_for_status()

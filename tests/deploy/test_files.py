@@ -27,6 +27,11 @@ def test_alertmanager_accepts_its_configuration_and_words_a_mail(tmp_path):
     alerts = [
         {"status": "resolved", "annotations": {"summary": "ZINC is spiking", **notes}},
         {"status": "firing", "annotations": {"summary": "GOLD is spiking", **notes}},
+        {
+            "status": "firing",
+            "labels": {"severity": "critical"},
+            "annotations": {"summary": "TIN is over", **notes},
+        },
     ]
     (data := tmp_path / "data.json").write_text(
         json.dumps({"alerts": alerts, "groupLabels": {"job": "settlewatch"}})
@@ -41,7 +46,8 @@ def test_alertmanager_accepts_its_configuration_and_words_a_mail(tmp_path):
         '{{ template "settlewatch.text" . }}',
     )
     assert mail == (
-        "[settlewatch] GOLD is spiking (2 alerts)|GOLD is spiking\nhttps://desk/\n"
+        "[settlewatch] Critical: TIN is over (3 alerts)|GOLD is spiking\nhttps://desk/\n"
+        "Runbook: docs/runbooks.md#spike\n\nCritical: TIN is over\nhttps://desk/\n"
         "Runbook: docs/runbooks.md#spike\n\nResolved: ZINC is spiking\n"
     )
 

@@ -9,7 +9,7 @@ from settlewatch.errors import Conflict, NotFound, StoreError
 from settlewatch.monitor.checks import Signature
 from settlewatch.monitor.tokens import ANALYST, create_token
 from settlewatch.store import tables
-from settlewatch.store.backup import copy_store
+from settlewatch.store.backup import _new_file, copy_store
 from settlewatch.store.database import Store
 from tests.desks import LAST_DATE, Office, simulated
 from tests.service.daemons import drop, run_command
@@ -109,3 +109,10 @@ def test_the_command_puts_a_private_dated_file_in_a_folder(tmp_path):
     assert copy.name in said
     assert copy.stat().st_mode & 0o077 == 0
     assert contents(str(copy)) == contents(office.database)
+
+
+def test_a_file_that_appears_during_the_copy_is_not_overwritten(tmp_path):
+    file = tmp_path / "copy.db"
+    with pytest.raises(Conflict, match="never overwrites"), _new_file(file):
+        file.write_text("another store")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["another store"]

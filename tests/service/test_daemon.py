@@ -12,8 +12,8 @@ from contextlib import closing, suppress
 import pytest
 
 from settlewatch.store.migrate import open_store
-from tests.servers import wait_for
-from tests.service.daemons import Daemon, configure, drop, recent_prices, run_command
+from tests.servers import free_port, wait_for
+from tests.service.daemons import HTTP, Daemon, configure, drop, recent_prices, run_command
 
 
 def test_it_loads_the_inbox_follows_a_check_and_stops_cleanly(tmp_path, database):
@@ -78,6 +78,29 @@ def test_an_address_in_use_is_explained(tmp_path):
         address = f"127.0.0.1:{taken.getsockname()[1]}"
         refused = run_command(tmp_path, "run", "--listen", address, status=1)
     assert f"cannot listen on {address}" in refused.err
+
+
+def test_a_failure_to_start_is_an_event_and_keeps_the_password_out(tmp_path):
+    configure(tmp_path, f"postgresql://desk:hunter2@127.0.0.1:{free_port()}/desk")
+    refused = run_command(tmp_path, "run", "--listen", "127.0.0.1:0", status=1)
+    entry = json.loads(refused.err)
+    assert (entry["event"], "connection failed" in entry["message"]) == ("start_failed", True)
+    assert "hunter2" not in refused.err
+
+
+def test_where_scrapes_need_a_token_readiness_tells_of_a_lost_database(
+    tmp_path, postgres_url, postgres_server
+):
+    configure(tmp_path, postgres_url, "metrics: {require_token: true}")
+    with Daemon(tmp_path) as daemon:
+        wait_for(lambda: daemon.status("/-/ready") == 200)
+        postgres_server.stop()
+        try:
+            scraped = HTTP.get(f"{daemon.url}/metrics", headers={"Authorization": "Bearer any"})
+            assert scraped.status_code == 503
+            assert (daemon.status("/-/healthy"), daemon.status("/-/ready")) == (200, 503)
+        finally:
+            postgres_server.start()
 
 
 def test_a_standby_serves_reads_and_takes_over_from_a_killed_leader(tmp_path, postgres_url):

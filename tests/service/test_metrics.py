@@ -109,6 +109,18 @@ def test_a_market_that_ended_before_the_first_load_is_not_late(second_office):
     assert found("source_late_markets", source="inbox") == 1
 
 
+def test_a_failed_market_still_alerts_once_it_has_stopped(second_office):
+    office = second_office
+    office.configure(
+        "metrics: {market_limit: 1}\n"
+        "markets: {DROPPED: {follow: 2031-03}, DELISTED: {follow: 2031-03}}"
+    )
+    office.load(simulated(markets=["LIVE"]))
+    office.load(simulated(markets=["DELISTED"], last_date=date(2021, 3, 1)))
+    office.load(simulated(markets=["DROPPED"], last_date=date(2024, 5, 31)))
+    assert served(office).by("market_failed", "market") == {"LIVE": 0, "DROPPED": 1}
+
+
 def test_a_corrected_market_is_still_late_under_its_feed(second_office):
     office = second_office
     office.cycle(simulated(markets=["GOLD"]))

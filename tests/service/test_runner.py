@@ -1,6 +1,8 @@
 """Leadership and health, with the failure placed at a chosen step."""
 
 import threading
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import psycopg
@@ -141,6 +143,29 @@ def test_a_store_that_stops_answering_is_not_up(postgres_office):
         finally:
             blocker.rollback()
         assert scrape(runner)("store_up") == 1
+
+
+def test_a_leader_whose_figures_came_late_vouches_again_before_the_next_cycle(
+    second_office, monkeypatch
+):
+    office = second_office
+    office.load(simulated())
+    answered = threading.Event()
+
+    def slow_for_the_publisher():
+        if threading.current_thread().name.startswith("publisher"):
+            answered.wait(60)
+        return office.now
+
+    with running(office) as runner:
+        runner.desk = replace(runner.desk, clock=slow_for_the_publisher)
+        with monkeypatch.context() as patch:
+            patch.setattr("settlewatch.service.runner.SILENT_AFTER", timedelta(0))
+            runner.tick()
+        answered.set()
+        assert scrape(runner)("authoritative") == 0
+        runner.retry()
+        assert scrape(runner)("authoritative") == 1
 
 
 def test_a_stopped_cycle_is_no_success_and_the_next_start_finishes_it(second_office):

@@ -44,6 +44,21 @@ def serve(
     announce: Callable[[Desk, str], None] = lambda desk, url: None,
 ) -> None:
     """Run until SIGTERM or SIGINT. `announce` is given the address once it is being served."""
+    try:
+        _serve(settings, path, listen, progress, announce)
+    except SettlewatchError as error:
+        # As an event, since whatever collects the log must not drop the one line that says why.
+        log.error("Cannot start: %s", error, extra={"event": "start_failed"})
+        raise SystemExit(1) from None
+
+
+def _serve(
+    settings: Settings,
+    path: Path | None,
+    listen: str | None,
+    progress: Progress,
+    announce: Callable[[Desk, str], None],
+) -> None:
     # SimpleQueue is the one channel that is safe to use inside a signal handler.
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
     _catch(signals, signal.SIGHUP)

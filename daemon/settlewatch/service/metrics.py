@@ -17,7 +17,8 @@ from settlewatch.monitor.board import STATUSES, Board, read_board
 from settlewatch.monitor.daylist import DayList, stored_list
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pipeline import Pipeline, read_pipeline
-from settlewatch.series.panel import Indexes
+from settlewatch.risk import FAILED
+from settlewatch.series.panel import Flags, Indexes
 from settlewatch.service.families import exposition, gauge, single
 from settlewatch.service.schedule import next_run
 from settlewatch.settings.analysis import WEEKDAYS
@@ -42,8 +43,12 @@ class StoreMetrics:
             pipeline = read_pipeline(desk, connection, board)
             if board is not self._board:
                 self._list = stored_list(desk, connection, overflow=False)
-                markets = _market_families(board, _exported(board, self._list))
-                late = _late_markets(connection, board)
+                is_expected = board.is_watched & ~_is_archived(connection, board)
+                # Not by status, which turns to `stopped` although nothing was repaired.
+                is_failed = is_expected & (board.figures["status"] == FAILED)
+                places = _exported(board, self._list, is_failed)
+                markets = _market_families(board, places, is_failed)
+                late = _late_markets(connection, board, is_expected)
                 self._rendered, self._board = exposition([*markets, *_totals(board), late]), board
         listed = _list_families(desk, self._list) if self._list else ()
         return self._rendered + exposition(
@@ -55,8 +60,8 @@ def _open_items(found: DayList | None) -> list[dict[str, Any]]:
     return [row for row in found.items if row["state"] == items.OPEN] if found else []
 
 
-def _exported(board: Board, found: DayList | None) -> Indexes:
-    is_alerting = board.spike_active | board.has_status("failed")
+def _exported(board: Board, found: DayList | None, is_failed: Flags) -> Indexes:
+    is_alerting = board.spike_active | is_failed
     is_alerting |= np.isin(board.ids, [series for series in over_limit(board) if series])
     for row in _open_items(found):
         if row["reason"] == "suspect":
@@ -65,7 +70,7 @@ def _exported(board: Board, found: DayList | None) -> Indexes:
     return order[(np.arange(len(order)) < board.settings.metrics.market_limit) | is_alerting[order]]
 
 
-def _market_families(board: Board, places: Indexes) -> Iterator[Metric]:
+def _market_families(board: Board, places: Indexes, is_failed: Flags) -> Iterator[Metric]:
     figures, names = board.figures, [board.names[place] for place in places]
 
     def family(name: str, meaning: str, values: Any) -> Metric:
@@ -83,6 +88,7 @@ def _market_families(board: Board, places: Indexes) -> Iterator[Metric]:
     yield while_live("best_date_timestamp_seconds", "The best trade date to verify.", best_date)
     yield family("residual_exposure_limit", "The limit on residual exposure.", board.residual_limit)
     yield family("spike_active", "1 while a spike alerts.", board.spike_active)
+    yield family("market_failed", "1 while it cannot be assessed.", is_failed)
     yield family("last_trade_timestamp_seconds", "Newest trade date, at midnight UTC.", last_date)
     statuses = zip(names, board.status[places].tolist(), [1] * len(names), strict=True)
     yield gauge("market_status", "1 for the market's status.", ["market", "status"], statuses)
@@ -103,14 +109,19 @@ def _totals(board: Board) -> Iterator[Metric]:
     yield single("holdings_faults", "Unreadable holdings files.", len(holdings.faults))
 
 
-def _late_markets(connection: Connection, board: Board) -> Metric:
-    """A stopped market stays late, unless it had ended long before the store was first loaded."""
+def _is_archived(connection: Connection, board: Board) -> Flags:
+    """Markets that had ended long before the store was first loaded, beside others that had not."""
     is_stopped = board.has_status("stopped")
     if is_stopped.any() and (began := prices.first_arrival(connection)):
         archived_before = to_day(began.date()) - _ARCHIVE_DAYS
         if board.newest_day >= archived_before:
-            is_stopped &= board.figures["day"] >= archived_before
-    late = Counter(board.figures["source_id"][is_stopped | board.has_status("stale")].tolist())
+            return np.asarray(is_stopped & (board.figures["day"] < archived_before))
+    return np.zeros_like(is_stopped)
+
+
+def _late_markets(connection: Connection, board: Board, is_expected: Flags) -> Metric:
+    is_late = is_expected & board.has_status("stale", "stopped")
+    late = Counter(board.figures["source_id"][is_late].tolist())
     counts = [(source.name, late[source.id]) for source in sources.all_sources(connection)]
     return gauge("source_late_markets", "Markets whose next settle is late.", ["source"], counts)
 
@@ -121,9 +132,14 @@ def _list_families(desk: Desk, found: DayList) -> Iterator[Metric]:
     counts = [(reason, by_reason[reason]) for reason in _REASONS]
     # Padded, since templates and dashboards sort labels as text.
     digits = max(2, len(str(len(found.items))))
-    each = [(f"{row['rank']:0{digits}}", row["series"], row["reason"], 1) for row in waiting]
+    each = [
+        (f"{row['rank']:0{digits}}", row["series"], str(row["date"]), row["reason"], 1)
+        for row in waiting
+    ]
     yield gauge("plan_open_items", "Open items on the newest list.", ["reason"], counts)
-    yield gauge("plan_item_open", "1 for each open item.", ["rank", "market", "reason"], each)
+    yield gauge(
+        "plan_item_open", "1 for each open item.", ["rank", "market", "date", "reason"], each
+    )
     yield single("plan_overflow", "Suspect prices beyond the budget.", found.overflow_count)
     yield single("plan_issued_timestamp_seconds", "When the list was issued.", found.issued_at)
     yield single("plan_wait_seconds", "Longest wait of an open item.", _longest_wait(desk, found))

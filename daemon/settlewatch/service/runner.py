@@ -69,7 +69,7 @@ class Runner:
 
     def retry(self) -> None:
         """Between scheduled cycles, take over from a lost leader or recover from a failure."""
-        if self._fault or not self.leadership.is_held():
+        if self._fault or not (self._is_whole and self.leadership.is_held()):
             self.tick()
 
     def liveness_fault(self) -> str | None:

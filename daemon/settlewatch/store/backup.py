@@ -34,20 +34,25 @@ def copy_store(database: str, destination: str) -> str:
 @contextmanager
 def _new_file(file: Path) -> Iterator[Path]:
     """A private file that gets its name only once it is whole and on the disk."""
-    # SQLite would apply a write-ahead log that was left behind to the copy.
-    for taken in (file, Path(f"{file}-wal")):
-        if os.path.lexists(taken):
-            raise Conflict(f"{taken} exists already, and a backup never overwrites")
+    _require_free(file)
     try:
         with tempfile.TemporaryDirectory(prefix=".settlewatch-", dir=file.parent) as folder:
             partial = Path(folder).absolute() / file.name
             partial.touch(mode=0o600)
             yield partial
             _sync(partial)
+            _require_free(file)  # again, since a large copy takes minutes
             partial.rename(file)
         _sync(file.parent)
     except OSError as error:
         raise StoreError(f"cannot write {file}: {error.strerror}") from None
+
+
+def _require_free(file: Path) -> None:
+    # SQLite would apply a write-ahead log that was left behind to the copy.
+    for taken in (file, Path(f"{file}-wal")):
+        if os.path.lexists(taken):
+            raise Conflict(f"{taken} exists already, and a backup never overwrites")
 
 
 def _sync(path: Path) -> None:
