@@ -101,12 +101,12 @@ tests:
         values: 2x600
       - series: settlewatch_plan_open_items{job="settlewatch",instance="a",reason="exposure"}
         values: 1x600
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="01",date="2027-01-04",reason="suspect",market="GOLD"}
-        values: 1x9 stale
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="02",date="2027-01-01",reason="suspect",market="GOLD"}
-        values: 1x9 stale
-      - series: settlewatch_plan_item_open{job="settlewatch",instance="a",rank="10",date="2026-12-30",reason="exposure",market="CORN"}
-        values: 1x600
+      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="01",reason="suspect",market="GOLD"}
+        values: 1799020800x9 stale
+      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="02",reason="suspect",market="GOLD"}
+        values: 1798761600x9 stale
+      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="10",reason="exposure",market="CORN"}
+        values: 1798588800x600
       - series: settlewatch_plan_overflow{job="settlewatch",instance="a"}
         values: 4x9 0
       - series: settlewatch_plan_wait_seconds{job="settlewatch",instance="a"}

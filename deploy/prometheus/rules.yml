@@ -17,7 +17,7 @@ groups:
         expr: settlewatch_total_residual_exposure > settlewatch_total_residual_exposure_limit
       - record: instance:settlewatch_finding
         labels: {finding: suspect}
-        expr: count without (rank, date, reason) (settlewatch_plan_item_open{reason="suspect"})
+        expr: count without (rank, reason) (settlewatch_plan_open_item_timestamp_seconds{reason="suspect"})
       - record: instance:settlewatch_finding
         labels: {finding: overflow}
         expr: settlewatch_plan_overflow > 0
@@ -143,9 +143,9 @@ groups:
           summary: >-
             The day's list has {{ $value }} price(s) to verify
           description: |-
-            {{ range printf "max by (rank, market, date, reason) (settlewatch_plan_item_open{job=%q})"
+            {{ range printf "max by (rank, market, reason) (settlewatch_plan_open_item_timestamp_seconds{job=%q})"
               $labels.job | query | sortByLabel "rank" -}}
-            {{ .Labels.rank }} {{ .Labels.market }} {{ .Labels.date }} ({{ .Labels.reason }})
+            {{ .Labels.rank }} {{ .Labels.market }} {{ (toTime .Value).Format "2006-01-02" }} ({{ .Labels.reason }})
             {{ end }}
           page: *home
           runbook: docs/runbooks.md#settlewatchdailylist

@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -49,10 +48,7 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for name in names:
-        path = f"settlewatch.cli.{name.replace('-', '_')}"
-        if find_spec(path) is None:  # TEMPORARY: until every command exists
-            continue
-        module = import_module(path)
+        module = import_module(f"settlewatch.cli.{name.replace('-', '_')}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:

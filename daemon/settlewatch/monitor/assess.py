@@ -18,6 +18,7 @@ from settlewatch.errors import InvalidInput, StoreError
 from settlewatch.monitor.compute import Outcome, compute
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.episodes import reconcile_spikes
+from settlewatch.monitor.force import prices_in_force
 from settlewatch.monitor.keys import contract_keys, look_up
 from settlewatch.monitor.methods import method_digests, waiting_markets
 from settlewatch.monitor.recent import read_recent
@@ -204,7 +205,10 @@ def _record_failure(desk: Desk, market: Market, error: Exception) -> None:
         ids = _series_ids(connection, stored, np.array([market.id]), np.array([FRONT]))
         everything = dict.fromkeys(stored["id"].astype(np.int64).tolist(), FIRST_DAY)
         figures.drop_assessments(connection, everything)
-        row = records_of(series_id=ids, day=market.last_day or 0, contract=0, status=FAILED)
+        day = market.last_day or 0
+        feeds = prices_in_force(connection, desk.settings, {market.id: day}).feeds
+        feed = next(iter(feeds), np.nan)
+        row = records_of(series_id=ids, day=day, contract=0, status=FAILED, source_id=feed)
         figures.replace_latest(connection, stored["id"].astype(np.int64).tolist(), row, [], [])
         markets.mark_assessed(connection, [market.id], method_digests(desk).of(market), reason)
         raise_version(connection)

@@ -24,7 +24,8 @@ _LONGEST_PAUSE = 31
 def picked_entry(board: Board, place: int, pick: Pick) -> Entry:
     entry = _entry(board, place, pick.reason) | {"stake": pick.removes, "removes": pick.removes}
     if pick.reason == SPOT:
-        chance = f"1 in {1 / (pick.probability or 1):,.0f}"
+        odds = 1 / (pick.probability or 1)
+        chance = f"1 in {odds:,.0f}" if odds >= 3 else f"a chance of {1 / odds:.0%}"
         detail = f"Drawn at random ({chance}), so that nobody can know which prices are safe."
         return entry | {"detail": detail, "probability": pick.probability}
     removed, residual = figure_text(pick.removes), figure_text(entry["residual_exposure"])

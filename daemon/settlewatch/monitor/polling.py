@@ -43,6 +43,7 @@ def _poll(desk: Desk, source: Source, keep_going: Callable[[], bool]) -> int:
     with desk.store.write() as connection:
         source_id = sources.ensure_source(connection, source.name)
         seen = sources.fingerprints(connection, source_id)
+        last_error = next(s.error for s in sources.all_sources(connection) if s.id == source_id)
     changed, gone, error = 0, set[str](), None
     try:
         if source.folder is not None and source.folder == desk.settings.inbox:
@@ -54,7 +55,11 @@ def _poll(desk: Desk, source: Source, keep_going: Callable[[], bool]) -> int:
     except StoreError:
         raise
     except Exception as failure:
-        error = _explain(source, failure)
+        # The text of an unforeseen error could hold a secret, so only its kind is kept.
+        is_foreseen = isinstance(failure, FeedError | InvalidInput | OSError)
+        error = str(failure) if is_foreseen else f"unexpected {type(failure).__name__}"
+    if error != last_error:
+        _log_turn(source, error)
     outcome = {"polled_at": now, "seconds": time.perf_counter() - started, "error": error}
     with desk.store.write() as connection:
         sources.forget_files(connection, source_id, gone)
@@ -64,13 +69,13 @@ def _poll(desk: Desk, source: Source, keep_going: Callable[[], bool]) -> int:
     return changed
 
 
-def _explain(source: Source, failure: Exception) -> str:
-    # The text of an unforeseen error could hold a secret, so only its kind is kept.
-    is_foreseen = isinstance(failure, FeedError | InvalidInput | OSError)
-    error = str(failure) if is_foreseen else f"unexpected {type(failure).__name__}"
-    extra = {"event": "source_failed", "source": source.name}
-    log.error("Source %s failed: %s", source.name, error, extra=extra)
-    return error
+def _log_turn(source: Source, error: str | None) -> None:
+    if error is None:
+        extra = {"event": "source_recovered", "source": source.name}
+        log.info("Source %s works again", source.name, extra=extra)
+    else:
+        extra = {"event": "source_failed", "source": source.name}
+        log.error("Source %s failed: %s", source.name, error, extra=extra)
 
 
 def _batches(found: Iterator[Fetched], keep_going: Callable[[], bool]) -> Iterator[list[Fetched]]:

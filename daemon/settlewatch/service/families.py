@@ -36,3 +36,17 @@ def gauge(
 
 def single(name: str, meaning: str, value: Any) -> Metric:
     return gauge(name, meaning, (), [(value,)])
+
+
+def label(name: str, value: str) -> str:
+    escaped = value.replace("\\", "\\\\").replace("\n", "\\n").replace('"', '\\"')
+    return f'{name}="{escaped}"'
+
+
+def long_gauge(name: str, meaning: str, labels: Sequence[str], values: Sequence[float]) -> bytes:
+    """A rendered gauge of many samples, for which the client would take ten times as long."""
+    samples = zip(labels, values, strict=True)
+    lines = [
+        f"settlewatch_{name}{{{own}}} {value}\n" for own, value in samples if math.isfinite(value)
+    ]
+    return exposition([gauge(name, meaning, (), ())]) + "".join(lines).encode()

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pipeline import Pipeline, read_pipeline
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import Flags, Indexes
-from settlewatch.service.families import exposition, gauge, single
+from settlewatch.service.families import exposition, gauge, label, long_gauge, single
 from settlewatch.service.schedule import next_run
 from settlewatch.settings.analysis import WEEKDAYS
 from settlewatch.store import prices, sources
@@ -47,9 +48,10 @@ class StoreMetrics:
                 # Not by status, which turns to `stopped` although nothing was repaired.
                 is_failed = is_expected & (board.figures["status"] == FAILED)
                 places = _exported(board, self._list, is_failed)
-                markets = _market_families(board, places, is_failed)
+                markets = _market_lines(board, places, is_failed)
                 late = _late_markets(connection, board, is_expected)
-                self._rendered, self._board = exposition([*markets, *_totals(board), late]), board
+                self._rendered = b"".join([*markets, exposition([*_totals(board), late])])
+                self._board = board
         listed = _list_families(desk, self._list) if self._list else ()
         return self._rendered + exposition(
             [*listed, *_source_families(pipeline), *_cycle_families(desk, pipeline)]
@@ -70,13 +72,13 @@ def _exported(board: Board, found: DayList | None, is_failed: Flags) -> Indexes:
     return order[(np.arange(len(order)) < board.settings.metrics.market_limit) | is_alerting[order]]
 
 
-def _market_families(board: Board, places: Indexes, is_failed: Flags) -> Iterator[Metric]:
-    figures, names = board.figures, [board.names[place] for place in places]
+def _market_lines(board: Board, places: Indexes, is_failed: Flags) -> Iterator[bytes]:
+    figures, labels = board.figures, [label("market", board.names[place]) for place in places]
 
-    def family(name: str, meaning: str, values: Any) -> Metric:
-        return gauge(name, meaning, ["market"], zip(names, values[places].tolist(), strict=True))
+    def family(name: str, meaning: str, values: Any) -> bytes:
+        return long_gauge(name, meaning, labels, values[places].astype(float).tolist())
 
-    def while_live(name: str, meaning: str, values: Any) -> Metric:
+    def while_live(name: str, meaning: str, values: Any) -> bytes:
         """A stopped market's last figures are not today's risk."""
         return family(name, meaning, np.where(board.is_live, values, np.nan))
 
@@ -90,10 +92,13 @@ def _market_families(board: Board, places: Indexes, is_failed: Flags) -> Iterato
     yield family("spike_active", "1 while a spike alerts.", board.spike_active)
     yield family("market_failed", "1 while it cannot be assessed.", is_failed)
     yield family("last_trade_timestamp_seconds", "Newest trade date, at midnight UTC.", last_date)
-    statuses = zip(names, board.status[places].tolist(), [1] * len(names), strict=True)
-    yield gauge("market_status", "1 for the market's status.", ["market", "status"], statuses)
+    statuses = map(partial(label, "status"), board.status[places].tolist())
+    labelled = list(map(",".join, zip(labels, statuses, strict=True)))
+    yield long_gauge("market_status", "1 for the market's status.", labelled, [1.0] * len(labels))
     omitted = int(board.is_watched.sum()) - len(places)
-    yield single("markets_not_exported", "Markets beyond metrics.market_limit.", omitted)
+    yield exposition(
+        [single("markets_not_exported", "Markets beyond metrics.market_limit.", omitted)]
+    )
 
 
 def _totals(board: Board) -> Iterator[Metric]:
@@ -133,12 +138,15 @@ def _list_families(desk: Desk, found: DayList) -> Iterator[Metric]:
     # Padded, since templates and dashboards sort labels as text.
     digits = max(2, len(str(len(found.items))))
     each = [
-        (f"{row['rank']:0{digits}}", row["series"], str(row["date"]), row["reason"], 1)
+        (f"{row['rank']:0{digits}}", row["series"], row["reason"], to_day(row["date"]) * _DAY)
         for row in waiting
     ]
     yield gauge("plan_open_items", "Open items on the newest list.", ["reason"], counts)
     yield gauge(
-        "plan_item_open", "1 for each open item.", ["rank", "market", "date", "reason"], each
+        "plan_open_item_timestamp_seconds",
+        "Each open item's trade date.",
+        ["rank", "market", "reason"],
+        each,
     )
     yield single("plan_overflow", "Suspect prices beyond the budget.", found.overflow_count)
     yield single("plan_issued_timestamp_seconds", "When the list was issued.", found.issued_at)
