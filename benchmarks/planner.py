@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.harness import COMMAND, Result, run, timed
 from benchmarks.kernel import BATCH, batched_numpy
-from settlewatch.monitor.backtest import Period, read_past
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.studies.backtest import Period, read_past
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.backtest.policies import LivePlanner, rules_of_thumb
 from settlewatch.planning.backtest.replay import replay

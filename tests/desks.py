@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from settlewatch.feeds.files import read_bytes
-from settlewatch.monitor.alerts import alert_rows
-from settlewatch.monitor.assess import assess_waiting
-from settlewatch.monitor.checks import Signature, Verification, verify
+from settlewatch.monitor.assessing.assess import assess_waiting
+from settlewatch.monitor.checking.checks import Signature, Verification, verify
 from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.daylist import read_list
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.exposures import exposure_rows, select_exposures
-from settlewatch.monitor.intake import ingest
-from settlewatch.monitor.quotes import price_rows
+from settlewatch.monitor.listing.daylist import read_list
+from settlewatch.monitor.pricing.intake import ingest
+from settlewatch.monitor.pricing.quotes import price_rows
 from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.monitor.standing.alerts import alert_rows
+from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.settings.load import load_settings
 from settlewatch.store.migrate import open_store

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from sqlalchemy import update
 
-from settlewatch.monitor.advice_sources import advise_sources
-from settlewatch.monitor.backtest import Period, backtest_rows, read_past, run_backtest
-from settlewatch.monitor.board import read_board
-from settlewatch.monitor.planbook import open_book
+from settlewatch.monitor.listing.planbook import open_book
+from settlewatch.monitor.standing.board import read_board
+from settlewatch.monitor.studies.advice_sources import advise_sources
+from settlewatch.monitor.studies.backtest import Period, backtest_rows, read_past, run_backtest
 from settlewatch.planning.backtest.view import View
 from settlewatch.planning.worklist import Budget, plan_day
 from settlewatch.store import tables

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 from sqlalchemy import text
 
-from settlewatch.monitor.assess import assess_waiting
-from settlewatch.monitor.board import current_board
-from settlewatch.monitor.daylist import read_list
+from settlewatch.monitor.assessing.assess import assess_waiting
+from settlewatch.monitor.listing.daylist import read_list
+from settlewatch.monitor.standing.board import current_board
 from tests.desks import LAST_DATE, changed, simulated
 
 

@@ -2,8 +2,8 @@
 
 import os
 
-from settlewatch.monitor.board import read_board
-from settlewatch.monitor.pipeline import read_pipeline
+from settlewatch.monitor.standing.board import read_board
+from settlewatch.monitor.standing.pipeline import read_pipeline
 from tests.desks import simulated
 
 

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from settlewatch.feeds.files import read_file
-from settlewatch.monitor.intake import ingest
+from settlewatch.monitor.pricing.intake import ingest
 from settlewatch.settings.feeds import ReadOptions
 from tests.desks import Office
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from settlewatch.feeds.files import read_file
-from settlewatch.monitor.checks import Signature
-from settlewatch.monitor.decisions import withdraw
-from settlewatch.monitor.intake import ingest
-from settlewatch.monitor.quotes import revision_rows
+from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.decisions import withdraw
+from settlewatch.monitor.pricing.intake import ingest
+from settlewatch.monitor.pricing.quotes import revision_rows
 from settlewatch.settings.feeds import ReadOptions
 
 DAY = date(2024, 6, 12)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from settlewatch.monitor.backtest import Liveness
+from settlewatch.monitor.studies.backtest import Liveness
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.book import Book, Stack
 from settlewatch.risk import Model, Threat, residual

@@ -11,7 +11,7 @@ import pytest
 from scipy.stats import chi2
 
 from settlewatch.cli.main import main
-from settlewatch.monitor import paper
+from settlewatch.monitor.studies import paper
 from settlewatch.risk import forecast
 from tests.desks import LAST_DATE, Office, simulated
 from tests.risk import plain

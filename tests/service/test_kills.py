@@ -11,8 +11,8 @@ import polars as pl
 from sqlalchemy import inspect, update
 
 from settlewatch.cli.main import main
-from settlewatch.monitor.audit import audit_rows
-from settlewatch.monitor.quotes import revision_rows
+from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.pricing.quotes import revision_rows
 from settlewatch.store import tables
 from settlewatch.store.database import Store
 from settlewatch.store.migrate import open_store

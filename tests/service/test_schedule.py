@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from settlewatch.monitor.daylist import read_list
+from settlewatch.monitor.listing.daylist import read_list
 from settlewatch.service.schedule import CronTrigger
 from settlewatch.settings.load import load_settings
 from tests.desks import simulated

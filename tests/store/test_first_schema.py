@@ -12,7 +12,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import DateTime, LargeBinary, MetaData
 
-from settlewatch.monitor.audit import audit_rows
+from settlewatch.monitor.checking.audit import audit_rows
 from settlewatch.resources import resource_folder
 from settlewatch.store.database import Store
 from tests.desks import Office

@@ -7,8 +7,8 @@ import httpx
 import polars as pl
 from bs4 import BeautifulSoup
 
-from settlewatch.monitor.audit import audit_rows
-from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.tokens import ANALYST, READ_ONLY, create_token
 from tests.desks import LAST_DATE, changed, simulated
 

@@ -13,7 +13,7 @@ from settlewatch.cli.studies import Plot, Seed, share_column
 from settlewatch.wording import UNKNOWN
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.advice import Advice
+    from settlewatch.monitor.studies.advice import Advice
 
 app = typer.Typer(
     help="Work out what more protection is worth, from your own history.", no_args_is_help=True
@@ -80,8 +80,8 @@ def budget(
     """How many checks a day do we need? By default it replays the last six months."""
     from numpy.random import default_rng
 
-    from settlewatch.monitor.advice import advise_budget
-    from settlewatch.monitor.backtest import Period
+    from settlewatch.monitor.studies.advice import advise_budget
+    from settlewatch.monitor.studies.backtest import Period
 
     period = Period(first, last, _HALF_A_YEAR)
     with open_desk(config) as desk, progress_bar("Replaying") as progress:
@@ -105,8 +105,8 @@ def model(
     config: Config = None,
 ) -> None:
     """Is there a forecaster that is harder to move? By default judged on the last year."""
-    from settlewatch.monitor.advice import advise_model
-    from settlewatch.monitor.backtest import Period
+    from settlewatch.monitor.studies.advice import advise_model
+    from settlewatch.monitor.studies.backtest import Period
 
     with open_desk(config) as desk:
         advice = advise_model(desk, Period(first, last), tolerance)
@@ -122,8 +122,8 @@ def sources(
     config: Config = None,
 ) -> None:
     """Which feed is the lemon, and is a second worth its price? By default on the last year."""
-    from settlewatch.monitor.advice_sources import advise_sources
-    from settlewatch.monitor.backtest import Period
+    from settlewatch.monitor.studies.advice_sources import advise_sources
+    from settlewatch.monitor.studies.backtest import Period
 
     with open_desk(config) as desk:
         advice = advise_sources(desk, Period(first, last), price)

@@ -29,7 +29,7 @@ def command(
     config: Config = None,
 ) -> None:
     """List spikes, and exposure over its limit."""
-    from settlewatch.monitor.alerts import alert_rows
+    from settlewatch.monitor.standing.alerts import alert_rows
 
     with open_desk(config) as desk:
         warn_of_faults(desk)

@@ -6,7 +6,7 @@ from settlewatch.cli.output import say
 
 def command(check: CheckId, by: By = None, note: Note = None, config: Config = None) -> None:
     """Approve a colleague's proposed correction."""
-    from settlewatch.monitor.decisions import approve
+    from settlewatch.monitor.checking.decisions import approve
 
     with open_desk(config) as desk:
         say(approve(desk, check, signature(by, note)).sentence)

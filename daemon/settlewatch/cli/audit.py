@@ -32,7 +32,7 @@ def command(
     config: Config = None,
 ) -> None:
     """List who did what, when and why, newest first."""
-    from settlewatch.monitor.audit import audit_rows
+    from settlewatch.monitor.checking.audit import audit_rows
 
     most = (limit or TABLE_ROWS) + 1 if style is Style.TABLE else limit
     with open_desk(config) as desk:

@@ -72,7 +72,7 @@ def command(
         raise typer.BadParameter("--flag-rate needs --inject")
     from numpy.random import default_rng
 
-    from settlewatch.monitor.backtest import Period, backtest_rows, run_backtest, trial_rows
+    from settlewatch.monitor.studies.backtest import Period, backtest_rows, run_backtest, trial_rows
 
     period, rng = Period(first, last), default_rng(seed)
     with open_desk(config) as desk, progress_bar("Replaying") as progress:

@@ -11,12 +11,12 @@ from matplotlib.ticker import PercentFormatter
 
 from settlewatch.days import to_date
 from settlewatch.errors import InvalidInput
-from settlewatch.monitor.explain import Explanation, explanation_row
+from settlewatch.monitor.studies.explain import Explanation, explanation_row
 from settlewatch.series.panel import Flags, Floats
 from settlewatch.wording import counted, figure_text, one_line
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.paper import MarketLosses
+    from settlewatch.monitor.studies.paper import MarketLosses
 
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 _BLUE, _RED, _GREEN, _GREY = "#0072B2", "#D55E00", "#009E73", "#777777"

@@ -15,7 +15,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Validate the settings and the files that they name."""
-    from settlewatch.monitor.holdings import check_holding_files
+    from settlewatch.monitor.standing.holdings import check_holding_files
     from settlewatch.monitor.validation import load_checked_settings
     from settlewatch.settings.load import find_settings
 

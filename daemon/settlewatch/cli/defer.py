@@ -16,8 +16,8 @@ def command(
     config: Config = None,
 ) -> None:
     """Set an item of the list aside for today."""
-    from settlewatch.monitor.daylist import read_list
-    from settlewatch.monitor.decisions import defer
+    from settlewatch.monitor.checking.decisions import defer
+    from settlewatch.monitor.listing.daylist import read_list
 
     with open_desk(config) as desk:
         found = read_list(desk)

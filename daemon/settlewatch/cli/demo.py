@@ -49,8 +49,8 @@ def command(
 
 
 def _show_morning(desk: "Desk") -> None:
-    from settlewatch.monitor.alerts import alert_rows
-    from settlewatch.monitor.daylist import read_list
+    from settlewatch.monitor.listing.daylist import read_list
+    from settlewatch.monitor.standing.alerts import alert_rows
 
     typer.echo()
     if found := read_list(desk):

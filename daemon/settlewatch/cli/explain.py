@@ -21,8 +21,8 @@ from settlewatch.cli.windows import (
 from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.explain import Diagnostic
-    from settlewatch.monitor.history import SeriesWindow
+    from settlewatch.monitor.studies.explain import Diagnostic
+    from settlewatch.monitor.studies.history import SeriesWindow
 
 _SIGNIFICANT = 0.01
 _FITS = {
@@ -42,7 +42,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Show how a market's exposure comes about, and what each check would do."""
-    from settlewatch.monitor.explain import Diagnostic, diagnose, explain, explanation_row
+    from settlewatch.monitor.studies.explain import Diagnostic, diagnose, explain, explanation_row
 
     explanation = explain(read_window(config, market, on))
     if plot is not None:

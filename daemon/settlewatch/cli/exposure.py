@@ -11,7 +11,7 @@ from settlewatch.cli.output import TABLE_ROWS, Column, Row, figure_column, say, 
 from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.board import Board
+    from settlewatch.monitor.standing.board import Board
 
 _COLUMNS = (
     Column("Market", "series"),
@@ -34,7 +34,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Show how far bad prices could push each forecast."""
-    from settlewatch.monitor.exposures import exposure_rows, select_exposures
+    from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
 
     with open_desk(config) as desk:
         warn_of_faults(desk)

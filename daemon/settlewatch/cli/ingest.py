@@ -20,7 +20,7 @@ from settlewatch.wording import counted, one_line
 if TYPE_CHECKING:
     from settlewatch.feeds.reading import Reading
     from settlewatch.monitor.desk import Desk
-    from settlewatch.monitor.intake import Receipt
+    from settlewatch.monitor.pricing.intake import Receipt
     from settlewatch.settings.feeds import ReadOptions
     from settlewatch.settings.schema import Settings
 
@@ -73,7 +73,7 @@ def command(
     Each file is taken whole or refused. A refusal spares the other files and makes the exit
     status 1. Options of the form A=B can be repeated.
     """
-    from settlewatch.monitor.intake import ingest
+    from settlewatch.monitor.pricing.intake import ingest
     from settlewatch.settings.load import find_settings, load_settings
 
     settings = load_settings(find_settings(config))
@@ -122,7 +122,7 @@ def _open_desk(settings: "Settings", dry_run: bool) -> Iterator["Desk"]:
 
 
 def _options_of(settings: "Settings", source: str) -> "ReadOptions":
-    from settlewatch.monitor.force import CORRECTION
+    from settlewatch.monitor.pricing.force import CORRECTION
     from settlewatch.settings.feeds import SOURCE_NAME, ReadOptions
 
     if not re.fullmatch(SOURCE_NAME, source) or source.casefold() == CORRECTION:

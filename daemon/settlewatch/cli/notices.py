@@ -12,9 +12,9 @@ _MOST_NAMED = 3
 
 
 def warn_of_faults(desk: "Desk") -> None:
-    from settlewatch.monitor.holdings import current_holdings
+    from settlewatch.monitor.assessing.methods import waiting_markets
     from settlewatch.monitor.lookup import unmatched_names
-    from settlewatch.monitor.methods import waiting_markets
+    from settlewatch.monitor.standing.holdings import current_holdings
 
     with desk.store.read() as connection:
         waiting = len(waiting_markets(desk, connection))

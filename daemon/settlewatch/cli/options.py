@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.checks import Signature
+    from settlewatch.monitor.checking.checks import Signature
     from settlewatch.monitor.desk import Desk
 
 
@@ -71,6 +71,6 @@ def open_desk(config: Path | None, *, create: bool = False) -> Iterator["Desk"]:
 
 
 def signature(by: str | None, note: str | None) -> "Signature":
-    from settlewatch.monitor.checks import Signature
+    from settlewatch.monitor.checking.checks import Signature
 
     return Signature(getpass.getuser() if by is None else by, note)

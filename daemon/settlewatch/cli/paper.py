@@ -10,7 +10,7 @@ from settlewatch.cli.options import Format, Style, date_option
 from settlewatch.cli.output import Column, Row, say, show
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.paper import Finding, MarketLosses
+    from settlewatch.monitor.studies.paper import Finding, MarketLosses
 
 _COLUMNS = (
     Column("Finding", "finding"),
@@ -36,7 +36,7 @@ def command(
     from numpy.random import default_rng
 
     from settlewatch.cli.charts import losses_chart, maps_chart, save
-    from settlewatch.monitor import paper
+    from settlewatch.monitor.studies import paper
 
     if prices is None and (markets or on):
         raise typer.BadParameter("--market and --date need a price file")
@@ -57,7 +57,7 @@ def command(
 
 def _market_losses(file: Path, markets: list[str], on: date | None) -> list["MarketLosses"]:
     from settlewatch.feeds.files import read_file
-    from settlewatch.monitor.paper import market_losses
+    from settlewatch.monitor.studies.paper import market_losses
     from settlewatch.settings.feeds import ReadOptions
 
     reading = read_file(file, ReadOptions(), today=date.max, quoting={})

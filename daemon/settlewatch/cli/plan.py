@@ -12,7 +12,7 @@ from settlewatch.errors import NotFound
 from settlewatch.wording import counted
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.daylist import DayList
+    from settlewatch.monitor.listing.daylist import DayList
 
 _COLUMNS = (
     Column("#", "rank", right=True),
@@ -35,7 +35,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Show which prices to verify today."""
-    from settlewatch.monitor.daylist import read_list
+    from settlewatch.monitor.listing.daylist import read_list
 
     with open_desk(config) as desk:
         warn_of_faults(desk)

@@ -42,7 +42,7 @@ def command(
 
     Unless it is given dates, a table shows only the newest. JSON and CSV have all.
     """
-    from settlewatch.monitor.quotes import price_rows, revision_rows
+    from settlewatch.monitor.pricing.quotes import price_rows, revision_rows
 
     is_glance = style is Style.TABLE and not (first or last)
     with open_desk(config) as desk:

@@ -6,7 +6,7 @@ from settlewatch.cli.output import say
 
 def command(check: CheckId, by: By = None, note: Note = None, config: Config = None) -> None:
     """Turn down a proposed correction."""
-    from settlewatch.monitor.decisions import reject
+    from settlewatch.monitor.checking.decisions import reject
 
     with open_desk(config) as desk:
         say(reject(desk, check, signature(by, note)).sentence)

@@ -14,7 +14,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Declare a day's list finished."""
-    from settlewatch.monitor.decisions import sign_off
+    from settlewatch.monitor.checking.decisions import sign_off
 
     with open_desk(config) as desk:
         say(f"Signed off the list of {sign_off(desk, day, signature(by, note))}.")

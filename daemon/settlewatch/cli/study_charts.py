@@ -6,8 +6,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from settlewatch.monitor.advice import Advice
-from settlewatch.monitor.backtest import Backtest, backtest_rows
+from settlewatch.monitor.studies.advice import Advice
+from settlewatch.monitor.studies.backtest import Backtest, backtest_rows
 from settlewatch.planning.backtest.policies import OURS
 from settlewatch.wording import counted, figure_text
 

@@ -13,14 +13,14 @@ from settlewatch.cli.options import Style, date_option, open_desk
 from settlewatch.cli.output import Column, Row, show
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.history import SeriesWindow
+    from settlewatch.monitor.studies.history import SeriesWindow
 
 Series = Annotated[str, typer.Argument(metavar="MARKET", help="A market, or 'MARKET 2027-03'.")]
 OnDate = Annotated[date | None, date_option("--date", "As of this trade date.")]
 
 
 def read_window(config: Path | None, name: str, on: date | None) -> "SeriesWindow":
-    from settlewatch.monitor.history import series_window
+    from settlewatch.monitor.studies.history import series_window
 
     with open_desk(config) as desk:
         warn_of_faults(desk)

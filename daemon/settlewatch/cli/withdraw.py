@@ -6,7 +6,7 @@ from settlewatch.cli.output import say
 
 def command(check: CheckId, by: By = None, note: Note = None, config: Config = None) -> None:
     """Undo a confirmation or a correction."""
-    from settlewatch.monitor.decisions import withdraw
+    from settlewatch.monitor.checking.decisions import withdraw
 
     with open_desk(config) as desk:
         say(withdraw(desk, check, signature(by, note)).sentence)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from settlewatch.errors import StoreError
-from settlewatch.monitor.alerts import update_limit_episodes
-from settlewatch.monitor.assess import Progress, assess_waiting
+from settlewatch.monitor.assessing.assess import Progress, assess_waiting
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.holdings import refresh_holdings
-from settlewatch.monitor.plans import update_plan
-from settlewatch.monitor.polling import poll_sources
+from settlewatch.monitor.listing.plans import update_plan
+from settlewatch.monitor.pricing.polling import poll_sources
+from settlewatch.monitor.standing.alerts import update_limit_episodes
+from settlewatch.monitor.standing.holdings import refresh_holdings
 from settlewatch.store import cycles
 
 log = logging.getLogger(__name__)

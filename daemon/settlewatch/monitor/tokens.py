@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from settlewatch.errors import Conflict, NotFound
-from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.store import checks, tokens
 from settlewatch.store.markets import AnyRow

@@ -16,7 +16,7 @@ import uvicorn
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from settlewatch.errors import SettingsError, SettlewatchError
-from settlewatch.monitor.assess import Progress
+from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.validation import load_checked_settings
 from settlewatch.service.app import create_app

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from settlewatch.errors import Conflict
-from settlewatch.monitor.checks import Signature, Verification, verify
+from settlewatch.monitor.checking.checks import Signature, Verification, verify
+from settlewatch.monitor.checking.decisions import sign_off
 from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.daylist import read_list
-from settlewatch.monitor.decisions import sign_off
 from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.listing.daylist import read_list
 from settlewatch.monitor.simulation import simulate_prices
 from settlewatch.resources import resource_folder
 from settlewatch.settings.load import DEFAULT_FILE, load_settings

@@ -12,12 +12,12 @@ from prometheus_client.core import Metric
 from sqlalchemy import Connection
 
 from settlewatch.days import to_day
-from settlewatch.monitor import items
-from settlewatch.monitor.alerts import over_limit
-from settlewatch.monitor.board import STATUSES, Board, read_board
-from settlewatch.monitor.daylist import DayList, stored_list
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.pipeline import Pipeline, read_pipeline
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.listing.daylist import DayList, stored_list
+from settlewatch.monitor.standing.alerts import over_limit
+from settlewatch.monitor.standing.board import STATUSES, Board, read_board
+from settlewatch.monitor.standing.pipeline import Pipeline, read_pipeline
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import Flags, Indexes
 from settlewatch.service.families import exposition, gauge, label, long_gauge, single

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from settlewatch.errors import Conflict, FeedError
-from settlewatch.monitor import items
-from settlewatch.monitor.assess import Progress
-from settlewatch.monitor.board import STATUSES, Board, read_board
+from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.cycle import Cycle, run_cycle
-from settlewatch.monitor.daylist import DayList, stored_list
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.pipeline import read_pipeline
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.listing.daylist import DayList, stored_list
+from settlewatch.monitor.standing.board import STATUSES, Board, read_board
+from settlewatch.monitor.standing.pipeline import read_pipeline
 from settlewatch.settings.schema import Settings
 from settlewatch.store import sources
 from settlewatch.store.database import Store

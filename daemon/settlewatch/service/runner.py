@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from settlewatch.monitor.assess import Progress
+from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.desk import Desk
 from settlewatch.service.families import exposition, gauge, single

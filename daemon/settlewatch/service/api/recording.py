@@ -9,9 +9,9 @@ from fastapi import Body, Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, TypeAdapter, ValidationError
 
-from settlewatch.monitor import decisions
-from settlewatch.monitor.checks import Unseen, Verification, verify
-from settlewatch.monitor.pushes import Push, push_prices
+from settlewatch.monitor.checking import decisions
+from settlewatch.monitor.checking.checks import Unseen, Verification, verify
+from settlewatch.monitor.pricing.pushes import Push, push_prices
 from settlewatch.service.api import models
 from settlewatch.service.api.routing import api_router
 from settlewatch.service.web.visit import CurrentVisit

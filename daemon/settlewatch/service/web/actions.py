@@ -8,8 +8,8 @@ from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel, Field, FiniteFloat
 
 from settlewatch.errors import InvalidInput, NotAllowed
-from settlewatch.monitor import decisions
-from settlewatch.monitor.checks import FarCorrection, Verification, verify
+from settlewatch.monitor.checking import decisions
+from settlewatch.monitor.checking.checks import FarCorrection, Verification, verify
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.typed import read_price

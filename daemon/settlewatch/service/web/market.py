@@ -7,8 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Response
 
 from settlewatch.days import to_date
-from settlewatch.monitor.board import Board
-from settlewatch.monitor.market_view import MarketView, market_view, price_view
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.market_view import MarketView, market_view, price_view
 from settlewatch.service.web.charts import Plot
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit

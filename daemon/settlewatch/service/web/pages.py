@@ -8,12 +8,12 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
 
 from settlewatch.errors import InvalidInput, NotFound
-from settlewatch.monitor.audit import audit_rows
-from settlewatch.monitor.board import current_board
-from settlewatch.monitor.daylist import read_list
-from settlewatch.monitor.exposures import exposure_rows
-from settlewatch.monitor.market_table import FILTERS, Order, filter_counts, find_places
-from settlewatch.monitor.overview import (
+from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.listing.daylist import read_list
+from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.standing.exposures import exposure_rows
+from settlewatch.monitor.standing.market_table import FILTERS, Order, filter_counts, find_places
+from settlewatch.monitor.standing.overview import (
     at_current_prices,
     proposal_rows,
     read_overview,

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from settlewatch.monitor.checks import Signature
+from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.tokens import Holder
 

@@ -1,0 +1,1 @@
+"""Keeping the stored figures, spikes and suspect candidates up to date."""

@@ -1,0 +1,1 @@
+"""What analysts record, and the trail of it."""

@@ -1,0 +1,159 @@
+"""What else an analyst can record: approving, rejecting, withdrawing, deferring and signing off."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+
+from sqlalchemy import Connection
+
+from settlewatch.days import FIRST_DAY, to_date, to_day
+from settlewatch.errors import Conflict, InvalidInput, NotFound
+from settlewatch.monitor.checking.checks import (
+    Signature,
+    Verdict,
+    put_in_force,
+    verdict_of,
+    write_audit,
+)
+from settlewatch.monitor.checking.refresh import reassess, reopen_from
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.pricing.quotes import Quote, quotes_on
+from settlewatch.store import checks, plans
+from settlewatch.store.database import raise_version
+from settlewatch.store.markets import AnyRow
+from settlewatch.wording import price_text
+
+_LARGEST_ID = 2**31 - 1
+
+
+def approve(desk: Desk, check_id: int, signature: Signature) -> Verdict:
+    """Put a proposed correction in force."""
+    with desk.store.write() as connection:
+        check = _check(connection, check_id)
+        if check.state == "active":
+            return replace(verdict_of(check, "approved", check.vendor_settle), is_repeat=True)
+        _require_state(check, "proposed")
+        if signature.is_by(check.made_by):
+            raise Conflict("A correction must be approved by someone other than its author.")
+        vendor = _settle(desk, connection, check, corrected=False)
+        if vendor not in (check.vendor_settle, check.settle):
+            raise Conflict(
+                f"The source changed this price to {price_text(vendor)} after the correction was"
+                " proposed. Reject it and look again. Nothing was recorded."
+            )
+        verdict = _decide(desk, connection, check, "active", "approved", signature)
+        put_in_force(desk, connection, check)
+        if check.item_id is not None:
+            plans.change_item(connection, check.item_id, approved_by=signature.by)
+    reassess(desk, check.market_id)
+    return verdict
+
+
+def reject(desk: Desk, check_id: int, signature: Signature) -> Verdict:
+    """Turn a proposed correction down. Its item opens again."""
+    with desk.store.write() as connection:
+        check = _check(connection, check_id)
+        if check.state == "rejected":
+            return replace(verdict_of(check, "rejected", check.vendor_settle), is_repeat=True)
+        _require_state(check, "proposed")
+        items.reopen(connection, check)
+        return _decide(desk, connection, check, "rejected", "rejected", signature)
+
+
+def withdraw(desk: Desk, check_id: int, signature: Signature) -> Verdict:
+    """Undo a confirmation or a correction, by a new entry in the trail."""
+    with desk.store.write() as connection:
+        check = _check(connection, check_id)
+        if check.state == "withdrawn":
+            return replace(verdict_of(check, "withdrawn", check.vendor_settle), is_repeat=True)
+        _require_state(check, "active", "proposed")
+        # Undoing a correction changes the price too, so it must not be one person's work either.
+        needs_second = desk.settings.checks.second_approval and check.corrects
+        if needs_second and check.state == "active" and signature.is_by(check.made_by):
+            raise Conflict("An approved correction must be withdrawn by someone else.")
+        verdict = _decide(desk, connection, check, "withdrawn", "withdrawn", signature)
+        items.reopen(connection, check)
+        # Without a supplied settle a whole date may be gone, and with it the series' newest.
+        reopen_from(
+            connection, check.market_id, FIRST_DAY if check.vendor_settle is None else check.day
+        )
+    reassess(desk, check.market_id)
+    return verdict
+
+
+ON_A_CHECK = {"approve": approve, "reject": reject, "withdraw": withdraw}
+
+
+def defer(desk: Desk, item_id: int, signature: Signature) -> None:
+    """Set an item aside for today. It comes back tomorrow if it still matters."""
+    if not signature.note:
+        raise InvalidInput("say in a note why the item is deferred")
+    with desk.store.write() as connection:
+        item = plans.find_item(connection, item_id) if 0 < item_id <= _LARGEST_ID else None
+        if item is None:
+            raise Conflict("This item has left the list since you loaded it. Nothing was recorded.")
+        if item.state == items.DEFERRED and signature.is_by(item.done_by):
+            return
+        if item.state != items.OPEN:
+            who = f" by {item.done_by}" if item.done_by else ""
+            raise Conflict(f"This item is already {item.state}{who}. Nothing was recorded.")
+        done = {"done_by": signature.by, "done_at": desk.clock(), "note": signature.note}
+        plans.change_item(connection, item_id, state=items.DEFERRED, **done)
+        write_audit(desk, connection, signature, "deferred", item, old_value=item.settle)
+
+
+def sign_off(desk: Desk, day: date | None, signature: Signature) -> date:
+    """Declare a day's list finished, by default the newest. No item may be open."""
+    with desk.store.write() as connection:
+        plan = plans.find_plan(connection, None if day is None else to_day(day))
+        if plan is None:
+            raise NotFound(f"there is no list for {day}" if day else "no list has been issued yet")
+        if plan.signed_by and not signature.is_by(plan.signed_by):
+            raise Conflict(f"{plan.signed_by} has signed this list off already.")
+        states = Counter(item.state for item in plans.items_of(connection, plan.day))
+        if states["proposed"]:
+            raise Conflict("A correction on the list still waits for approval.")
+        if waiting := states[items.OPEN]:
+            raise Conflict(f"The list still has {waiting} open. Check or defer each first.")
+        if not plan.signed_by:
+            plans.change_plan(connection, plan.day, signed_by=signature.by, signed_at=desk.clock())
+            checks.add_audit_entry(
+                connection,
+                desk.clock(),
+                signature.by,
+                "signed off",
+                day=plan.day,
+                note=signature.note,
+            )
+            raise_version(connection)
+    return to_date(plan.day)
+
+
+def _check(connection: Connection, check_id: int) -> AnyRow:
+    check = checks.find_check(connection, check_id) if 0 < check_id <= _LARGEST_ID else None
+    if check is None:
+        raise NotFound(f"there is no check {check_id}")
+    return check
+
+
+def _require_state(check: AnyRow, *states: str) -> None:
+    if check.state not in states:
+        state = "in force" if check.state == "active" else check.state
+        raise Conflict(f"Check {check.id} is already {state}. Nothing was recorded.")
+
+
+def _settle(desk: Desk, connection: Connection, check: AnyRow, *, corrected: bool) -> float | None:
+    quotes = quotes_on(connection, desk.settings, check.market_id, check.day, corrected=corrected)
+    return quotes.get(check.contract, Quote(check.contract)).settle
+
+
+def _decide(
+    desk: Desk, connection: Connection, check: AnyRow, state: str, action: str, signature: Signature
+) -> Verdict:
+    before = _settle(desk, connection, check, corrected=True)
+    checks.set_check_state(connection, check.id, state)
+    after = _settle(desk, connection, check, corrected=True)
+    values = {"old_value": before, "new_value": after, "check_id": check.id}
+    write_audit(desk, connection, signature, action, check, **values)
+    return verdict_of(check, action, before)

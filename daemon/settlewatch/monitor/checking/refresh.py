@@ -1,0 +1,45 @@
+"""Make the figures follow a check at once, without waiting for a cycle."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.monitor.assessing.methods import method_digests
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.pricing.quotes import known
+from settlewatch.series.records import after_checks, unpack_window
+from settlewatch.store import figures, markets
+from settlewatch.store.markets import AnyRow
+
+
+def count_confirmation(desk: Desk, connection: Connection, check: AnyRow) -> None:
+    """A confirmation changes no price, so the stored sensitivities still hold."""
+    (market,) = markets.markets_by_id(connection, [check.market_id])
+    if market.method != method_digests(desk).of(market):
+        # They were made under other settings, which only the daemon may still have.
+        reopen_from(connection, market.id, check.day)
+        return
+    markets.raise_revision(connection, market.id)
+    method = desk.settings.method(market.key)
+    ids = markets.series_of(connection, [check.market_id])["id"].astype(np.int64)
+    for series_id, data in figures.read_windows(connection, ids).items():
+        window = unpack_window(data).copy()
+        is_it = (window["day"] == check.day) & (window["contract"] == check.contract)
+        is_it &= window["settle"] == check.settle
+        if is_it.any():
+            window["verified"] |= is_it
+            left = {
+                name: known(value[0]) for name, value in after_checks(window, method.threat).items()
+            }
+            figures.update_residual(connection, series_id, window.tobytes(), left)
+
+
+def reopen_from(connection: Connection, market_id: int, day: int) -> None:
+    """Mark the figures as out of date. If `reassess` never follows, the next cycle does it."""
+    markets.mark_pending(connection, {market_id: day})
+
+
+def reassess(desk: Desk, market_id: int) -> None:
+    # Imported here because it loads Numba, which a confirmation does not need.
+    from settlewatch.monitor.assessing.assess import assess_market
+
+    assess_market(desk, market_id)

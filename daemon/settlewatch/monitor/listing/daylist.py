@@ -1,0 +1,147 @@
+"""A working day's list as people see it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date, to_day
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.standing.board import Board, read_board
+from settlewatch.monitor.standing.roster import series_name
+from settlewatch.risk import residual
+from settlewatch.series.records import unpack_window
+from settlewatch.store import checks, figures, plans
+from settlewatch.store.markets import AnyRow
+
+
+@dataclass(frozen=True)
+class DayList:
+    day: date
+    issued_at: datetime
+    budget: int
+    unit: str
+    items: list[dict[str, Any]]
+    overflow: list[dict[str, Any]]
+    """The suspect prices that the budget has no room for, or the first thousand of them."""
+    overflow_count: int
+    signed_by: str | None
+    signed_at: datetime | None
+
+
+def read_list(desk: Desk, day: date | None = None, *, overflow: bool = True) -> DayList | None:
+    """The list of a working day, by default the newest. The overflow is listed on request."""
+    with desk.store.read() as connection:
+        return stored_list(desk, connection, day, overflow=overflow)
+
+
+def stored_list(
+    desk: Desk, connection: Connection, day: date | None = None, *, overflow: bool = True
+) -> DayList | None:
+    plan = plans.find_plan(connection, None if day is None else to_day(day))
+    if plan is None:
+        return None
+    found = plans.items_of(connection, plan.day, but="" if overflow else items.OVERFLOW)
+    rows = _rows(desk, connection, plan, found)
+    return DayList(
+        to_date(plan.day),
+        plan.issued_at.astimezone(desk.settings.zone),
+        plan.budget,
+        plan.unit,
+        [row for row in rows if row["state"] != items.OVERFLOW],
+        [row for row in rows if row["state"] == items.OVERFLOW],
+        plans.count_items(connection, plan.day, items.OVERFLOW) + plan.overflow,
+        plan.signed_by,
+        plan.signed_at and plan.signed_at.astimezone(desk.settings.zone),
+    )
+
+
+def market_items(desk: Desk, connection: Connection, market_id: int) -> list[dict[str, Any]]:
+    """One market's items on the newest list, and beyond its budget."""
+    plan = plans.find_plan(connection)
+    if plan is None:
+        return []
+    return _rows(desk, connection, plan, plans.items_of_market(connection, plan.day, market_id))
+
+
+def residual_once_done(desk: Desk) -> float | None:
+    """The total residual exposure that is left if every open item is confirmed."""
+    with desk.store.read() as connection:
+        board, plan = read_board(desk, connection), plans.find_plan(connection)
+        if plan is None or board.totals.residual_exposure is None:
+            return board.totals.residual_exposure
+        waiting = defaultdict(list)
+        for item in plans.items_of(connection, plan.day, but=items.OVERFLOW):
+            if item.state == items.OPEN:
+                waiting[item.series_id].append(item)
+        windows = figures.read_windows(connection, waiting)
+    removed = sum(
+        _removed(board, series, data, waiting[series]) for series, data in windows.items()
+    )
+    return max(0.0, board.totals.residual_exposure - removed)
+
+
+def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -> float:
+    place, window = board.place_of(series_id), unpack_window(data)[0]
+    if place is None or not board.is_counted[place]:
+        return 0.0
+    method = board.settings.method(board.keys[place])
+    threat, horizon = method.threat, method.model.horizon
+    if window["shape"][0] != horizon:  # made under other settings, and about to be redone
+        return 0.0
+    listed = [(window["day"] == i.day) & (window["contract"] == i.contract) for i in waiting]
+    verified = window["verified"] | np.any(listed, axis=0)
+    left = residual(window["sensitivity"], verified, window["attack_size"], threat).loss
+    after = board.value_per_point[place] * threat.move(left, horizon)
+    return float(board.residual_exposure[place] - after)
+
+
+def _rows(
+    desk: Desk, connection: Connection, plan: AnyRow, found: Sequence[AnyRow]
+) -> list[dict[str, Any]]:
+    made = checks.checks_of_items(connection, [i.id for i in found if i.state in items.DONE])
+    return [_row(desk, plan, item, made.get(item.id)) for item in found]
+
+
+def _row(desk: Desk, plan: AnyRow, item: AnyRow, check: AnyRow | None) -> dict[str, Any]:
+    zone = desk.settings.zone
+    return {
+        "rank": item.rank,
+        "market": item.market,
+        "contract": contract_label(item.contract),
+        "date": to_date(item.day),
+        "settle": item.settle,
+        "reason": item.reason,
+        "detail": item.detail,
+        "state": item.state,
+        "stake": item.stake,
+        "removes": item.removes,
+        "unit": plan.unit,
+        "id": item.id,
+        "series": series_name(item.market, item.follows),
+        "source": item.source,
+        "previous_settle": item.previous_settle,
+        "second_source": item.second_source,
+        "second_settle": item.second_settle,
+        "fault": item.fault,
+        "expected": item.expected,
+        "probability": item.probability,
+        "exposure": item.exposure,
+        "residual_exposure": item.residual_exposure,
+        "list_date": to_date(plan.day),
+        "first_listed": to_date(item.first_listed),
+        "check_id": check and check.id,
+        "checked_settle": check and check.settle,
+        "done_by": item.done_by,
+        "approved_by": item.approved_by,
+        "done_at": item.done_at and item.done_at.astimezone(zone),
+        "note": item.note,
+        "signed_by": plan.signed_by,
+        "signed_at": plan.signed_at and plan.signed_at.astimezone(zone),
+    }

@@ -1,0 +1,193 @@
+"""Work out a list's unfinished items, and make the stored ones match."""
+
+import hmac
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.games import Band
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.listing.entries import (
+    Entry,
+    picked_entry,
+    price_facts,
+    suspect_entry,
+    suspicion,
+)
+from settlewatch.monitor.listing.planbook import Flagged, open_book, ranked_suspects
+from settlewatch.monitor.standing.board import Board
+from settlewatch.planning.book import Price
+from settlewatch.planning.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day
+from settlewatch.series.panel import Floats, Indexes
+from settlewatch.store import plans
+from settlewatch.store.database import secret
+from settlewatch.store.markets import AnyRow
+
+MOST_OVERFLOW = 1000
+
+_ORDER = {SUSPECT: 0, EXPOSURE: 1, SPOT: 2}
+_WILD = ("factor", "sign")
+_UNTOUCHED = (items.OPEN, items.OVERFLOW)
+
+
+def price_of(item: AnyRow) -> Price:
+    return Price(item.market_id, item.contract, item.day)
+
+
+def draft(
+    connection: Connection,
+    board: Board,
+    day: int,
+    band: Band,
+    *,
+    afresh: bool,
+    first_listed: Mapping[Price, int],
+) -> int:
+    """Choose the untouched items `afresh`, or else only make room for suspects that are new.
+
+    Returns how many suspects there are beyond those stored as the overflow.
+    """
+    suspects = {each.price: each for each in ranked_suspects(connection, board, band, day)}
+    stored = _by_price(plans.items_of(connection, day), suspects)
+    own = board.settings.plan
+    budget = Budget(own.budget, own.spot_share, own.exposure_share)
+    standing = _standing(stored, suspects, budget, day, afresh)
+    if not afresh and any(item.reason != SUSPECT for item in stored.values()):
+        budget = replace(budget, spot_share=0)  # the day's draw has been made
+
+    entries = {price: _kept_entry(item, suspects.get(price)) for price, item in standing.items()}
+    entries |= _new_entries(connection, board, day, suspects, standing, budget)
+    ranked = sorted(entries, key=lambda price: _ORDER[entries[price]["reason"]])
+    overflow = [price for price in suspects if price not in entries]
+    for price in overflow[:MOST_OVERFLOW]:
+        entries[price] = suspect_entry(board, suspects[price]) | {"state": items.OVERFLOW}
+    _store(connection, board, day, stored, entries, ranked + overflow[:MOST_OVERFLOW], first_listed)
+    return max(0, len(overflow) - MOST_OVERFLOW)
+
+
+def _new_entries(
+    connection: Connection,
+    board: Board,
+    day: int,
+    suspects: Mapping[Price, Flagged],
+    standing: Mapping[Price, AnyRow],
+    budget: Budget,
+) -> dict[Price, Entry]:
+    places, book, load = open_book(connection, board)
+    weights = _weights(board, places, suspects.values())
+    seed = hmac.digest(secret(connection), f"spot checks of day {day}".encode(), "sha256")
+    chosen = plan_day(
+        replace(book, value=book.value * weights),
+        load,
+        list(suspects),
+        {price: item.reason for price, item in standing.items()},
+        budget,
+        np.random.default_rng(int.from_bytes(seed)),
+    )
+    entries = {}
+    for pick in chosen.picks:
+        suspect, series = suspects.get(pick.price), pick.series or 0
+        removes = pick.removes and pick.removes / float(weights[series])
+        if suspect and pick.reason == SUSPECT:
+            entry = suspect_entry(board, suspect, removes)
+        else:
+            entry = picked_entry(board, int(places[series]), replace(pick, removes=removes))
+        entries[pick.price] = (
+            entry | (suspicion(suspect) if suspect else {}) | {"state": items.OPEN}
+        )
+    return entries
+
+
+def _by_price(stored: Sequence[AnyRow], suspects: Mapping[Price, Flagged]) -> dict[Price, AnyRow]:
+    """A finished item whose price has come into doubt again makes way for a new one.
+
+    It stays on the list and uses budget, under a key that matches no price.
+    """
+    newest = {price_of(item): item.id for item in sorted(stored, key=lambda item: item.id)}
+
+    def key(item: AnyRow) -> Price:
+        price = price_of(item)
+        is_past = price in suspects or newest[price] != item.id
+        return (
+            price._replace(contract=-item.id) if is_past and item.state in items.CHECKED else price
+        )
+
+    return {key(item): item for item in stored}
+
+
+def _weights(board: Board, places: Indexes, suspects: Iterable[Flagged]) -> Floats:
+    """A price that is off by a factor inflates its series' exposure until it is put right.
+
+    So that the series does not take the whole budget, it is planned at its usual exposure.
+    """
+    is_inflated = np.isin(places, [each.place for each in suspects if each.fault in _WILD])
+    return np.where(is_inflated, np.fmin(1, 1 / board.spike_ratio[places]), 1)
+
+
+def _standing(
+    stored: Mapping[Price, AnyRow],
+    suspects: Mapping[Price, Flagged],
+    budget: Budget,
+    day: int,
+    afresh: bool,
+) -> dict[Price, AnyRow]:
+    """The items that stay whatever the planner says. Open suspects compete again each time."""
+
+    def stays(item: AnyRow) -> bool:
+        if item.state not in _UNTOUCHED:
+            return True
+        is_carried_draw = item.reason == SPOT and item.first_listed < day
+        return is_carried_draw or (item.reason != SUSPECT and not afresh)
+
+    standing = {price: item for price, item in stored.items() if stays(item)}
+    wanted = sum(price not in standing for price in suspects) - (budget.checks - len(standing))
+    exposure = [price for price, item in standing.items() if item.reason == EXPOSURE]
+    spare = min(wanted, len(exposure) - budget.exposure_items)
+    untouched = [p for p in exposure if standing[p].state == items.OPEN and p not in suspects]
+    for price in untouched[::-1][: max(0, spare)]:
+        del standing[price]
+    return standing
+
+
+def _kept_entry(item: AnyRow, suspect: Flagged | None) -> Entry:
+    """An open item whose price has come to look wrong says so. A spot check remains one."""
+    entry = {"reason": item.reason, "state": item.state}
+    if suspect is None or item.state != items.OPEN:
+        return entry
+    return entry | suspicion(suspect) | {"reason": SPOT if item.reason == SPOT else SUSPECT}
+
+
+def _store(
+    connection: Connection,
+    board: Board,
+    day: int,
+    stored: Mapping[Price, AnyRow],
+    entries: Mapping[Price, Entry],
+    ranked: Sequence[Price],
+    first_listed: Mapping[Price, int],
+) -> None:
+    """Items keep their ids, so that a page that is already open still works."""
+    plans.remove_items(connection, [item.id for p, item in stored.items() if p not in entries])
+    unfinished = [
+        price
+        for price, entry in entries.items()
+        if entry["state"] in (items.OPEN, items.DEFERRED)
+        or (entry["state"] == items.OVERFLOW and _differs(stored.get(price), entry))
+    ]
+    facts, added = price_facts(connection, board.settings, unfinished), []
+    for rank, price in enumerate(ranked, 1):
+        entry = entries[price] | facts.get(price, {}) | {"rank": rank}
+        if price not in stored:
+            key = {"market_id": price.market, "contract": price.contract, "day": price.day}
+            added.append(
+                entry | key | {"plan_day": day, "first_listed": first_listed.get(price, day)}
+            )
+        elif _differs(stored[price], entry):
+            plans.change_item(connection, stored[price].id, **entry)
+    plans.add_items(connection, added)
+
+
+def _differs(item: AnyRow | None, entry: Entry) -> bool:
+    return item is None or any(getattr(item, name) != value for name, value in entry.items())

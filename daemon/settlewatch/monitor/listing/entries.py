@@ -1,0 +1,89 @@
+"""What an item of the list says: its price as delivered, the context, and one sentence."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection
+
+from settlewatch.monitor.listing.planbook import Flagged
+from settlewatch.monitor.pricing.force import prices_in_force, source_names
+from settlewatch.monitor.pricing.quotes import known
+from settlewatch.monitor.standing.board import Board
+from settlewatch.planning.book import Price
+from settlewatch.planning.worklist import SPOT, SUSPECT, Pick
+from settlewatch.settings.schema import Settings
+from settlewatch.store import prices
+from settlewatch.wording import figure_text
+
+Entry = dict[str, Any]
+"""Columns of the `plan_items` table."""
+
+_LONGEST_PAUSE = 31
+
+
+def picked_entry(board: Board, place: int, pick: Pick) -> Entry:
+    entry = _entry(board, place, pick.reason) | {"stake": pick.removes, "removes": pick.removes}
+    if pick.reason == SPOT:
+        odds = 1 / (pick.probability or 1)
+        chance = f"1 in {odds:,.0f}" if odds >= 3 else f"a chance of {1 / odds:.0%}"
+        detail = f"Drawn at random ({chance}), so that nobody can know which prices are safe."
+        return entry | {"detail": detail, "probability": pick.probability}
+    removed, residual = figure_text(pick.removes), figure_text(entry["residual_exposure"])
+    return entry | {
+        "detail": f"Would matter if wrong: a check takes {removed} off this market's residual"
+        f" exposure of {residual} {board.holdings.unit}."
+    }
+
+
+def suspect_entry(board: Board, suspect: Flagged, removes: float | None = None) -> Entry:
+    return _entry(board, suspect.place, SUSPECT) | suspicion(suspect) | {"removes": removes}
+
+
+def suspicion(suspect: Flagged) -> Entry:
+    named = {"fault": suspect.fault, "expected": suspect.expected, "stake": suspect.money}
+    return named | {"detail": suspect.detail}
+
+
+def _entry(board: Board, place: int, reason: str) -> Entry:
+    return dict.fromkeys(("fault", "expected", "probability")) | {
+        "series_id": int(board.ids[place]),
+        "reason": reason,
+        "exposure": known(board.exposure[place]),
+        "residual_exposure": known(board.residual_exposure[place]),
+    }
+
+
+def price_facts(
+    connection: Connection, settings: Settings, wanted: Collection[Price]
+) -> dict[Price, Entry]:
+    """Each price's value and source, the contract's previous settle, and any second source."""
+    from_days: dict[int, int] = {}
+    for price in sorted(wanted, key=lambda price: -price.day):
+        from_days[price.market] = price.day - _LONGEST_PAUSE
+    # The same day for all makes it one query.
+    since = dict.fromkeys(from_days, min(from_days.values(), default=0))
+    rows = prices_in_force(connection, settings, since).rows.tolist()
+    in_force = {(market, code, day): (settle, by) for market, day, code, settle, by in rows}
+    names = source_names(connection)
+
+    def facts(price: Price) -> Entry:
+        settle, source = in_force.get(price, (None, None))
+        days = range(price.day - 1, price.day - 1 - _LONGEST_PAUSE, -1)
+        earlier = (in_force.get((price.market, price.contract, day)) for day in days)
+        previous = next(filter(None, earlier), (None,))[0]
+        name = None if source is None else names[source]
+        others = _other_sources(connection, price, name) if len(names) > 2 else []
+        # One that disagrees is the one worth showing.
+        second = min(others, key=lambda other: other[1] == settle, default=(None, None))
+        found = {"settle": settle, "source": name, "previous_settle": previous}
+        return found | {"second_source": second[0], "second_settle": second[1]}
+
+    return {price: facts(price) for price in wanted}
+
+
+def _other_sources(
+    connection: Connection, price: Price, own: str | None
+) -> list[tuple[str, float]]:
+    delivered = prices.read_revisions(connection, price.market, price.day, price.day)
+    others = [row for row in delivered if row.contract == price.contract and row.source != own]
+    return list({row.source: row.settle for row in sorted(others, key=lambda r: r.final)}.items())

@@ -1,0 +1,120 @@
+"""What the planner is given: the book of exposures, their windows, and the ranked suspects."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.games import Band
+from settlewatch.monitor.pricing.force import source_names
+from settlewatch.monitor.pricing.keys import locate
+from settlewatch.monitor.pricing.quotes import known
+from settlewatch.monitor.standing.board import Board
+from settlewatch.planning.book import Book, Loader, Price, Stack
+from settlewatch.planning.screening.records import CANDIDATE, CERTAIN, Kind
+from settlewatch.planning.screening.selection import select
+from settlewatch.series.panel import Indexes
+from settlewatch.series.records import unpack_window
+from settlewatch.store import checks, figures, plans
+from settlewatch.store.bulk import Records
+from settlewatch.store.database import secret
+
+_WHOLE_FEED = " across the feed"
+
+
+@dataclass(frozen=True)
+class Flagged:
+    """A suspect price, and the place on the board of the series that it was found in."""
+
+    price: Price
+    place: int
+    fault: str
+    detail: str
+    expected: float | None
+    money: float | None
+
+
+def open_book(connection: Connection, board: Board) -> tuple[Indexes, Book, Loader]:
+    """The places on the board of the series in the plan, their book, and a loader of windows.
+
+    A series whose money is unknown is in it too, for the sake of spot checks.
+    """
+    places = np.flatnonzero(board.has_status("ok", "stale"))
+    losses = (board.figures[name] for name in ("loss", "residual_loss", "loss_after_best"))
+    moves = [board.move(loss)[places] for loss in (*losses, board.figures["spike_baseline"] ** 2)]
+    market = board.figures["market_id"][places].astype(np.int64)
+    book = Book(market, board.value_per_point[places], *moves)
+    return places, book, partial(_stacks, connection, board, places)
+
+
+def _stacks(connection: Connection, board: Board, places: Indexes, wanted: Indexes) -> list[Stack]:
+    stored = figures.read_windows(connection, board.ids[places[wanted]])
+    groups = defaultdict(list)
+    for series, place in zip(wanted.tolist(), places[wanted].tolist(), strict=True):
+        data, method = stored[board.ids[place]], board.settings.method(board.keys[place])
+        groups[method.model, method.threat, unpack_window(data).dtype].append((series, data))
+    return [
+        Stack(
+            np.array([series for series, _ in group]),
+            np.frombuffer(b"".join(data for _, data in group), layout),
+            threat,
+            compiled=True,
+        )
+        for (_, threat, layout), group in groups.items()
+    ]
+
+
+def ranked_suspects(connection: Connection, board: Board, band: Band, day: int) -> list[Flagged]:
+    """Most costly first, less those that an analyst has answered."""
+    candidates, places = _unanswered(connection, board, band)
+    names = source_names(connection)
+    source_ids = np.nan_to_num(board.figures["source_id"]).astype(np.int64)
+    sources = [names[number] for number in source_ids[places].tolist()]
+    suspects = select(
+        candidates,
+        band,
+        secret(connection),
+        [board.keys[place] for place in places.tolist()],
+        sources,
+        np.bincount(source_ids, board.is_live).astype(np.int64)[source_ids[places]],
+        board.value_per_point[places],
+    )
+    # A fault across a feed is one question, whichever of its prices was used to ask it.
+    answered = plans.answered_faults(connection, _WHOLE_FEED, day)
+    flagged = []
+    for suspect in suspects:
+        candidate, place = candidates[suspect.index], int(places[suspect.index])
+        market = int(board.figures["market_id"][place])
+        price = Price(market, int(candidate["contract"]), int(candidate["day"]))
+        fault = Kind(candidate["kind"]).name.lower() + _WHOLE_FEED * (suspect.markets > 1)
+        if (sources[suspect.index], price.day, fault) not in answered:
+            expected, money = known(candidate["expected"]), known(suspect.money)
+            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money))
+    return flagged
+
+
+def _unanswered(connection: Connection, board: Board, band: Band) -> tuple[Records, Indexes]:
+    stored = figures.read_candidates(connection)
+    candidates = np.frombuffer(b"".join(stored.values()), CANDIDATE)
+    counts = np.fromiter(map(len, stored.values()), np.int64) // CANDIDATE.itemsize
+    places, found = locate(board.ids, np.repeat(np.fromiter(stored, np.int64), counts))
+    # Repeats count towards a stale feed whatever their score.
+    matters = (candidates["score"] > band.start) | (candidates["kind"] == Kind.STALE)
+    # Where nothing is held, only a gross fault is worth one of the day's few checks.
+    matters &= (candidates["score"] >= CERTAIN) | board.is_held[places]
+    kept = np.flatnonzero(found & board.is_live[places] & matters)
+    candidates, places = candidates[kept], places[kept]
+    candidates["series"] = places
+
+    markets = board.figures["market_id"][places]
+    made = checks.active_checks(connection, np.unique(markets).astype(np.int64))
+    done = {(market, day, code, known(value)) for market, day, code, value, *_ in made.tolist()}
+    asked = (candidates[name].tolist() for name in ("day", "contract", "settle", "kind"))
+    is_open = [
+        kind == Kind.CONFLICT or (market, day, contract, known(settle)) not in done
+        for market, day, contract, settle, kind in zip(markets.tolist(), *asked, strict=True)
+    ]
+    kept = np.flatnonzero(is_open)
+    return candidates[kept], places[kept]

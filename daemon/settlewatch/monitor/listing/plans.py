@@ -1,0 +1,161 @@
+"""When the day's list is issued, rebuilt or added to."""
+
+import hashlib
+import json
+import logging
+from dataclasses import asdict
+from datetime import date, datetime, timedelta
+from enum import Enum, auto
+
+import numpy as np
+from sqlalchemy import Connection
+
+from settlewatch.days import to_date, to_day
+from settlewatch.games import Band
+from settlewatch.monitor.assessing.suspects import place_band
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.listing import items
+from settlewatch.monitor.listing.drafting import draft, price_of
+from settlewatch.monitor.standing.board import Board, read_board
+from settlewatch.planning.worklist import SPOT
+from settlewatch.series.records import unpack_window
+from settlewatch.settings.analysis import WEEKDAYS
+from settlewatch.store import figures, plans, prices
+from settlewatch.store.database import current_version, raise_version
+from settlewatch.store.markets import AnyRow
+
+log = logging.getLogger(__name__)
+
+# The settings that can change which items are best.
+_BASIS = {
+    "plan", "model", "attack", "markets", "market_defaults", "positions", "point_values",
+    "currency", "exchange_rates",
+}  # fmt: skip
+
+
+class _Step(Enum):
+    ISSUE = auto()
+    REBUILD = auto()
+    ADD_SUSPECTS = auto()
+
+
+def update_plan(desk: Desk, *, once: bool = False) -> None:
+    with desk.store.read() as connection:
+        board, plan = read_board(desk, connection), plans.find_plan(connection)
+        step = _next_step(desk, connection, board, plan, once)
+        if step is None:
+            return
+        if plan is None or step is not _Step.ADD_SUSPECTS:
+            band = place_band(connection, board)
+        else:
+            band = Band(**json.loads(plan.band))
+    with desk.store.write() as connection:
+        board = read_board(desk, connection)
+        if plan is None or step is _Step.ISSUE:
+            day = _issue(desk, connection, board, band, plan)
+        else:
+            day = plan.day
+            _revise(desk, connection, board, band, plan, afresh=step is _Step.REBUILD)
+        raise_version(connection)
+        plans.change_plan(connection, day, version=current_version(connection))
+
+
+def _next_step(
+    desk: Desk, connection: Connection, board: Board, plan: AnyRow | None, once: bool
+) -> _Step | None:
+    """Before the hour of issue, and on days off, the daemon leaves the last list standing."""
+    if not board.is_watched.any():
+        return None
+    due = _last_issue_time(desk)
+    if plan is None or to_date(plan.day) < (desk.local_now() if once else due).date():
+        return _Step.ISSUE
+    if plan.issued_at < due or plan.settings != _settings_digest(desk):
+        return _Step.REBUILD
+    basis = prices.last_delivery(connection), board.holdings.digest
+    if once and basis != (plan.last_delivery, plan.holdings):
+        return _Step.REBUILD
+    return None if plan.version == board.version else _Step.ADD_SUSPECTS
+
+
+def _last_issue_time(desk: Desk) -> datetime:
+    now, own = desk.local_now(), desk.settings.plan
+    # As instants, since the clocks may skip or repeat the time of issue.
+    is_ahead = datetime.combine(now, own.issue_at, now.tzinfo).timestamp() > now.timestamp()
+    day: date = now.date() - timedelta(days=is_ahead)
+    while WEEKDAYS[day.weekday()] not in own.working_days:
+        day -= timedelta(days=1)
+    return datetime.combine(day, own.issue_at, desk.settings.zone)
+
+
+def _settings_digest(desk: Desk) -> str:
+    if "plan settings" not in desk.remembered:
+        chosen = desk.settings.model_dump(include=_BASIS, exclude_defaults=True, warnings=False)
+        text = json.dumps(
+            chosen, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
+        )
+        desk.remembered["plan settings"] = hashlib.sha256(text.encode()).hexdigest()[:16]
+    return str(desk.remembered["plan settings"])
+
+
+def _basis(desk: Desk, connection: Connection, board: Board, band: Band) -> dict[str, object]:
+    return {
+        "budget": desk.settings.plan.budget,
+        "unit": board.holdings.unit,
+        "last_delivery": prices.last_delivery(connection),
+        "settings": _settings_digest(desk),
+        "holdings": board.holdings.digest,
+        "band": json.dumps(asdict(band)),
+    }
+
+
+def _issue(
+    desk: Desk, connection: Connection, board: Board, band: Band, previous: AnyRow | None
+) -> int:
+    day, basis = to_day(desk.local_now().date()), _basis(desk, connection, board, band)
+    plans.add_plan(connection, day=day, issued_at=desk.clock(), overflow=0, version=0, **basis)
+    unfinished = [
+        item
+        for item in (plans.items_of(connection, previous.day) if previous else ())
+        if item.state in (items.OPEN, items.DEFERRED)
+    ]
+    draws = [item for item in unfinished if item.reason == SPOT]
+    draws = [item for item in draws if _still_counts(connection, board, item)]
+    plans.copy_items(connection, [item.id for item in draws[: desk.settings.plan.budget]], day)
+
+    first_listed = {price_of(item): item.first_listed for item in unfinished}
+    beyond = draft(connection, board, day, band, afresh=True, first_listed=first_listed)
+    plans.change_plan(connection, day, overflow=beyond)
+    listed = {price_of(i) for i in plans.items_of(connection, day) if i.state == items.OPEN}
+    for item in unfinished:
+        if item.state == items.OPEN:
+            state = items.CARRIED if price_of(item) in listed else items.LAPSED
+            plans.change_item(connection, item.id, state=state)
+    log.info(
+        "Issued the list of %s, with %d items",
+        to_date(day),
+        len(listed),
+        extra={"event": "list_issued"},
+    )
+    return day
+
+
+def _still_counts(connection: Connection, board: Board, item: AnyRow) -> bool:
+    """A spot check that was not made stays, or skipping one would be a way to make a price safe."""
+    place = board.place_of(item.series_id)
+    if place is None or not board.has_status("ok", "stale")[place]:
+        return False
+    window = unpack_window(figures.read_windows(connection, [item.series_id])[item.series_id])
+    is_it = (window["day"] == item.day) & (window["contract"] == item.contract)
+    return bool(np.any(is_it & ~window["verified"]))
+
+
+def _revise(
+    desk: Desk, connection: Connection, board: Board, band: Band, plan: AnyRow, *, afresh: bool
+) -> None:
+    changes = _basis(desk, connection, board, band) if afresh else {}
+    changes["overflow"] = draft(connection, board, plan.day, band, afresh=afresh, first_listed={})
+    if plan.issued_at < _last_issue_time(desk):
+        changes["issued_at"] = desk.clock()
+    if any(item.state == items.OPEN for item in plans.items_of(connection, plan.day)):
+        changes |= {"signed_by": None, "signed_at": None}
+    plans.change_plan(connection, plan.day, **changes)

@@ -1,0 +1,1 @@
+"""Prices coming in, and which value of each is in force."""

@@ -1,0 +1,86 @@
+"""Episodes of exposure over its limit, and all episodes as rows."""
+
+from typing import Any
+
+import numpy as np
+
+from settlewatch.days import to_date, to_day
+from settlewatch.monitor.assessing.episodes import SPIKE
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.lookup import find_series_market
+from settlewatch.monitor.standing.board import Board, current_board
+from settlewatch.monitor.standing.roster import series_name
+from settlewatch.store import episodes
+from settlewatch.store.database import raise_version
+from settlewatch.store.markets import AnyRow
+
+RESIDUAL = "residual"
+
+
+def over_limit(board: Board) -> set[int | None]:
+    """The ids of the series over their limit, and None if the total is over its own."""
+    ids = board.ids[board.is_counted & (board.residual_exposure > board.residual_limit)]
+    total, limit = board.totals.residual_exposure, board.settings.total_residual_limit
+    is_total_over = total is not None and limit is not None and total > limit
+    return {*ids.tolist(), *([None] if is_total_over else [])}
+
+
+def update_limit_episodes(desk: Desk) -> None:
+    """These depend on positions and checks, so they are dated by the desk's clock."""
+    board, today = current_board(desk), to_day(desk.local_now().date())
+    running = {row.series_id: row.id for row in board.alerting if row.kind == RESIDUAL}
+    over = over_limit(board)
+    if over == running.keys():
+        return
+    with desk.store.write() as connection:
+        opened = [
+            {"kind": RESIDUAL, "series_id": s, "opened": today} for s in over - running.keys()
+        ]
+        episodes.add_episodes(connection, opened)
+        closed = [{"episode": running[s], "closed": today} for s in running.keys() - over]
+        episodes.change_episodes(connection, closed)
+        raise_version(connection)
+
+
+def alert_rows(
+    desk: Desk, name: str | None = None, *, history: bool = False
+) -> list[dict[str, Any]]:
+    """Newest first: the episodes that alert now, or all."""
+    board = current_board(desk)
+    with desk.store.read() as connection:
+        if name is not None:
+            find_series_market(connection, name)
+        ids = None if name is None else set(board.ids[board.find(name)].tolist())
+        if history:
+            found = episodes.episode_history(connection, ids)
+        else:
+            found = [row for row in board.alerting if ids is None or row.series_id in ids]
+    rows = [_row(board, episode) for episode in found]
+    rows = [row for row in rows if history or row["state"] in ("open", "missed")]
+    rows.sort(key=lambda row: (-row["opened"].toordinal(), row["series"] or ""))
+    return rows
+
+
+def _row(board: Board, episode: AnyRow) -> dict[str, Any]:
+    place = None if episode.series_id is None else board.place_of(episode.series_id)
+    state, closed = "open", episode.closed
+    if episode.retracted_at:
+        state = "retracted"
+    elif closed is not None:
+        state = "missed" if episode.id in board.missed_episodes else "closed"
+    elif episode.kind == SPIKE and (place is None or not board.is_live[place]):
+        # The series has stopped, and its spike ends with its last price.
+        last_day = episode.opened if place is None else board.figures["day"][place]
+        state, closed = "closed", int(last_day)
+    is_spiking = state == "open" and episode.kind == SPIKE and place is not None
+    ratio = board.spike_ratio[place] if is_spiking else np.nan
+    return {
+        "kind": episode.kind,
+        "market": episode.market,
+        "series": episode.market and series_name(episode.market, episode.follows),
+        "opened": to_date(episode.opened),
+        "closed": None if closed is None else to_date(closed),
+        "state": state,
+        "retracted": state == "retracted",
+        "spike_ratio": None if np.isnan(ratio) else float(ratio),
+    }

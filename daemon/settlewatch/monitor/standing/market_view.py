@@ -1,0 +1,162 @@
+"""All that is known about one series, and about one price. Nothing here writes."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from settlewatch.contracts import NO_CONTRACT, contract_code, contract_label
+from settlewatch.days import to_date, to_day
+from settlewatch.errors import NotFound, TooLittleEvidence
+from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.listing.daylist import market_items
+from settlewatch.monitor.lookup import find_market, find_series_market
+from settlewatch.monitor.pricing.quotes import previous_settle, price_rows, revision_rows
+from settlewatch.monitor.standing.board import Board, market_board
+from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
+from settlewatch.monitor.standing.overview import WAITING, at_current_prices
+from settlewatch.monitor.standing.roster import series_name
+from settlewatch.monitor.studies.explain import Explanation, explain, explanation_row
+from settlewatch.monitor.studies.history import series_window
+from settlewatch.series.panel import Floats
+from settlewatch.store import checks
+from settlewatch.store.markets import AnyRow
+
+Row = dict[str, Any]
+
+_RECENT = timedelta(days=45)
+
+
+@dataclass(frozen=True)
+class MarketView:
+    figures: Row
+    siblings: list[str]
+    """The names of all the market's watched series."""
+    items: list[Row]
+    """What the newest list has about the market."""
+    explanation: Explanation | None
+    unchecked_shift: Floats | None
+    """How far the worst errors would move each forecast day if nothing were verified."""
+    prices: list[Row]
+    """Those of the window, or without one the recent ones, oldest first."""
+    history: Board
+    """A row for each assessed date."""
+
+
+@dataclass(frozen=True)
+class PriceView:
+    price: Row
+    """Its settle is None if it is missing."""
+    previous: float | None
+    suspicion: str | None
+    """Why it looks wrong, if it does."""
+    contracts: list[str | None]
+    """All that have a price on this date."""
+    revisions: list[Row]
+    standing: list[AnyRow]
+    """Its checks that are in force or proposed."""
+    trail: list[Row]
+
+
+def market_view(desk: Desk, name: str) -> MarketView:
+    with desk.store.read() as connection:
+        market = find_series_market(connection, name)
+        board = market_board(desk, connection, market.id)
+        items = market_items(desk, connection, market.id)
+    place = board.find_one(name)
+    [figures] = exposure_rows(board, np.array([place]))
+    explanation = _explained(desk, figures)
+    history, _ = select_exposures(desk, figures["series"], history=True)
+    return MarketView(
+        figures,
+        [board.names[at] for at in np.flatnonzero(board.is_watched)],
+        at_current_prices(desk, items),
+        explanation,
+        None if explanation is None else _unchecked_shift(explanation),
+        _prices(desk, figures, explanation, items),
+        history,
+    )
+
+
+def price_view(desk: Desk, name: str, on: date, contract: str | None) -> PriceView:
+    """By default the earliest contract that has a price on that date."""
+    quotes = {row["contract"]: row for row in price_rows(desk, name, on, on)}
+    chosen = contract or next(iter(quotes), None)
+    code = contract_code(chosen) if chosen else NO_CONTRACT
+    label, day = contract_label(code), to_day(on)
+    with desk.store.read() as connection:
+        market = find_market(connection, name)
+        previous = previous_settle(connection, desk.settings, market.id, code, day)
+        on_the_day = checks.checks_between(connection, market.id, day, day)
+        items = market_items(desk, connection, market.id)
+    made = [check for check in on_the_day if check.contract == code]
+    if label not in quotes and previous is None and not made:
+        raise NotFound(f"{series_name(market.name, code)} has no price on {on}")
+    missing = {"market": market.name, "contract": label, "date": on, "settle": None}
+    return PriceView(
+        quotes.get(label, missing | {"source": None, "verified": False}),
+        previous,
+        _suspicions(items).get((on, label)),
+        list(quotes),
+        [row for row in revision_rows(desk, name, on, on) if row["contract"] == label],
+        [check for check in made if check.state in ("active", "proposed")],
+        [row for row in audit_rows(desk, name) if (row["date"], row["contract"]) == (on, label)],
+    )
+
+
+def _explained(desk: Desk, figures: Row) -> Explanation | None:
+    if figures["loss"] is None:
+        return None
+    try:
+        return explain(series_window(desk, figures["series"], figures["date"]))
+    except (NotFound, TooLittleEvidence):  # its prices or settings changed since it was assessed
+        return None
+
+
+def _unchecked_shift(explanation: Explanation) -> Floats:
+    window = explanation.window
+    if window.verified.any():
+        explanation = explain(replace(window, verified=np.zeros_like(window.verified)))
+    return explanation.attacked_forecast - explanation.forecast
+
+
+def _prices(
+    desk: Desk, figures: Row, explanation: Explanation | None, items: list[Row]
+) -> list[Row]:
+    market, last = figures["market"], figures["date"]
+    first = last - _RECENT if explanation is None else to_date(explanation.window.days[0])
+    stored = {_key(row): row for row in price_rows(desk, market, first, last)}
+    if explanation is None:
+        rows = [row for row in stored.values() if figures["contract"] in (None, row["contract"])]
+    else:
+        rows = [row | {"cut": _cut(row)} for row in explanation_row(explanation)["prices"]]
+    delivered = defaultdict(list)
+    for row in revision_rows(desk, market, first, last):
+        delivered[_key(row)].append(row)
+    suspects = _suspicions(items)
+    return [
+        {"market": market, "source": None, **stored.get(_key(row), {}), **row}
+        | {
+            "suspect": _key(row) in suspects,
+            "other_values": [d for d in delivered[_key(row)] if d["settle"] != row["settle"]],
+        }
+        for row in rows
+    ]
+
+
+def _suspicions(items: list[Row]) -> dict[tuple[date, str | None], str]:
+    unsettled = (item for item in items if item["state"] in (*WAITING, "proposed"))
+    return {_key(item): item["detail"] for item in unsettled if item["reason"] == "suspect"}
+
+
+def _cut(row: Row) -> float | None:
+    """The share of the exposure that a check removes. Exposure goes with the root of the loss."""
+    return None if row["loss_cut"] is None else 1 - math.sqrt(1 - row["loss_cut"])
+
+
+def _key(row: Row) -> tuple[date, str | None]:
+    return row["date"], row["contract"]

@@ -1,0 +1,1 @@
+"""Analyses on demand. None of them writes."""
