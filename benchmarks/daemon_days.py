@@ -5,6 +5,7 @@ import statistics
 import sys
 import threading
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import numpy as np
 from benchmarks.harness import LAST_DATE, NEW_DAYS, settled, timed
 from settlewatch.cli.main import tune_process
 from settlewatch.monitor.desk import Desk
-from settlewatch.service.metrics import StoreMetrics
+from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
+from settlewatch.service.families import exposition, gauge
 from settlewatch.service.runner import Runner
 from settlewatch.settings.load import load_settings
 from settlewatch.store.migrate import open_store
@@ -49,8 +51,19 @@ def measure(folder: Path) -> dict[str, float]:
         "idle": timed(runner.tick, 9),
         "scrape": timed(runner.metrics, 21),
         "busy_scrape": statistics.median(scrapes),
-        "rendering": timed(lambda: StoreMetrics().render(runner.desk)),
+        "rendering": timed(lambda: _render_afresh(runner.desk), 3),
     }
+
+
+def _render_afresh(desk: Desk) -> bytes:
+    """What a plain collector does on each scrape: read the store, and let the client render it."""
+    board, places = select_exposures(replace(desk))
+    rows = exposure_rows(board, places[: desk.settings.metrics.market_limit])
+    names = ("loss", "exposure", "residual_exposure", "spike_ratio", "spike_active")
+    return exposition(
+        gauge(name, name, ["market"], [(row["series"], row[name]) for row in rows])
+        for name in names
+    )
 
 
 def _scrapes_during_a_cycle(runner: Runner) -> list[float]:

@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.wording import figure_text
 
 COMMAND = str(Path(sys.executable).with_name("settlewatch"))
 LAST_DATE = date(2024, 6, 12)
@@ -36,7 +37,7 @@ class Result:
         verdict = "" if self.most is None else "met" if ratio <= self.most else "MISSED"
         target = "" if self.most is None else f"target {_ratio_text(self.most)}"
         return (
-            f"{self.work:<56}{self.ours:>9.3g}{self.other:>9.3g} {self.unit:<3}"
+            f"{self.work:<56}{figure_text(self.ours):>9}{figure_text(self.other):>9} {self.unit:<3}"
             f"{_ratio_text(ratio):>9}  {target:<16}{verdict}"
         ).rstrip()
 

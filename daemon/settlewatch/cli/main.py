@@ -1,5 +1,6 @@
 """The `settlewatch` command."""
 
+import atexit
 import gc
 import os
 import sys
@@ -61,6 +62,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # By default, reading many rows sets off collections that walk every imported module.
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # which spares another as the process exits
 
 
 def main(arguments: list[str] | None = None) -> None:

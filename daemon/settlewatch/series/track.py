@@ -136,7 +136,10 @@ def _follow(
             end = begin + 1
             while end < stop and day[end] == day[begin]:
                 end += 1
-            if follows[series] == FRONT:
+            is_same = held >= 0 and contract[begin] == contract[held]
+            if is_same and roll_days[series] == 0 and contract[begin] != NO_CONTRACT:
+                row = begin  # the usual day, for which a call would cost more than the work
+            elif follows[series] == FRONT:
                 row = _front_row(day, contract, expiry, begin, end, int(held), roll_days[series])
             else:
                 row = row_of(contract, follows[series], begin, end)

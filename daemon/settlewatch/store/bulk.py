@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -27,6 +28,7 @@ from sqlalchemy.types import ARRAY, JSON
 
 Records = NDArray[np.void]
 
+_ROWS_A_FETCH = 2000
 _ROWS_A_STATEMENT = 250
 _ROWS_A_COPY = 500_000
 
@@ -45,8 +47,8 @@ def read_records(connection: Connection, query: Select[*tuple[Any, ...]]) -> Rec
     """The rows of an all-numeric query, straight from the driver's cursor."""
     with connection.execute(query) as result:
         cursor: Any = result.cursor
-        rows = cursor if connection.dialect.name == "sqlite" else cursor.fetchall()
-        values = np.fromiter(chain.from_iterable(rows), np.float64)
+        batches = iter(partial(cursor.fetchmany, _ROWS_A_FETCH), [])
+        values = np.fromiter(chain.from_iterable(chain.from_iterable(batches)), np.float64)
     return values.view(record_type(*query.selected_columns.keys()))
 
 
@@ -62,13 +64,15 @@ def replace_rows(
     connection: Connection, table: Table, ids: Iterable[int], rows: Sequence[tuple[Any, ...]]
 ) -> None:
     """Delete the rows whose first column is in `ids`, and insert `rows` in the table's order."""
-    delete_rows(connection, table, ids)
+    is_sqlite = connection.dialect.name == "sqlite"
+    # SQLite can replace a row where it lies, which spares it rebalancing the table twice.
+    delete_rows(connection, table, set(ids) - {row[0] for row in rows} if is_sqlite else ids)
     if not rows:
         return
     with driver_cursor(connection) as cursor:
-        if connection.dialect.name == "sqlite":
+        if is_sqlite:
             marks = ",".join("?" * len(table.c))
-            cursor.executemany(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+            cursor.executemany(f"REPLACE INTO {table.name} VALUES ({marks})", rows)
             return
         with cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
             copy.set_types(["int4" if isinstance(c.type, Integer) else "bytea" for c in table.c])

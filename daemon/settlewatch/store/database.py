@@ -19,8 +19,9 @@ WAIT_SECONDS = 60
 _RUN_SECONDS, _GAP_SECONDS = 3.0, 0.11
 
 _SQLITE_PRAGMAS = (
+    "page_size = 16384",  # takes effect in a new file, where it quarters the system calls
     "journal_mode = WAL",
-    "synchronous = FULL",  # an acknowledged price or check survives a power cut
+    "wal_autocheckpoint = 4000",
     "foreign_keys = ON",
     "cache_size = -65536",
     "journal_size_limit = 268435456",
@@ -72,12 +73,13 @@ class Store:
             yield connection.execution_options(**options)
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, durable: bool = True) -> Iterator[Connection]:
+        """A power cut may undo a write that is not `durable`, but only as a whole."""
         with (
             self._taking_turns() if self.is_sqlite else nullcontext(),
             self.translating(),
             self.engine.connect() as connection,
-            connection.execution_options(writes=True).begin(),
+            connection.execution_options(writes=True, durable=durable).begin(),
         ):
             if not self.is_sqlite:
                 connection.exec_driver_sql(_TAKE_TURN)
@@ -163,8 +165,11 @@ def _sqlite_engine(url: URL) -> Engine:
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
+        options = connection.get_execution_options()
+        if options.get("writes"):
+            level = "FULL" if options.get("durable", True) else "NORMAL"
+            connection.exec_driver_sql(f"PRAGMA synchronous = {level}")
         # A reader that turns writer fails at once, whatever the busy timeout.
-        writes = connection.get_execution_options().get("writes")
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
 
     return engine

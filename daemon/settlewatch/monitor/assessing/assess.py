@@ -102,7 +102,7 @@ def _assess(desk: Desk, batch: Sequence[Market]) -> int | None:
         _record_failure(desk, batch[0], error)
         return 0
 
-    with desk.store.write() as connection:
+    with desk.store.write(durable=False) as connection:  # if lost, it is worked out again
         revisions = markets.revisions(connection, from_days)
         undisturbed = [market for market in batch if revisions[market.id] == market.revision]
         if len(undisturbed) == len(batch):
