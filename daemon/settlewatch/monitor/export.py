@@ -1,38 +1,55 @@
-"""Rows as JSON or CSV, written as they come so that a long listing needs little memory."""
+"""Rows as JSON or CSV, written in batches so that a long listing needs little memory."""
 
 import csv
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TextIO
+
+from pydantic_core import to_json
 
 Row = Mapping[str, Any]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
+_ROWS_AT_ONCE = 10_000
 
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
-    remaining, separator = iter(rows), ""
     out.write("[")
-    while batch := list(islice(remaining, 10_000)):
-        out.write(separator + json.dumps(batch, default=_plain, allow_nan=False)[1:-1])
-        separator = ", "
+    for number, batch in enumerate(_batches(rows)):
+        out.write("," * (number > 0) + _json(batch)[1:-1])
     out.write("]\n")
 
 
 def write_csv(rows: Iterable[Row], out: TextIO, keys: Sequence[str] = ()) -> None:
     """`keys` give the header of an empty listing."""
+    writer, batches = csv.writer(out, lineterminator="\n"), _batches(rows)
+    batch = next(batches, [])
+    writer.writerow(batch[0] if batch else keys)
+    while batch:
+        columns = zip(*(row.values() for row in batch), strict=True)
+        writer.writerows(zip(*map(_cells, columns), strict=True))
+        batch = next(batches, [])
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     remaining = iter(rows)
-    first = next(remaining, None)
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(keys if first is None else first)
-    if first is not None:
-        writer.writerows(map(_cell, row.values()) for row in chain([first], remaining))
+    return iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
 
 
-def _plain(value: Any) -> Any:
-    return value.isoformat() if isinstance(value, date) else value.tolist()
+def _json(value: Any) -> str:
+    """NumPy's numbers are the only values that need help."""
+    text = to_json(value, ensure_ascii=True, inf_nan_mode="null", fallback=lambda x: x.tolist())
+    return text.decode()
+
+
+def _cells(values: Sequence[Any]) -> Iterable[Any]:
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {int, float, bool}:
+        return values
+    if kinds <= {str, date}:  # few are distinct
+        return map({value: _cell(value) for value in set(values)}.__getitem__, values)
+    return map(_cell, values)
 
 
 def _cell(value: Any) -> Any:
@@ -42,5 +59,5 @@ def _cell(value: Any) -> Any:
         value = value.replace("\r\n", "\n").replace("\r", "\n")
         return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
     if isinstance(value, dict | list):
-        return json.dumps(value, default=_plain)
+        return _json(value)
     return value.isoformat() if isinstance(value, date) else value
