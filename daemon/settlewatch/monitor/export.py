@@ -1,6 +1,7 @@
 """Rows as JSON or CSV, written in batches so that a long listing needs little memory."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import islice
@@ -23,13 +24,19 @@ def write_json(rows: Iterable[Row], out: TextIO) -> None:
 
 def write_csv(rows: Iterable[Row], out: TextIO, keys: Sequence[str] = ()) -> None:
     """`keys` give the header of an empty listing."""
-    writer, batches = csv.writer(out, lineterminator="\n"), _batches(rows)
+    batches = _batches(rows)
     batch = next(batches, [])
-    writer.writerow(batch[0] if batch else keys)
+    out.write(_csv([batch[0] if batch else keys]))
     while batch:
         columns = zip(*(row.values() for row in batch), strict=True)
-        writer.writerows(zip(*map(_cells, columns), strict=True))
+        out.write(_csv(zip(*map(_cells, columns), strict=True)))
         batch = next(batches, [])
+
+
+def _csv(lines: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(lines)
+    return text.getvalue()
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
