@@ -9,7 +9,9 @@ import polars as pl
 
 from settlewatch.feeds.files import read_bytes
 from settlewatch.monitor.assessing.assess import assess_waiting
-from settlewatch.monitor.checking.checks import Signature, Verification, verify
+from settlewatch.monitor.checking.checks import verify
+from settlewatch.monitor.checking.signatures import Signature
+from settlewatch.monitor.checking.verification import Verification
 from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing.daylist import read_list

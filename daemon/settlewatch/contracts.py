@@ -37,3 +37,8 @@ def contract_code(label: str) -> int:
     except ValueError:
         raise problem from None
     return year * 10_000 + month * 100 + (WEEK_BASE + week if week else day)
+
+
+def series_name(market: str, follows: int) -> str:
+    """`NG 2027-03`, or `NG` where no one contract is meant."""
+    return market if follows <= 0 else f"{market} {contract_label(follows)}"

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from settlewatch.monitor.listing.planbook import open_book
-from settlewatch.monitor.standing.board import read_board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.monitor.studies.advice_sources import advise_sources
 from settlewatch.monitor.studies.backtest import Period, backtest_rows, read_past, run_backtest
 from settlewatch.planning.backtest.view import View

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from settlewatch.monitor.assessing.assess import assess_waiting
 from settlewatch.monitor.listing.daylist import read_list
-from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.standing.boards import current_board
 from tests.desks import LAST_DATE, changed, simulated
 
 

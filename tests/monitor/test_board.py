@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.standing.boards import current_board
 from tests.desks import LAST_DATE, simulated
 
 

@@ -9,8 +9,8 @@ import pytest
 
 from settlewatch.errors import Conflict, InvalidInput, NeedsConfirmation, NotFound
 from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.checking.decisions import approve, defer, reject, sign_off, withdraw
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.export import write_csv
 from tests.desks import LAST_DATE, changed, simulated
 

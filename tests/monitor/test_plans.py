@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 
-from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.checking.decisions import defer
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.listing.daylist import read_list, residual_once_done
-from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.standing.boards import current_board
 from tests.desks import LAST_DATE, simulated
 
 NEXT_DATE = LAST_DATE + timedelta(days=1)

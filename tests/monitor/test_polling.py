@@ -2,7 +2,7 @@
 
 import os
 
-from settlewatch.monitor.standing.board import read_board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.monitor.standing.pipeline import read_pipeline
 from tests.desks import simulated
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from settlewatch.feeds.files import read_file
-from settlewatch.monitor.checking.checks import Signature
 from settlewatch.monitor.checking.decisions import withdraw
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.pricing.intake import ingest
 from settlewatch.monitor.pricing.quotes import revision_rows
 from settlewatch.settings.feeds import ReadOptions

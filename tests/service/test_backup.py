@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from settlewatch.errors import Conflict, NotFound, StoreError
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.tokens import ANALYST, create_token
 from settlewatch.store import tables
 from settlewatch.store.backup import _new_file, copy_store

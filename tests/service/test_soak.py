@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import psutil
 
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.tokens import ANALYST, create_token
 from settlewatch.service.daemon import serving
 from tests.desks import Office, simulated

@@ -8,8 +8,8 @@ import polars as pl
 from bs4 import BeautifulSoup
 
 from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.checking.checks import Signature
-from settlewatch.monitor.tokens import ANALYST, READ_ONLY, create_token
+from settlewatch.monitor.checking.signatures import Signature
+from settlewatch.monitor.tokens import ANALYST, create_token
 from tests.desks import LAST_DATE, changed, simulated
 
 MARKETS = ["COCOA", "CORN", "GOLD", "EUR/USD", "OATS", "RICE"]
@@ -52,7 +52,7 @@ class Site:
 
     def token(self, name):
         if name not in self._tokens:
-            role = READ_ONLY if name == "reader" else ANALYST
+            role = "read-only" if name == "reader" else ANALYST
             self._tokens[name] = create_token(self.office.desk, name, role, Signature("operator"))
         return self._tokens[name]
 

@@ -11,7 +11,7 @@ from fastapi.routing import iter_route_contexts
 from typer.testing import CliRunner
 
 from settlewatch.cli.main import build_app
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.tokens import login_link, revoke_token
 from tests.servers import free_port
 from tests.web.sites import soup, submit, text_of

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.standing.boards import current_board
 from settlewatch.wording import figure_text
 from tests.desks import LAST_DATE, changed, simulated
 from tests.web.sites import MARKETS, soup, submit, text_of

@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from settlewatch.cli.options import Config, Format, Style
+from settlewatch.cli.options import Config, Format, OnDate, Style
 from settlewatch.cli.output import Column, Row, price_column, say
 from settlewatch.cli.windows import (
-    OnDate,
     Series,
     export,
     fitted_column,

@@ -12,6 +12,7 @@ from settlewatch.cli.options import Style
 from settlewatch.cli.output import say
 from settlewatch.cli.plan import show_list
 from settlewatch.cli.run import Listen
+from settlewatch.progress import no_progress
 
 if TYPE_CHECKING:
     from settlewatch.monitor.desk import Desk
@@ -45,7 +46,7 @@ def command(
             run_demo(desk, home)
             _show_morning(desk)
         if not once:
-            serve(settings, home / "settlewatch.yaml", listen, lambda done, total: None, _announce)
+            serve(settings, home / "settlewatch.yaml", listen, no_progress, _announce)
 
 
 def _show_morning(desk: "Desk") -> None:

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from settlewatch.cli.options import Config, Format, Style
+from settlewatch.cli.options import Config, Format, OnDate, Style
 from settlewatch.cli.output import Column, Row, price_column, say, show
 from settlewatch.cli.windows import (
-    OnDate,
     Series,
     export,
     fitted_column,

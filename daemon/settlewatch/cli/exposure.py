@@ -1,12 +1,11 @@
 """`settlewatch exposure`"""
 
-from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Config, Format, Limit, OneMarket, Style, date_option, open_desk
+from settlewatch.cli.options import Config, Format, Limit, OnDate, OneMarket, Style, open_desk
 from settlewatch.cli.output import TABLE_ROWS, Column, Row, figure_column, say, show
 from settlewatch.wording import counted, figure_text
 
@@ -27,7 +26,7 @@ _COLUMNS = (
 
 def command(
     market: OneMarket = None,
-    on: Annotated[date | None, date_option("--date", "As of this trade date.")] = None,
+    on: OnDate = None,
     history: Annotated[bool, typer.Option("--history", help="Every date, oldest first.")] = False,
     limit: Limit = None,
     style: Format = Style.TABLE,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.checking.checks import Signature
+    from settlewatch.monitor.checking.signatures import Signature
     from settlewatch.monitor.desk import Desk
 
 
@@ -44,6 +44,7 @@ Format = Annotated[
     Style, typer.Option("--format", case_sensitive=False, help="Form of the output.")
 ]
 OneMarket = Annotated[str | None, typer.Argument(metavar="[MARKET]", help="By default, all.")]
+OnDate = Annotated[date | None, date_option("--date", "As of this trade date.")]
 FromDate = Annotated[date | None, date_option("--from", "The first date.")]
 ToDate = Annotated[date | None, date_option("--to", "The last date.")]
 Limit = Annotated[
@@ -71,6 +72,6 @@ def open_desk(config: Path | None, *, create: bool = False) -> Iterator["Desk"]:
 
 
 def signature(by: str | None, note: str | None) -> "Signature":
-    from settlewatch.monitor.checking.checks import Signature
+    from settlewatch.monitor.checking.signatures import Signature
 
     return Signature(getpass.getuser() if by is None else by, note)

@@ -3,9 +3,11 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from settlewatch.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +41,17 @@ class _Reporter:
 
     def _draw(self, done: int, total: int) -> None:
         from rich.console import Console
-        from rich.progress import Progress
+        from rich.progress import Progress as Bar
 
         if self._bar is None:
-            self._bar = Progress(console=Console(stderr=True), transient=True)
+            self._bar = Bar(console=Console(stderr=True), transient=True)
             self._bar.add_task(self._label)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str) -> Iterator[Progress]:
     reporter = _Reporter(label)
     try:
         yield reporter.report

@@ -12,7 +12,7 @@ from settlewatch.cli.output import say
 from settlewatch.errors import NeedsConfirmation
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.checking.checks import FarCorrection
+    from settlewatch.monitor.checking.far import FarCorrection
 
 
 def command(
@@ -35,7 +35,9 @@ def command(
     config: Config = None,
 ) -> None:
     """Confirm a price, or correct it with --price."""
-    from settlewatch.monitor.checking.checks import FarCorrection, Verification, verify
+    from settlewatch.monitor.checking.checks import verify
+    from settlewatch.monitor.checking.far import FarCorrection
+    from settlewatch.monitor.checking.verification import Verification
 
     word, signed = Verification(market, day, contract, price, insists=yes), signature(by, note)
     with open_desk(config) as desk:

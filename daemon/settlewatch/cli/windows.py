@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Style, date_option, open_desk
+from settlewatch.cli.options import Style, open_desk
 from settlewatch.cli.output import Column, Row, show
 
 if TYPE_CHECKING:
     from settlewatch.monitor.studies.history import SeriesWindow
 
 Series = Annotated[str, typer.Argument(metavar="MARKET", help="A market, or 'MARKET 2027-03'.")]
-OnDate = Annotated[date | None, date_option("--date", "As of this trade date.")]
 
 
 def read_window(config: Path | None, name: str, on: date | None) -> "SeriesWindow":

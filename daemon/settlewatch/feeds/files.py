@@ -7,10 +7,11 @@ from datetime import date
 from pathlib import Path
 
 from settlewatch.feeds.formats import load, open_tables
-from settlewatch.feeds.layout import find_layout, price_tables
+from settlewatch.feeds.layout import find_layout
 from settlewatch.feeds.merging import merge
 from settlewatch.feeds.prices import read_prices
 from settlewatch.feeds.reading import Quoting, Reading, printable
+from settlewatch.feeds.sections import price_tables
 from settlewatch.feeds.tables import NoTable, Table
 from settlewatch.settings.feeds import ReadOptions
 

@@ -23,7 +23,7 @@ from settlewatch.feeds.deliveries import (
 )
 from settlewatch.feeds.headings import heading_key, roles_of
 from settlewatch.feeds.layout import Layout
-from settlewatch.feeds.names import market_name, series_name, ticker_in
+from settlewatch.feeds.names import market_name, name_of_file, ticker_in
 from settlewatch.feeds.numbers import is_missing
 from settlewatch.feeds.rows import Rows
 from settlewatch.settings.feeds import ReadOptions
@@ -212,7 +212,7 @@ def _symbols(
         return rows.columns["market"], parse_ticker
     if contract and any(contract.roots.values):
         return contract.roots, lambda _: None
-    name = layout.ticker or series_name(rows.table.file, rows.table.sheet)
+    name = layout.ticker or name_of_file(rows.table.file, rows.table.sheet)
     return Column([name], np.zeros(len(rows.origin), np.int32)), (
         parse_ticker if layout.ticker else ticker_in
     )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from settlewatch.contracts import contract_label
+from settlewatch.contracts import series_name
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
@@ -105,12 +105,10 @@ def _conflict(
     prices: _Prices, first: int, second: int, parts: list[TablePrices], names: list[str]
 ) -> FeedError:
     (one, line), (other, other_line) = _place(parts, first), _place(parts, second)
-    series = filter(
-        None, (names[prices.market[first]], contract_label(int(prices.contract[first])))
-    )
+    series = series_name(names[prices.market[first]], int(prices.contract[first]))
     elsewhere = "" if one is other else f"{one.name}, "
     return FeedError(
-        f"{other.name}, {other.unit} {other_line}: conflict: {' '.join(series)} on "
+        f"{other.name}, {other.unit} {other_line}: conflict: {series} on "
         f"{to_date(int(prices.day[first]))} is {prices.settle[second]} here and "
         f"{prices.settle[first]} in {elsewhere}{one.unit} {line}. If these are different series, "
         "name the column that tells them apart (--column market=HEADING or contract=HEADING), "

@@ -45,7 +45,7 @@ def market_name(text: str) -> str:
     return name
 
 
-def series_name(file: str, sheet: str = "") -> str:
+def name_of_file(file: str, sheet: str = "") -> str:
     """The name without what changes from one download of the same series to the next."""
     if not _PLAIN_SHEET.fullmatch(sheet):
         return sheet

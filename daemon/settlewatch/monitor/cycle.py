@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from settlewatch.errors import StoreError
-from settlewatch.monitor.assessing.assess import Progress, assess_waiting
+from settlewatch.monitor.assessing.assess import assess_waiting
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing.plans import update_plan
 from settlewatch.monitor.pricing.polling import poll_sources
 from settlewatch.monitor.standing.alerts import update_limit_episodes
 from settlewatch.monitor.standing.holdings import refresh_holdings
+from settlewatch.progress import Progress, no_progress
 from settlewatch.store import cycles
 
 log = logging.getLogger(__name__)
@@ -42,7 +43,7 @@ def run_cycle(
     desk: Desk,
     *,
     once: bool = False,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
     keep_going: Callable[[], bool] = lambda: True,
 ) -> Cycle:
     """Each step commits whole, so a cycle that is stopped or fails is resumed by the next.

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from sqlalchemy import Connection
 
 from settlewatch.errors import NotFound
-from settlewatch.store import figures, markets
+from settlewatch.store import markets
 from settlewatch.store.markets import Market
 
 _MOST_HINTS = 3
@@ -41,6 +41,6 @@ def unmatched_names(connection: Connection, names: Iterable[str]) -> list[str]:
 
 
 def _suggestions(connection: Connection, keys: Sequence[str], most: int) -> dict[str, str]:
-    known = {market.casefold(): market for market in figures.market_names(connection).values()}
+    known = {market.casefold(): market for market in markets.market_names(connection).values()}
     close = {key: get_close_matches(key[:100], known, most) for key in keys}
     return {key: " or ".join(known[match] for match in close[key]) for key in keys}

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from settlewatch.errors import Conflict, NotFound
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.store import checks, tokens
 from settlewatch.store.markets import AnyRow
 
-ANALYST, READ_ONLY = "analyst", "read-only"
+ANALYST = "analyst"
 
 
 @dataclass(frozen=True)

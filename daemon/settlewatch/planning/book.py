@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.risk import Threat, residual
-from settlewatch.series.panel import Flags, Floats, Indexes, spans
+from settlewatch.series.panel import Flags, Floats, Indexes
+from settlewatch.series.runs import spans
 
 
 class Price(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 from settlewatch.planning.book import Book, Loader, Price, load_unlisted
 from settlewatch.planning.exposure_items import choose_exposure_items
 from settlewatch.planning.spot_checks import draw_spot_checks
+from settlewatch.settings.analysis import PlanSettings
 
 SUSPECT, EXPOSURE, SPOT = "suspect", "exposure", "spot"
 
@@ -36,6 +37,10 @@ class Budget:
         """Their places on a new list, where there is enough else to check."""
         shared = self.checks - self.exposure_items
         return max(shared - math.ceil(self.spot_checks), min(1, shared))
+
+
+def usual_budget(plan: PlanSettings, checks: int | None = None) -> Budget:
+    return Budget(plan.budget if checks is None else checks, plan.spot_share, plan.exposure_share)
 
 
 @dataclass(frozen=True)

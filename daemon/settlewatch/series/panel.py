@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.days import FIRST_DAY
+from settlewatch.series.runs import offsets_of
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.int64]
@@ -92,14 +93,3 @@ class Track:
 
     def series_of(self, entries: Indexes) -> Indexes:
         return np.searchsorted(self.offsets, entries, side="right") - 1
-
-
-def offsets_of(lengths: NDArray[np.integer]) -> Indexes:
-    """Where each of several runs begins when they are laid end to end, and where the last ends."""
-    return np.concatenate(([0], np.cumsum(lengths))).astype(np.int64)
-
-
-def spans(begins: Indexes, ends: Indexes) -> Indexes:
-    """`range(begin, end)` for each pair, laid end to end."""
-    offsets = offsets_of(ends - begins)
-    return np.repeat(begins - offsets[:-1], ends - begins) + np.arange(offsets[-1])

@@ -1,5 +1,6 @@
 """The records of one series on one date. Importing this module compiles nothing."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -21,6 +22,16 @@ FIGURES = np.dtype(
         )
     ]
 )  # fmt: skip
+
+
+def known(value: float) -> float | None:
+    """None in place of NaN, for a figure that leaves the arrays."""
+    return float(value) if math.isfinite(value) else None
+
+
+def equal_risk_values(mean_move: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The value per point at which a mean daily move is worth one."""
+    return np.asarray(1 / np.where(mean_move > 0, mean_move, np.nan))
 
 
 def blank_figures(count: int) -> NDArray[np.void]:
@@ -52,6 +63,11 @@ def unpack_window(data: bytes) -> NDArray[np.void]:
     """One record of `window_type`, from its bytes."""
     horizon, columns = np.frombuffer(data, "<i4", 2).tolist()
     return np.frombuffer(data, window_type(horizon, columns))
+
+
+def is_price(window: NDArray[np.void] | np.void, contract: int, day: int) -> NDArray[np.bool_]:
+    """Which of a window's columns holds this price."""
+    return np.asarray((window["day"] == day) & (window["contract"] == contract))
 
 
 def after_checks(windows: NDArray[np.void], threat: Threat) -> dict[str, NDArray[np.float64]]:

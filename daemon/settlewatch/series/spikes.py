@@ -62,9 +62,8 @@ def _scan(
             if at >= offsets[series] + known[series]:
                 if count >= least and not np.isnan(root_loss[at]):
                     baseline[at] = usual = _median(losses, count)
-                    triggered = root_loss[at] >= open_ratio * usual > 0 or move[
-                        at
-                    ] >= move_ratio * _median(changes, count)
+                    has_jumped = root_loss[at] >= open_ratio * usual > 0
+                    triggered = has_jumped or move[at] >= move_ratio * _median(changes, count)
                     state = triggered or (state and root_loss[at] >= close_ratio * usual > 0)
                 else:
                     state = False

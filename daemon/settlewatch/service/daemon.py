@@ -16,9 +16,9 @@ import uvicorn
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from settlewatch.errors import SettingsError, SettlewatchError
-from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.validation import load_checked_settings
+from settlewatch.progress import Progress
 from settlewatch.service.app import create_app
 from settlewatch.service.logs import configure_logs
 from settlewatch.service.once import already_running

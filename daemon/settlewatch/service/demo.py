@@ -9,8 +9,10 @@ import numpy as np
 import polars as pl
 
 from settlewatch.errors import Conflict
-from settlewatch.monitor.checking.checks import Signature, Verification, verify
+from settlewatch.monitor.checking.checks import verify
 from settlewatch.monitor.checking.decisions import sign_off
+from settlewatch.monitor.checking.signatures import Signature
+from settlewatch.monitor.checking.verification import Verification
 from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing.daylist import read_list

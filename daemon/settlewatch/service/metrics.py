@@ -13,10 +13,10 @@ from sqlalchemy import Connection
 
 from settlewatch.days import to_day
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing import items
 from settlewatch.monitor.listing.daylist import DayList, stored_list
 from settlewatch.monitor.standing.alerts import over_limit
-from settlewatch.monitor.standing.board import STATUSES, Board, read_board
+from settlewatch.monitor.standing.board import STATUSES, Board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.monitor.standing.pipeline import Pipeline, read_pipeline
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import Flags, Indexes
@@ -58,14 +58,10 @@ class StoreMetrics:
         )
 
 
-def _open_items(found: DayList | None) -> list[dict[str, Any]]:
-    return [row for row in found.items if row["state"] == items.OPEN] if found else []
-
-
 def _exported(board: Board, found: DayList | None, is_failed: Flags) -> Indexes:
     is_alerting = board.spike_active | is_failed
     is_alerting |= np.isin(board.ids, [series for series in over_limit(board) if series])
-    for row in _open_items(found):
+    for row in found.open_items if found else ():
         if row["reason"] == "suspect":
             is_alerting[board.roster.places.get(row["series"].casefold(), [])] = True
     order = board.by_exposure
@@ -132,7 +128,7 @@ def _late_markets(connection: Connection, board: Board, is_expected: Flags) -> M
 
 
 def _list_families(desk: Desk, found: DayList) -> Iterator[Metric]:
-    waiting = _open_items(found)
+    waiting = found.open_items
     by_reason = Counter(row["reason"] for row in waiting)
     counts = [(reason, by_reason[reason]) for reason in _REASONS]
     # Padded, since templates and dashboards sort labels as text.
@@ -164,7 +160,7 @@ def _longest_wait(desk: Desk, found: DayList) -> float:
     until = min(desk.clock().timestamp(), end.timestamp())
     listed = [
         datetime.combine(row["first_listed"], own.issue_at, zone) if is_carried else found.issued_at
-        for row in _open_items(found)
+        for row in found.open_items
         if (is_carried := row["first_listed"] < found.day) or row["reason"] != "suspect"
     ]
     return int(until - min([until, *(moment.timestamp() for moment in listed)]))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from settlewatch.errors import Conflict, FeedError
-from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.cycle import Cycle, run_cycle
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing import items
 from settlewatch.monitor.listing.daylist import DayList, stored_list
-from settlewatch.monitor.standing.board import STATUSES, Board, read_board
+from settlewatch.monitor.standing.board import STATUSES, Board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.monitor.standing.pipeline import read_pipeline
+from settlewatch.progress import Progress
 from settlewatch.settings.schema import Settings
 from settlewatch.store import sources
 from settlewatch.store.database import Store
@@ -92,7 +92,7 @@ def _account(cycle: Cycle, board: Board, found: DayList | None) -> Iterator[str]
     if spiking := int(board.spike_active.sum()):
         yield f"A spike alerts in {counted(spiking, 'market')}: see `settlewatch alerts`."
     if found:
-        waiting = counted(sum(row["state"] == items.OPEN for row in found.items), "price")
+        waiting = counted(len(found.open_items), "price")
         yield f"The list for {found.day} has {waiting} to verify: see `settlewatch plan`."
 
 

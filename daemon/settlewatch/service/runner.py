@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from settlewatch.monitor.assessing.assess import Progress
 from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.desk import Desk
+from settlewatch.progress import Progress, no_progress
 from settlewatch.service.families import exposition, gauge, single
 from settlewatch.service.logs import Fault
 from settlewatch.service.publisher import SILENT_AFTER, Publisher
@@ -32,7 +32,7 @@ class Runner:
     `desk` is replaced when the settings are reloaded. A cycle keeps the one it began with.
     """
 
-    def __init__(self, desk: Desk, progress: Progress = lambda done, total: None) -> None:
+    def __init__(self, desk: Desk, progress: Progress = no_progress) -> None:
         self.desk = desk
         self.stopping = threading.Event()
         self.leadership = Leadership(desk.store)

@@ -6,13 +6,14 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from settlewatch.risk import Model, Threat, check
+from settlewatch.risk.model import Basis, Estimator, Norm, SizeUnit
 from settlewatch.settings.section import Section
 from settlewatch.settings.values import AnyCase, ClockTime
 
-Norm = Annotated[Literal["l1", "l2", "linf"], AnyCase]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
+DEFAULT_FLAG_RATE = 0.002
 
 
 class ModelSettings(Section):
@@ -24,9 +25,9 @@ class ModelSettings(Section):
     """Days forecast."""
     horizon_weights: tuple[NonNegativeFloat, ...] | None = None
     """Weight of each forecast day in the loss. Equal by default."""
-    basis: Annotated[Literal["levels", "changes"], AnyCase] = "levels"
+    basis: Annotated[Basis, AnyCase] = "levels"
     """Whether the model is fitted to prices or to their daily changes."""
-    estimator: Annotated[Literal["yule-walker", "robust", "fixed"], AnyCase] = "yule-walker"
+    estimator: Annotated[Estimator, AnyCase] = "yule-walker"
     """How the coefficients are found. One wild price cannot drag `robust`."""
     coefficients: tuple[float, ...] | None = None
     """Your own coefficients, lag 1 first, for the `fixed` estimator. They set the order."""
@@ -51,11 +52,11 @@ class ModelSettings(Section):
 class AttackSettings(Section):
     size: PositiveFloat = 1.0
     """How large the errors in a window may be, together."""
-    size_unit: Annotated[Literal["moves", "price"], AnyCase] = "moves"
+    size_unit: Annotated[SizeUnit, AnyCase] = "moves"
     """`moves` are multiples of the window's root-mean-square daily change."""
-    norm: Norm = "l2"
+    norm: Annotated[Norm, AnyCase] = "l2"
     """How the errors are added up to a size."""
-    loss_norm: Norm = "l2"
+    loss_norm: Annotated[Norm, AnyCase] = "l2"
     """How the moves of the forecast days are added up to a loss."""
     correlation: float = Field(0.0, gt=-1, lt=1)
     """Between the errors of neighbouring prices."""
@@ -108,7 +109,7 @@ class PlanSettings(Section):
     """Share of the budget for spot checks."""
     exposure_share: Share = 0.3
     """Share of the budget that exposure items keep, however many prices look wrong."""
-    flag_rate: float = Field(0.002, gt=0, le=0.05)
+    flag_rate: float = Field(DEFAULT_FLAG_RATE, gt=0, le=0.05)
     """Share of good prices that may be flagged as suspect."""
 
     @model_validator(mode="after")

@@ -1,1 +1,1 @@
-"""Tables and queries: the only place with SQL."""
+"""Tables and queries: all the SQL that is run on the store."""

@@ -10,6 +10,8 @@ from settlewatch.store.bulk import Records, among, read_records
 from settlewatch.store.markets import AnyRow
 from settlewatch.store.tables import audit, checks, markets
 
+STANDING = ("active", "proposed")
+
 _NAMED_CHECKS = select(checks, markets.c.name.label("market")).join(markets).order_by(checks.c.id)
 
 
@@ -22,12 +24,12 @@ def active_checks(connection: Connection, market_ids: Iterable[int]) -> Records:
     return read_records(connection, query.order_by(checks.c.id))
 
 
-def checks_between(
-    connection: Connection, market_id: int, first_day: int, last_day: int
+def checks_of_price(
+    connection: Connection, market_id: int, contract: int, day: int
 ) -> Sequence[AnyRow]:
     """In any state, oldest first."""
-    span = checks.c.day.between(first_day, last_day)
-    return connection.execute(_NAMED_CHECKS.where(checks.c.market_id == market_id, span)).all()
+    price = checks.c.market_id == market_id, checks.c.contract == contract, checks.c.day == day
+    return connection.execute(_NAMED_CHECKS.where(*price)).all()
 
 
 def proposed_checks(connection: Connection) -> Sequence[AnyRow]:

@@ -83,18 +83,6 @@ def newest_day(connection: Connection, except_in: Sequence[str] = ()) -> int | N
     return day
 
 
-def market_names(connection: Connection, ids: Iterable[int] | None = None) -> dict[int, str]:
-    query = select(markets.c.id, markets.c.name)
-    if ids is not None:
-        query = query.where(among(connection, markets.c.id, ids))
-    return dict(connection.execute(query).all())
-
-
-def market_errors(connection: Connection) -> dict[int, str]:
-    query = select(markets.c.id, markets.c.error).where(markets.c.error.is_not(None))
-    return dict(connection.execute(query).all())
-
-
 def replace_latest(
     connection: Connection,
     stale: Sequence[int],

@@ -160,3 +160,15 @@ def add_series(connection: Connection, market_ids: Any, follows: Any) -> Any:
     ids = range(last + 1, last + 1 + len(follows))
     insert_records(connection, series, records_of(id=ids, market_id=market_ids, follows=follows))
     return ids
+
+
+def market_names(connection: Connection, ids: Iterable[int] | None = None) -> dict[int, str]:
+    query = select(markets.c.id, markets.c.name)
+    if ids is not None:
+        query = query.where(among(connection, markets.c.id, ids))
+    return dict(connection.execute(query).all())
+
+
+def market_errors(connection: Connection) -> dict[int, str]:
+    query = select(markets.c.id, markets.c.error).where(markets.c.error.is_not(None))
+    return dict(connection.execute(query).all())

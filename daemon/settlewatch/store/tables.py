@@ -21,6 +21,8 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
+LARGEST_ID = 2**31 - 1
+
 
 class Moment(TypeDecorator[datetime]):
     """A point in time. SQLite drops offsets, so all are written and read as UTC."""
@@ -76,7 +78,7 @@ def _figures() -> list[Column[Any]]:
     ]
 
 
-# One row. Writers lock it, and raise `version` when they change what readers show.
+# One row. Writers raise `version` when they change what readers show.
 store_state = Table(
     "store_state",
     metadata,

@@ -22,6 +22,7 @@ from settlewatch.monitor.assessing.recent import read_recent
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pricing.force import prices_in_force
 from settlewatch.monitor.pricing.keys import contract_keys, look_up
+from settlewatch.progress import Progress, no_progress
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import FRONT, Indexes
 from settlewatch.store import figures, markets
@@ -31,8 +32,6 @@ from settlewatch.store.markets import Market
 
 log = logging.getLogger(__name__)
 
-Progress = Callable[[int, int], None]
-"""Called with the number of markets done, and of all."""
 
 _PRICES_A_BATCH = 100_000
 _PRICES_FOR_A_TAIL = 80  # a market that needs only its tail weighs as much as this many prices
@@ -42,7 +41,7 @@ _PASSES = 3
 def assess_waiting(
     desk: Desk,
     *,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
     keep_going: Callable[[], bool] = lambda: True,
 ) -> int:
     """Returns the number of dates assessed. What is left undone stays marked for the next call."""

@@ -13,16 +13,9 @@ from settlewatch.monitor.pricing.keys import locate, market_of_key, price_keys
 from settlewatch.monitor.pricing.layout import Layout
 from settlewatch.risk import OK
 from settlewatch.series.figures import compute_figures, describe_windows
-from settlewatch.series.panel import (
-    FRONT,
-    UNKNOWN_EXPIRY,
-    Flags,
-    Floats,
-    Indexes,
-    offsets_of,
-    spans,
-)
+from settlewatch.series.panel import FRONT, UNKNOWN_EXPIRY, Flags, Floats, Indexes
 from settlewatch.series.records import FIGURES, count_checks
+from settlewatch.series.runs import offsets_of, spans
 from settlewatch.series.spikes import find_spikes
 from settlewatch.settings.schema import Method
 from settlewatch.store.bulk import Records, records_of

@@ -17,7 +17,8 @@ from settlewatch.monitor.pricing.keys import (
     price_keys,
 )
 from settlewatch.monitor.pricing.layout import Layout, lay_out
-from settlewatch.series.panel import Indexes, offsets_of
+from settlewatch.series.panel import Indexes
+from settlewatch.series.runs import offsets_of
 from settlewatch.settings.schema import Settings
 from settlewatch.store import figures
 from settlewatch.store.bulk import Records

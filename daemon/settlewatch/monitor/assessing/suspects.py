@@ -1,24 +1,15 @@
-"""Screen the newest window of each series, and place the band that decides what is flagged."""
+"""Screen the newest window of each series."""
 
 import numpy as np
-from sqlalchemy import Connection
 
-from settlewatch.games import Band
-from settlewatch.monitor.pricing.keys import same_as_previous
-from settlewatch.monitor.pricing.layout import Layout, read_layout
-from settlewatch.monitor.standing.board import Board
-from settlewatch.planning.screening.calibration import calibrate
+from settlewatch.monitor.pricing.layout import Layout
 from settlewatch.planning.screening.candidates import find_candidates
 from settlewatch.planning.screening.impact import impact
-from settlewatch.planning.screening.records import CANDIDATE
 from settlewatch.series.figures import has_window
-from settlewatch.series.panel import HISTORY, Indexes
+from settlewatch.series.panel import Indexes
+from settlewatch.series.runs import bytes_of_runs, first_of_each
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
-from settlewatch.store import markets
-
-_SAMPLED_MARKETS = 100
-_SAMPLED_DAYS = 2 * HISTORY * 7 // 5  # the dates that are scored, and the history behind them
 
 
 def screen_latest(layout: Layout, touched: Indexes, method: Method) -> dict[int, bytes]:
@@ -30,16 +21,7 @@ def screen_latest(layout: Layout, touched: Indexes, method: Method) -> dict[int,
     windows = build_windows(panel, track, lasts[has_window(track, lasts, width)], width)
     found["impact"] = impact(found, panel, track, windows, method.model)
 
-    begins = np.flatnonzero(~same_as_previous(found["series"]))
+    begins = first_of_each(found["series"])
     places = touched.searchsorted(found["series"][begins]).tolist()
-    data, edges = found.tobytes(), (np.append(begins, len(found)) * CANDIDATE.itemsize).tolist()
-    return {place: data[edges[at] : edges[at + 1]] for at, place in enumerate(places)}
-
-
-def place_band(connection: Connection, board: Board) -> Band:
-    """From the recent history of an even sample of the live markets."""
-    ids = np.unique(board.figures["market_id"][board.is_live]).astype(np.int64)
-    sample = markets.markets_by_id(connection, ids[:: max(1, len(ids) // _SAMPLED_MARKETS)])
-    since = int(np.max(board.newest_day)) - _SAMPLED_DAYS
-    layout = read_layout(connection, board.settings, sample, since)
-    return calibrate(layout.panel, layout.track, board.settings.plan.flag_rate)
+    lengths = np.diff(begins, append=len(found))
+    return dict(zip(places, bytes_of_runs(found, lengths), strict=True))

@@ -6,7 +6,6 @@ week or two. The tip holds the few days since, and is rewritten each time. A cha
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,8 @@ from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.monitor.pricing.force import KEYED_DISPUTE
 from settlewatch.monitor.pricing.keys import price_keys
 from settlewatch.monitor.pricing.layout import Layout
-from settlewatch.series.panel import HISTORY, Indexes, offsets_of, spans
+from settlewatch.series.panel import HISTORY, Indexes
+from settlewatch.series.runs import bytes_of_runs, spans
 from settlewatch.settings.schema import Method
 from settlewatch.store.bulk import Records
 
@@ -76,11 +76,11 @@ def tips_after(
     is_later = panel.day > np.repeat(through, np.diff(panel.offsets))
     ends = panel.offsets[1:]
     begins = ends - np.add.reduceat(is_later, panel.offsets[:-1], dtype=np.int32)
-    prices = _cut(_price_records(layout, spans(begins, ends)), ends - begins)
+    prices = bytes_of_runs(_price_records(layout, spans(begins, ends)), ends - begins)
 
     owners = layout.track.market[series]
     later = np.flatnonzero(inputs["day"] > through[owners])
-    spikes = _cut(inputs.take(later), np.bincount(owners[later], minlength=len(tails)))
+    spikes = bytes_of_runs(inputs.take(later), np.bincount(owners[later], minlength=len(tails)))
     disputes = _disputes(layout, begins, ends)
     return [
         Tip(tail.market_id, *pieces)
@@ -142,9 +142,4 @@ def _disputes(layout: Layout, begins: Indexes, ends: Indexes, first: int = 0) ->
     keyed = np.empty(len(own), KEYED_DISPUTE)
     keyed["key"] = price_keys(ids, panel.day[own["row"]], panel.contract[own["row"]])
     keyed["kind"], keyed["value"] = own["kind"], own["value"]
-    return _cut(keyed, stops - starts)
-
-
-def _cut(records: Records, lengths: Indexes) -> list[bytes]:
-    data, edges = records.tobytes(), (offsets_of(lengths) * records.itemsize).tolist()
-    return [data[begin:end] for begin, end in pairwise(edges)]
+    return bytes_of_runs(keyed, stops - starts)

@@ -1,13 +1,17 @@
-"""The audit trail as rows."""
+"""The audit trail: writing an entry about a price, and reading entries as rows."""
 
 from datetime import date, datetime, time
 from typing import Any
 
+from sqlalchemy import Connection
+
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_market
 from settlewatch.store import checks
+from settlewatch.store.database import raise_version
 
 # The calendar's very ends overflow when moved to UTC.
 _EARLIEST, _LATEST = date(2, 1, 1), date(9998, 1, 1)
@@ -52,3 +56,19 @@ def audit_rows(
         }
         for entry in entries
     ]
+
+
+def write_audit(
+    desk: Desk,
+    connection: Connection,
+    signature: Signature,
+    action: str,
+    price: Any,
+    **values: Any,
+) -> None:
+    """`price` is a check or an item."""
+    about = {name: getattr(price, name) for name in ("market_id", "contract", "day")}
+    checks.add_audit_entry(
+        connection, desk.clock(), signature.by, action, note=signature.note, **about, **values
+    )
+    raise_version(connection)

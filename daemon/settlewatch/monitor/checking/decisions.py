@@ -3,28 +3,45 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from sqlalchemy import Connection
 
+from settlewatch.contracts import contract_label
 from settlewatch.days import FIRST_DAY, to_date, to_day
 from settlewatch.errors import Conflict, InvalidInput, NotFound
-from settlewatch.monitor.checking.checks import (
-    Signature,
-    Verdict,
-    put_in_force,
-    verdict_of,
-    write_audit,
-)
-from settlewatch.monitor.checking.refresh import reassess, reopen_from
+from settlewatch.monitor.checking.audit import write_audit
+from settlewatch.monitor.checking.refresh import put_in_force, reassess, reopen_from
+from settlewatch.monitor.checking.signatures import Signature
+from settlewatch.monitor.checking.verdicts import Verdict, verdict_of
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
 from settlewatch.monitor.pricing.quotes import Quote, quotes_on
 from settlewatch.store import checks, plans
 from settlewatch.store.database import raise_version
 from settlewatch.store.markets import AnyRow
+from settlewatch.store.tables import LARGEST_ID
 from settlewatch.wording import price_text
 
-_LARGEST_ID = 2**31 - 1
+
+def proposal_rows(desk: Desk) -> list[dict[str, Any]]:
+    """The corrections that wait for a second person, oldest first."""
+    with desk.store.read() as connection:
+        proposed = checks.proposed_checks(connection)
+    return [
+        {
+            "market": check.market,
+            "contract": contract_label(check.contract),
+            "date": to_date(check.day),
+            "check_id": check.id,
+            "old_value": check.vendor_settle,
+            "new_value": check.settle,
+            "by": check.made_by,
+            "at": check.made_at.astimezone(desk.settings.zone),
+            "note": check.note,
+        }
+        for check in proposed
+    ]
 
 
 def approve(desk: Desk, check_id: int, signature: Signature) -> Verdict:
@@ -67,7 +84,7 @@ def withdraw(desk: Desk, check_id: int, signature: Signature) -> Verdict:
         check = _check(connection, check_id)
         if check.state == "withdrawn":
             return replace(verdict_of(check, "withdrawn", check.vendor_settle), is_repeat=True)
-        _require_state(check, "active", "proposed")
+        _require_state(check, *checks.STANDING)
         # Undoing a correction changes the price too, so it must not be one person's work either.
         needs_second = desk.settings.checks.second_approval and check.corrects
         if needs_second and check.state == "active" and signature.is_by(check.made_by):
@@ -90,9 +107,7 @@ def defer(desk: Desk, item_id: int, signature: Signature) -> None:
     if not signature.note:
         raise InvalidInput("say in a note why the item is deferred")
     with desk.store.write() as connection:
-        item = plans.find_item(connection, item_id) if 0 < item_id <= _LARGEST_ID else None
-        if item is None:
-            raise Conflict("This item has left the list since you loaded it. Nothing was recorded.")
+        item = items.require_item(connection, item_id)
         if item.state == items.DEFERRED and signature.is_by(item.done_by):
             return
         if item.state != items.OPEN:
@@ -131,7 +146,7 @@ def sign_off(desk: Desk, day: date | None, signature: Signature) -> date:
 
 
 def _check(connection: Connection, check_id: int) -> AnyRow:
-    check = checks.find_check(connection, check_id) if 0 < check_id <= _LARGEST_ID else None
+    check = checks.find_check(connection, check_id) if 0 < check_id <= LARGEST_ID else None
     if check is None:
         raise NotFound(f"there is no check {check_id}")
     return check

@@ -4,21 +4,25 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.contracts import contract_label
+from settlewatch.contracts import contract_label, series_name
 from settlewatch.days import to_date, to_day
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
-from settlewatch.monitor.standing.board import Board, read_board
-from settlewatch.monitor.standing.roster import series_name
+from settlewatch.monitor.pricing.force import prices_in_force
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.risk import residual
-from settlewatch.series.records import unpack_window
-from settlewatch.store import checks, figures, plans
+from settlewatch.series.records import is_price, unpack_window
+from settlewatch.store import checks, figures, markets, plans
 from settlewatch.store.markets import AnyRow
+
+_LISTS_OFFERED = 12
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class DayList:
     overflow_count: int
     signed_by: str | None
     signed_at: datetime | None
+
+    @property
+    def open_items(self) -> list[dict[str, Any]]:
+        return [row for row in self.items if row["state"] == items.OPEN]
 
 
 def read_list(desk: Desk, day: date | None = None, *, overflow: bool = True) -> DayList | None:
@@ -87,6 +95,39 @@ def residual_once_done(desk: Desk) -> float | None:
     return max(0.0, board.totals.residual_exposure - removed)
 
 
+def at_current_prices(desk: Desk, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Waiting items with the price in force, and as `listed_settle` the one they were listed with.
+
+    Only a cycle renews an item, and a check of an outdated price is refused.
+    """
+    waiting = sorted((row for row in rows if row["state"] in items.WAITING), key=itemgetter("date"))
+    if not waiting:
+        return rows
+    firsts = {row["market"]: to_day(row["date"]) for row in reversed(waiting)}
+    with desk.store.read() as connection:
+        known = markets.find_markets(connection, firsts).values()
+        names = {market.id: market.name for market in known}
+        from_days = {market: firsts[name] for market, name in names.items()}
+        found = prices_in_force(connection, desk.settings, from_days, to_day(waiting[-1]["date"]))
+    settles = {
+        (names[market], to_date(int(day)), contract_label(int(contract))): settle
+        for market, day, contract, settle, _ in found.rows.tolist()
+    }
+    price_of = itemgetter("market", "date", "contract")
+    return [
+        row | {"settle": settles.get(price_of(row)), "listed_settle": row["settle"]}
+        if row["state"] in items.WAITING
+        else row
+        for row in rows
+    ]
+
+
+def recent_list_days(desk: Desk) -> list[date]:
+    """Newest first."""
+    with desk.store.read() as connection:
+        return [to_date(day) for day in plans.plan_days(connection, _LISTS_OFFERED)]
+
+
 def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -> float:
     place, window = board.place_of(series_id), unpack_window(data)[0]
     if place is None or not board.is_counted[place]:
@@ -95,7 +136,7 @@ def _removed(board: Board, series_id: int, data: bytes, waiting: list[AnyRow]) -
     threat, horizon = method.threat, method.model.horizon
     if window["shape"][0] != horizon:  # made under other settings, and about to be redone
         return 0.0
-    listed = [(window["day"] == i.day) & (window["contract"] == i.contract) for i in waiting]
+    listed = [is_price(window, item.contract, item.day) for item in waiting]
     verified = window["verified"] | np.any(listed, axis=0)
     left = residual(window["sensitivity"], verified, window["attack_size"], threat).loss
     after = board.value_per_point[place] * threat.move(left, horizon)

@@ -19,7 +19,7 @@ from settlewatch.monitor.listing.entries import (
 from settlewatch.monitor.listing.planbook import Flagged, open_book, ranked_suspects
 from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Price
-from settlewatch.planning.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day
+from settlewatch.planning.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day, usual_budget
 from settlewatch.series.panel import Floats, Indexes
 from settlewatch.store import plans
 from settlewatch.store.database import secret
@@ -51,8 +51,7 @@ def draft(
     """
     suspects = {each.price: each for each in ranked_suspects(connection, board, band, day)}
     stored = _by_price(plans.items_of(connection, day), suspects)
-    own = board.settings.plan
-    budget = Budget(own.budget, own.spot_share, own.exposure_share)
+    budget = usual_budget(board.settings.plan)
     standing = _standing(stored, suspects, budget, day, afresh)
     if not afresh and any(item.reason != SUSPECT for item in stored.values()):
         budget = replace(budget, spot_share=0)  # the day's draw has been made

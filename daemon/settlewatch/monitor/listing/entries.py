@@ -7,10 +7,10 @@ from sqlalchemy import Connection
 
 from settlewatch.monitor.listing.planbook import Flagged
 from settlewatch.monitor.pricing.force import prices_in_force, source_names
-from settlewatch.monitor.pricing.quotes import known
 from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Price
 from settlewatch.planning.worklist import SPOT, SUSPECT, Pick
+from settlewatch.series.records import known
 from settlewatch.settings.schema import Settings
 from settlewatch.store import prices
 from settlewatch.wording import figure_text

@@ -4,22 +4,30 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from settlewatch.errors import Conflict
 from settlewatch.store import plans
 from settlewatch.store.markets import AnyRow
+from settlewatch.store.tables import LARGEST_ID
 
 OPEN, DEFERRED, OVERFLOW = "open", "deferred", "overflow"
+WAITING = (OPEN, DEFERRED, OVERFLOW)
 CHECKED = ("confirmed", "corrected")
 DONE = (*CHECKED, "proposed")
 CARRIED, LAPSED = "carried", "lapsed"
 """Unfinished when the next list was issued, and on that one or not."""
 
 
+def require_item(connection: Connection, item_id: int) -> AnyRow:
+    item = plans.find_item(connection, item_id) if 0 < item_id <= LARGEST_ID else None
+    if item is None:
+        raise Conflict("This item has left the list since you loaded it. Nothing was recorded.")
+    return item
+
+
 def on_current_list(connection: Connection, market_id: int, day: int) -> list[AnyRow]:
     """The items about a market's prices of one day that still wait for someone."""
     return [
-        item
-        for item in plans.current_items(connection, market_id, day)
-        if item.state in (OPEN, DEFERRED, OVERFLOW)
+        item for item in plans.current_items(connection, market_id, day) if item.state in WAITING
     ]
 
 

@@ -10,13 +10,12 @@ from sqlalchemy import Connection
 from settlewatch.games import Band
 from settlewatch.monitor.pricing.force import source_names
 from settlewatch.monitor.pricing.keys import locate
-from settlewatch.monitor.pricing.quotes import known
 from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Book, Loader, Price, Stack
-from settlewatch.planning.screening.records import CANDIDATE, CERTAIN, Kind
-from settlewatch.planning.screening.selection import select
+from settlewatch.planning.screening.records import CANDIDATE, Kind
+from settlewatch.planning.screening.selection import may_be_listed, select
 from settlewatch.series.panel import Indexes
-from settlewatch.series.records import unpack_window
+from settlewatch.series.records import known, unpack_window
 from settlewatch.store import checks, figures, plans
 from settlewatch.store.bulk import Records
 from settlewatch.store.database import secret
@@ -41,7 +40,7 @@ def open_book(connection: Connection, board: Board) -> tuple[Indexes, Book, Load
 
     A series whose money is unknown is in it too, for the sake of spot checks.
     """
-    places = np.flatnonzero(board.has_status("ok", "stale"))
+    places = np.flatnonzero(board.is_planned)
     losses = (board.figures[name] for name in ("loss", "residual_loss", "loss_after_best"))
     moves = [board.move(loss)[places] for loss in (*losses, board.figures["spike_baseline"] ** 2)]
     market = board.figures["market_id"][places].astype(np.int64)
@@ -100,10 +99,7 @@ def _unanswered(connection: Connection, board: Board, band: Band) -> tuple[Recor
     candidates = np.frombuffer(b"".join(stored.values()), CANDIDATE)
     counts = np.fromiter(map(len, stored.values()), np.int64) // CANDIDATE.itemsize
     places, found = locate(board.ids, np.repeat(np.fromiter(stored, np.int64), counts))
-    # Repeats count towards a stale feed whatever their score.
-    matters = (candidates["score"] > band.start) | (candidates["kind"] == Kind.STALE)
-    # Where nothing is held, only a gross fault is worth one of the day's few checks.
-    matters &= (candidates["score"] >= CERTAIN) | board.is_held[places]
+    matters = may_be_listed(candidates, band, board.is_held[places])
     kept = np.flatnonzero(found & board.is_live[places] & matters)
     candidates, places = candidates[kept], places[kept]
     candidates["series"] = places

@@ -12,13 +12,14 @@ from sqlalchemy import Connection
 
 from settlewatch.days import to_date, to_day
 from settlewatch.games import Band
-from settlewatch.monitor.assessing.suspects import place_band
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
+from settlewatch.monitor.listing.band import place_band
 from settlewatch.monitor.listing.drafting import draft, price_of
-from settlewatch.monitor.standing.board import Board, read_board
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.boards import read_board
 from settlewatch.planning.worklist import SPOT
-from settlewatch.series.records import unpack_window
+from settlewatch.series.records import is_price, unpack_window
 from settlewatch.settings.analysis import WEEKDAYS
 from settlewatch.store import figures, plans, prices
 from settlewatch.store.database import current_version, raise_version
@@ -142,11 +143,10 @@ def _issue(
 def _still_counts(connection: Connection, board: Board, item: AnyRow) -> bool:
     """A spot check that was not made stays, or skipping one would be a way to make a price safe."""
     place = board.place_of(item.series_id)
-    if place is None or not board.has_status("ok", "stale")[place]:
+    if place is None or not board.is_planned[place]:
         return False
     window = unpack_window(figures.read_windows(connection, [item.series_id])[item.series_id])
-    is_it = (window["day"] == item.day) & (window["contract"] == item.contract)
-    return bool(np.any(is_it & ~window["verified"]))
+    return bool(np.any(is_price(window, item.contract, item.day) & ~window["verified"]))
 
 
 def _revise(

@@ -11,8 +11,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.days import LAST_DAY
-from settlewatch.monitor.pricing.keys import ends_run, keys_of, locate, look_up, same_as_previous
+from settlewatch.monitor.pricing.keys import keys_of, locate, look_up
 from settlewatch.series.panel import Dispute, Flags, Floats, Indexes
+from settlewatch.series.runs import ends_run, same_as_previous
 from settlewatch.settings.schema import Settings
 from settlewatch.store import checks as stored_checks
 from settlewatch.store import prices, sources

@@ -12,15 +12,9 @@ from settlewatch.contracts import NO_CONTRACT
 from settlewatch.feeds.reading import Reading
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pricing.force import origins
-from settlewatch.monitor.pricing.keys import (
-    contract_keys,
-    ends_run,
-    keys_of,
-    look_up,
-    price_keys,
-    same_as_previous,
-)
-from settlewatch.series.panel import Flags, Indexes, offsets_of
+from settlewatch.monitor.pricing.keys import contract_keys, keys_of, look_up, price_keys
+from settlewatch.series.panel import Flags, Indexes
+from settlewatch.series.runs import ends_run, offsets_of, same_as_previous
 from settlewatch.settings.schema import INBOX
 from settlewatch.store import markets, prices, sources
 from settlewatch.store.bulk import Records, records_of

@@ -45,15 +45,3 @@ def look_up(keys: Indexes, values: Any, wanted: Indexes, missing: float) -> Any:
     order = np.argsort(keys)
     at, found = locate(keys[order], wanted)
     return np.where(found, values[order][at], missing) if len(keys) else np.full(len(at), missing)
-
-
-def same_as_previous(*columns: Any) -> Flags:
-    """For each row, whether every column equals that of the row before."""
-    same = np.zeros(len(columns[0]), np.bool_)
-    same[1:] = np.logical_and.reduce([column[1:] == column[:-1] for column in columns])
-    return same
-
-
-def ends_run(*columns: Any) -> Flags:
-    """For each row, whether the next differs in some column."""
-    return ~np.roll(same_as_previous(*columns), -1)

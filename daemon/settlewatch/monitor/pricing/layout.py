@@ -26,8 +26,8 @@ from settlewatch.series.panel import (
     Indexes,
     Panel,
     Track,
-    spans,
 )
+from settlewatch.series.runs import spans
 from settlewatch.series.track import build_track
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from settlewatch.errors import NotAllowed
 from settlewatch.feeds.files import read_bytes
 from settlewatch.feeds.reading import Reading
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.pricing.force import CORRECTION, prices_in_force
 from settlewatch.monitor.pricing.intake import Receipt, take_in

@@ -1,6 +1,5 @@
 """Stored prices as users see them."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -110,10 +109,6 @@ def revision_rows(
                     "arrived_at": row.arrived_at,
                     "final": row.final,
                 }
-
-
-def known(value: float | None) -> float | None:
-    return None if value is None or math.isnan(value) else float(value)
 
 
 def _span(first: date | None, last: date | None) -> tuple[int, int]:

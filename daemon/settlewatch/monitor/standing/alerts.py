@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
+from settlewatch.contracts import series_name
 from settlewatch.days import to_date, to_day
 from settlewatch.monitor.assessing.episodes import SPIKE
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_series_market
-from settlewatch.monitor.standing.board import Board, current_board
-from settlewatch.monitor.standing.roster import series_name
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.boards import current_board
+from settlewatch.series.records import known
 from settlewatch.store import episodes
 from settlewatch.store.database import raise_version
 from settlewatch.store.markets import AnyRow
@@ -19,7 +19,7 @@ RESIDUAL = "residual"
 
 def over_limit(board: Board) -> set[int | None]:
     """The ids of the series over their limit, and None if the total is over its own."""
-    ids = board.ids[board.is_counted & (board.residual_exposure > board.residual_limit)]
+    ids = board.ids[board.is_over_limit]
     total, limit = board.totals.residual_exposure, board.settings.total_residual_limit
     is_total_over = total is not None and limit is not None and total > limit
     return {*ids.tolist(), *([None] if is_total_over else [])}
@@ -73,7 +73,7 @@ def _row(board: Board, episode: AnyRow) -> dict[str, Any]:
         last_day = episode.opened if place is None else board.figures["day"][place]
         state, closed = "closed", int(last_day)
     is_spiking = state == "open" and episode.kind == SPIKE and place is not None
-    ratio = board.spike_ratio[place] if is_spiking else np.nan
+    ratio = known(float(board.spike_ratio[place])) if is_spiking else None
     return {
         "kind": episode.kind,
         "market": episode.market,
@@ -82,5 +82,5 @@ def _row(board: Board, episode: AnyRow) -> dict[str, Any]:
         "closed": None if closed is None else to_date(closed),
         "state": state,
         "retracted": state == "retracted",
-        "spike_ratio": None if np.isnan(ratio) else float(ratio),
+        "spike_ratio": ratio,
     }

@@ -4,17 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from settlewatch.errors import NotFound
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.standing.holdings import Holdings, current_holdings
+from settlewatch.monitor.standing.holdings import Holdings
 from settlewatch.monitor.standing.lateness import (
     STOPPED_AFTER_SESSIONS,
     Timetable,
@@ -24,14 +21,11 @@ from settlewatch.monitor.standing.lateness import (
 from settlewatch.monitor.standing.roster import Roster
 from settlewatch.risk import FAILED, FLAT
 from settlewatch.series.panel import Flags, Floats, Indexes
-from settlewatch.series.records import SHORT
+from settlewatch.series.records import SHORT, equal_risk_values
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings
-from settlewatch.store import episodes
-from settlewatch.store import figures as stored_figures
 from settlewatch.store.bulk import Records
-from settlewatch.store.database import current_version
-from settlewatch.store.markets import AnyRow, changed_since
+from settlewatch.store.markets import AnyRow
 
 STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed")
 RETIRED = "retired"
@@ -129,9 +123,14 @@ class Board:
         return ~self.has_status(RETIRED, "stopped")
 
     @cached_property
+    def is_planned(self) -> Flags:
+        """Its prices can be listed for their exposure, or as spot checks."""
+        return self.has_status("ok", "stale")
+
+    @cached_property
     def is_counted(self) -> Flags:
-        """It is in the totals and in the plan."""
-        return self.has_status("ok", "stale") & ~np.isnan(self.exposure)
+        """It is in the totals."""
+        return self.is_planned & ~np.isnan(self.exposure)
 
     @cached_property
     def is_held(self) -> Flags:
@@ -144,8 +143,7 @@ class Board:
     @cached_property
     def value_per_point(self) -> Floats:
         if self.holdings.is_equal_risk:
-            mean_move = self.figures["mean_move"]
-            return np.asarray(1 / np.where(mean_move > 0, mean_move, np.nan))
+            return equal_risk_values(self.figures["mean_move"])
         return self.roster.value_per_point(self.holdings)
 
     def move(self, loss: Floats) -> Floats:
@@ -163,6 +161,10 @@ class Board:
     @cached_property
     def residual_limit(self) -> Floats:
         return self._by_market(lambda own: own.residual_limit or math.nan)
+
+    @cached_property
+    def is_over_limit(self) -> Flags:
+        return self.is_counted & (self.residual_exposure > self.residual_limit)
 
     @cached_property
     def spike_ratio(self) -> Floats:
@@ -240,87 +242,3 @@ class Board:
 
 def _codes(*statuses: str) -> list[int]:
     return list(map(_BY_CODE.index, statuses))
-
-
-def current_board(desk: Desk) -> Board:
-    with desk.store.read() as connection:
-        return read_board(desk, connection)
-
-
-def read_board(desk: Desk, connection: Connection) -> Board:
-    """Reuses the last board while neither the store nor the clock has changed anything in it."""
-    now, version = desk.clock(), current_version(connection)
-    holdings, needed_days = current_holdings(desk, connection), _needed_days(desk, now)
-    last: Board | None = desk.remembered.get("board")
-    if last is not None and last.version == version:
-        alerting = [row for row in last.alerting if row.closed is None or row.alert_until > now]
-        same = (last.needed_days, len(last.alerting)) == (needed_days, len(alerting))
-        if same and last.holdings is holdings:
-            return last
-        board = replace(last, holdings=holdings, needed_days=needed_days, alerting=alerting)
-    else:
-        # A reader with an older snapshot than the last board's cannot build on it.
-        is_newer = last is not None and last.version < version
-        patched = _patched(connection, last) if last is not None and is_newer else None
-        rows = patched or _read_rows(desk, connection)
-        board = _load(desk, connection, version, holdings, needed_days, rows)
-    # What a write transaction sees may yet be rolled back.
-    if not connection.get_execution_options().get("writes"):
-        desk.remembered["board"] = board
-    return board
-
-
-def market_board(desk: Desk, connection: Connection, market_id: int) -> Board:
-    """Only one market's series, which is quick on a large store."""
-    holdings, needed_days = current_holdings(desk, connection), _needed_days(desk, desk.clock())
-    rows = _read_rows(desk, connection, [market_id])
-    return _load(desk, connection, current_version(connection), holdings, needed_days, rows)
-
-
-def _read_rows(
-    desk: Desk, connection: Connection, market_ids: Sequence[int] | None = None
-) -> tuple[Records, Roster]:
-    figures = stored_figures.read_latest(connection, market_ids)
-    names = stored_figures.market_names(connection, market_ids)
-    markets = [names[market] for market in figures["market_id"].astype(np.int64).tolist()]
-    return figures, Roster(desk.settings, markets, figures["follows"])
-
-
-def _patched(connection: Connection, last: Board) -> tuple[Records, Roster] | None:
-    """The last board's rows, with only the changed markets reread. None if series came or went."""
-    changed = changed_since(connection, last.version)
-    fresh = stored_figures.read_latest(connection, changed)
-    places = np.flatnonzero(np.isin(last.figures["market_id"], changed))
-    if not np.array_equal(last.ids[places], fresh["series_id"]):
-        return None
-    # As plain numbers: NumPy copies records field by field.
-    figures = last.figures.view(np.float64).copy().view(last.figures.dtype)
-    figures[places] = fresh
-    return figures, last.roster
-
-
-def _load(
-    desk: Desk,
-    connection: Connection,
-    version: int,
-    holdings: Holdings,
-    needed_days: dict[Timetable, int],
-    rows: tuple[Records, Roster],
-) -> Board:
-    return Board(
-        desk.settings,
-        holdings,
-        version,
-        *rows,
-        stored_figures.newest_day(connection, desk.settings.retired_markets) or 0,
-        needed_days,
-        stored_figures.market_errors(connection),
-        episodes.alerting_episodes(connection, desk.clock()),
-    )
-
-
-def _needed_days(desk: Desk, now: datetime) -> dict[Timetable, int]:
-    if "timetables" not in desk.remembered:
-        every = (desk.settings.other_markets, *desk.settings.markets.values())
-        desk.remembered["timetables"] = {Timetable.of(own, desk.settings) for own in every}
-    return {timetable: timetable.needed_day(now) for timetable in desk.remembered["timetables"]}

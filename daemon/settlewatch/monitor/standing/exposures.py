@@ -13,10 +13,11 @@ from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_series_market
-from settlewatch.monitor.standing.board import Board, market_board, read_board
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.boards import market_board, read_board
 from settlewatch.risk import FLAT, OK
 from settlewatch.series.panel import Indexes
-from settlewatch.series.records import FIGURES, SHORT, count_checks
+from settlewatch.series.records import FIGURES, SHORT, count_checks, known
 from settlewatch.store import checks, figures, markets
 from settlewatch.store.bulk import Records, record_type
 
@@ -85,7 +86,7 @@ def why_unknown(board: Board, place: int) -> str | None:
 
 
 def _known(values: Any) -> list[float | None]:
-    return [value if math.isfinite(value) else None for value in values.tolist()]
+    return list(map(known, values.tolist()))
 
 
 def _each(values: Any, convert: Any) -> list[Any]:

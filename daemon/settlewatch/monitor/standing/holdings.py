@@ -81,7 +81,9 @@ class Holdings:
 
 
 def current_holdings(desk: Desk, connection: Connection) -> Holdings:
-    states = {name: _state(desk, connection, name, path) for name, path in _files(desk).items()}
+    states = {
+        name: _state(desk, connection, name, path) for name, path in _files(desk.settings).items()
+    }
     identity = [(state.digest, state.error) for state in states.values()]
     remembered = desk.remembered.get("holdings")
     if remembered is None or remembered[0] != identity:
@@ -92,7 +94,7 @@ def current_holdings(desk: Desk, connection: Connection) -> Holdings:
 
 def refresh_holdings(desk: Desk) -> None:
     """Reread the files, and keep what was read for the day that one cannot be."""
-    for name, path in _files(desk).items():
+    for name, path in _files(desk.settings).items():
         with desk.store.read() as connection:
             state = _state(desk, connection, name, path)
             if state == _stored(connection, name):
@@ -105,14 +107,13 @@ def refresh_holdings(desk: Desk) -> None:
 
 
 def check_holding_files(settings: Settings) -> list[str]:
-    named = {"positions": settings.positions, "point_values": settings.point_values}
-    states = {name: _read(name, path) for name, path in named.items() if isinstance(path, Path)}
+    states = {name: _read(name, path) for name, path in _files(settings).items()}
     return [f"{name}: {state.error}" for name, state in states.items() if state.error]
 
 
-def _files(desk: Desk) -> dict[str, Path]:
+def _files(settings: Settings) -> dict[str, Path]:
     # Point values come last, to overrule those in the positions file.
-    named = {"positions": desk.settings.positions, "point_values": desk.settings.point_values}
+    named = {"positions": settings.positions, "point_values": settings.point_values}
     return {name: path for name, path in named.items() if isinstance(path, Path)}
 
 

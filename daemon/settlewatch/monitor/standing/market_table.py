@@ -33,7 +33,7 @@ def _is_among(board: Board, only: str) -> Flags:
         case "spiking":
             return board.spike_active
         case "over-limit":
-            return board.is_counted & (board.residual_exposure > board.residual_limit)
+            return board.is_over_limit
         case "left-out":
             return board.is_watched & ~board.is_counted
     return board.has_status(only)

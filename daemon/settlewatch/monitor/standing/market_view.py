@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from settlewatch.contracts import NO_CONTRACT, contract_code, contract_label
+from settlewatch.contracts import NO_CONTRACT, contract_code, contract_label, series_name
 from settlewatch.days import to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
 from settlewatch.monitor.checking.audit import audit_rows
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing.daylist import market_items
+from settlewatch.monitor.listing.daylist import at_current_prices, market_items
+from settlewatch.monitor.listing.items import WAITING
 from settlewatch.monitor.lookup import find_market, find_series_market
 from settlewatch.monitor.pricing.quotes import previous_settle, price_rows, revision_rows
-from settlewatch.monitor.standing.board import Board, market_board
+from settlewatch.monitor.standing.board import Board
+from settlewatch.monitor.standing.boards import market_board
 from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
-from settlewatch.monitor.standing.overview import WAITING, at_current_prices
-from settlewatch.monitor.standing.roster import series_name
 from settlewatch.monitor.studies.explain import Explanation, explain, explanation_row
 from settlewatch.monitor.studies.history import series_window
 from settlewatch.series.panel import Floats
@@ -91,9 +91,8 @@ def price_view(desk: Desk, name: str, on: date, contract: str | None) -> PriceVi
     with desk.store.read() as connection:
         market = find_market(connection, name)
         previous = previous_settle(connection, desk.settings, market.id, code, day)
-        on_the_day = checks.checks_between(connection, market.id, day, day)
+        made = checks.checks_of_price(connection, market.id, code, day)
         items = market_items(desk, connection, market.id)
-    made = [check for check in on_the_day if check.contract == code]
     if label not in quotes and previous is None and not made:
         raise NotFound(f"{series_name(market.name, code)} has no price on {on}")
     missing = {"market": market.name, "contract": label, "date": on, "settle": None}
@@ -103,7 +102,7 @@ def price_view(desk: Desk, name: str, on: date, contract: str | None) -> PriceVi
         _suspicions(items).get((on, label)),
         list(quotes),
         [row for row in revision_rows(desk, name, on, on) if row["contract"] == label],
-        [check for check in made if check.state in ("active", "proposed")],
+        [check for check in made if check.state in checks.STANDING],
         [row for row in audit_rows(desk, name) if (row["date"], row["contract"]) == (on, label)],
     )
 

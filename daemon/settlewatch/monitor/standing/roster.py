@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.contracts import contract_label
+from settlewatch.contracts import series_name
 from settlewatch.monitor.standing.holdings import Holdings
 from settlewatch.series.panel import FRONT, Floats, Indexes
 from settlewatch.settings.schema import Settings
-
-
-def series_name(market: str, follows: int) -> str:
-    return market if follows <= 0 else f"{market} {contract_label(follows)}"
 
 
 class Roster:

@@ -7,12 +7,13 @@ import numpy as np
 
 from settlewatch.days import to_date
 from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.studies.backtest import Period, read_past, usual_budget
+from settlewatch.monitor.studies.backtest import Period, read_past
 from settlewatch.planning.advice.budget import MOST_CHECKS, BudgetCurve
 from settlewatch.planning.advice.models import Comparison, Score, compare_models
 from settlewatch.planning.backtest.policies import LivePlanner
-from settlewatch.planning.backtest.replay import Progress
 from settlewatch.planning.backtest.suspects import PastSuspects
+from settlewatch.planning.worklist import usual_budget
+from settlewatch.progress import Progress
 from settlewatch.wording import counted, figure_text
 
 _TOO_SHORT = (

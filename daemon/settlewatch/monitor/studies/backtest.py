@@ -19,12 +19,12 @@ from settlewatch.monitor.standing.lateness import (
 )
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.backtest.policies import LivePlanner
-from settlewatch.planning.backtest.replay import Progress, Replay, compare
+from settlewatch.planning.backtest.replay import Replay, compare
 from settlewatch.planning.backtest.suspects import PastSuspects
 from settlewatch.planning.screening.trial import run_trial
-from settlewatch.planning.worklist import Budget
+from settlewatch.planning.worklist import Budget, usual_budget
+from settlewatch.progress import Progress
 from settlewatch.series.panel import HISTORY, UNKNOWN_EXPIRY, Flags, Indexes, Panel, Track
-from settlewatch.settings.analysis import PlanSettings
 from settlewatch.store import markets
 from settlewatch.store.bulk import records_of
 
@@ -105,10 +105,6 @@ def read_past(desk: Desk, period: Period) -> tuple[Past, str]:
         is_held = np.array([holdings.position(*each) > 0 for each in followed])
         past = replace(past, values=values, is_held=is_held)
     return past, holdings.unit
-
-
-def usual_budget(plan: PlanSettings, checks: int | None = None) -> Budget:
-    return Budget(plan.budget if checks is None else checks, plan.spot_share, plan.exposure_share)
 
 
 def run_backtest(

@@ -1,6 +1,5 @@
 """Everything behind one series' exposure on one date. Nothing here writes."""
 
-import math
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -13,6 +12,7 @@ from settlewatch.errors import TooLittleEvidence
 from settlewatch.monitor.studies.history import SeriesWindow
 from settlewatch.risk import FLAT, OK, Assessments, Scenario, assess, fit, residual, worst_case
 from settlewatch.series.panel import Floats
+from settlewatch.series.records import known
 
 _SPARE_LAGS = 5
 
@@ -111,7 +111,7 @@ def diagnose(explanation: Explanation) -> Diagnostic | None:
 def money(window: SeriesWindow, loss: float) -> float | None:
     """In the window's unit; None if the loss or the value of a point is unknown."""
     move = window.method.threat.move(loss, window.method.model.horizon)
-    return _known(window.value_per_point * move)
+    return known(window.value_per_point * move)
 
 
 def window_row(window: SeriesWindow) -> dict[str, Any]:
@@ -172,8 +172,8 @@ def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
             "window_value": values[column],
             "filtered_value": values[column] + shifts[column] if shifts[column] else None,
             "attack": float(explanation.attack[column]),
-            "loss_after": _known(after),
-            "loss_cut": _known(max(1 - after / before, 0.0)) if before else None,
+            "loss_after": known(after),
+            "loss_cut": known(max(1 - after / before, 0.0)) if before else None,
             "exposure_after": money(window, after),
             "best": column == explanation.best,
         }
@@ -181,7 +181,3 @@ def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
             zip(stored_price_rows(window), explanation.loss_after.tolist(), strict=True)
         )
     ]
-
-
-def _known(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None

@@ -6,16 +6,17 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.contracts import series_name
 from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.lookup import find_series_market
 from settlewatch.monitor.pricing.layout import Layout, read_layout
 from settlewatch.monitor.standing.holdings import current_holdings
-from settlewatch.monitor.standing.roster import series_name
 from settlewatch.risk import Splice
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Codes, Flags, Floats
+from settlewatch.series.records import equal_risk_values
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
 from settlewatch.wording import counted
@@ -61,7 +62,7 @@ def series_window(desk: Desk, name: str, on: date | None = None) -> SeriesWindow
         )
     windows = build_windows(panel, track, entry, width)
     rows = windows.rows[0, : windows.splice.columns[0]]
-    mean_move = float(mean_moves(track, entry)[0]) or np.nan
+    equal_risk = float(equal_risk_values(mean_moves(track, entry))[0])
     return SeriesWindow(
         market.name,
         series_name(market.name, follows),
@@ -75,7 +76,7 @@ def series_window(desk: Desk, name: str, on: date | None = None) -> SeriesWindow
         panel.settle[rows],
         windows.positions[0, : len(rows)],
         layout.verified[rows],
-        1 / mean_move if holdings.is_equal_risk else holdings.value_per_point(market.key, follows),
+        equal_risk if holdings.is_equal_risk else holdings.value_per_point(market.key, follows),
         holdings.unit,
     )
 

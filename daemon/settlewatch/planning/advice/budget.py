@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.backtest.policies import Policy
-from settlewatch.planning.backtest.replay import Progress, replay
+from settlewatch.planning.backtest.replay import replay
+from settlewatch.progress import Progress
 from settlewatch.series.panel import Floats, Indexes
 
 MOST_CHECKS = 10_000

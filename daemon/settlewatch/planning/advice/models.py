@@ -9,7 +9,8 @@ from settlewatch.errors import InvalidInput, TooLittleEvidence
 from settlewatch.planning.backtest.past import Past
 from settlewatch.risk import Model, assess, forecast
 from settlewatch.series.figures import has_window, mean_moves
-from settlewatch.series.panel import Floats, Indexes, spans
+from settlewatch.series.panel import Floats, Indexes
+from settlewatch.series.runs import spans
 from settlewatch.series.windows import build_windows
 
 _LEAST_FORECASTS = 50

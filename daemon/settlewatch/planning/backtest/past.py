@@ -11,7 +11,9 @@ from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.planning.book import Stack
 from settlewatch.risk import OK
 from settlewatch.series.figures import compute_figures, describe_windows
-from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track, offsets_of, spans
+from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
+from settlewatch.series.records import equal_risk_values
+from settlewatch.series.runs import offsets_of, spans
 from settlewatch.series.spikes import find_spikes
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
@@ -73,7 +75,7 @@ class Past:
 
     def value_per_point(self, series: Indexes, mean_moves: Floats) -> Floats:
         if self.values is None:
-            return np.asarray(1 / np.where(mean_moves > 0, mean_moves, np.nan))
+            return equal_risk_values(mean_moves)
         return self.values[series]
 
     def mornings(self) -> Iterator[Morning]:

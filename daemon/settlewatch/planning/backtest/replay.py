@@ -1,6 +1,6 @@
 """Run policies side by side through the same mornings, each with its own verified prices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -11,10 +11,10 @@ from settlewatch.errors import TooLittleEvidence
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.backtest.policies import OURS, LivePlanner, Policy, rules_of_thumb
 from settlewatch.planning.backtest.view import View
+from settlewatch.progress import Progress, no_progress
 from settlewatch.series.panel import Floats, Indexes
 
 Name = TypeVar("Name")
-Progress = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Replay(Generic[Name]):
 
 
 def replay(
-    past: Past, policies: Mapping[Name, Policy], progress: Progress = lambda done, total: None
+    past: Past, policies: Mapping[Name, Policy], progress: Progress = no_progress
 ) -> Replay[Name]:
     verified = {name: np.zeros(len(past.panel.day), np.bool_) for name in policies}
     results: dict[Name, list[tuple[float, float, float]]] = {name: [] for name in policies}
@@ -71,9 +71,7 @@ def replay(
     return Replay(np.array(days), known, unknown, np.array(exposure), outcomes)
 
 
-def compare(
-    past: Past, planner: LivePlanner, progress: Progress = lambda done, total: None
-) -> Replay[str]:
+def compare(past: Past, planner: LivePlanner, progress: Progress = no_progress) -> Replay[str]:
     """The live planner beside every rule of thumb, on the same budget."""
     rules = rules_of_thumb(planner.budget.checks, len(past.method_of))
     return replay(past, {OURS: planner, **rules}, progress)

@@ -8,8 +8,7 @@ from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.book import Price
 from settlewatch.planning.screening.history import History
 from settlewatch.planning.screening.impact import impact
-from settlewatch.planning.screening.records import CERTAIN, Kind
-from settlewatch.planning.screening.selection import select
+from settlewatch.planning.screening.selection import may_be_listed, select
 from settlewatch.series.figures import has_window, mean_moves
 from settlewatch.series.windows import build_windows
 
@@ -45,9 +44,8 @@ class PastSuspects:
         self._day, self._watched = day, int(is_live.sum())
         self._band = self._history.band(day, self._flag_rate)
         found = self._history.candidates(day)
-        can_flag = (found["score"] > self._band.start) | (found["kind"] == Kind.STALE)
-        if past.is_held is not None:  # as on the daily list
-            can_flag &= (found["score"] >= CERTAIN) | past.is_held[found["series"]]
+        is_held = past.is_held is None or past.is_held[found["series"]]
+        can_flag = may_be_listed(found, self._band, is_held)
         self._found = found = found[is_live[found["series"]] & can_flag]
 
         series = found["series"]

@@ -6,10 +6,10 @@ import numpy as np
 
 from settlewatch.games import Band, flag_band
 from settlewatch.planning.screening.candidates import scan
-from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, Kind, first_of_each
+from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, Kind
 from settlewatch.series.panel import HISTORY, Floats, Indexes, Panel, Track
-
-DEFAULT_FLAG_RATE = 0.002
+from settlewatch.series.runs import first_of_each
+from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
 _WIDTH = 0.25  # of the score at the middle of the band
 _PRIOR_FLAGS = 8.0

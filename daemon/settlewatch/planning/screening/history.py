@@ -6,10 +6,12 @@ import numpy as np
 
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.games import Band
-from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE, fit_band, highest_scores
+from settlewatch.planning.screening.calibration import fit_band, highest_scores
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.records import Candidates, Findings, strongest
-from settlewatch.series.panel import Codes, Flags, Indexes, Panel, Track, spans
+from settlewatch.series.panel import Codes, Indexes, Panel, Track
+from settlewatch.series.runs import spans
+from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
 _YEAR = 365
 
@@ -51,15 +53,12 @@ class History:
         days = np.sort(track.day[spans(begins, ends)])
         return cls(findings, findings["seen"].copy(), expires, np.maximum.accumulate(expires), days)
 
-    def candidates(self, day: int, verified: Flags | None = None) -> Candidates:
-        """What `find_candidates` gives for the prices up to `day`, less the `verified` rows."""
+    def candidates(self, day: int) -> Candidates:
+        """What `find_candidates` gives for the prices up to `day`."""
         begin = np.searchsorted(self.all_expired, day, side="right")
         end = np.searchsorted(self.seen, day, side="right")
         findings = self.findings[begin + np.flatnonzero(self.expires[begin:end] > day)]
-        is_open = np.ones(len(findings), np.bool_)
-        if verified is not None:
-            is_open = ~verified[findings["row"]] | np.isnan(findings["settle"])
-        return strongest(findings, is_open)
+        return strongest(findings, np.ones(len(findings), np.bool_))
 
     def band(self, day: int, flag_rate: float = DEFAULT_FLAG_RATE) -> Band:
         """From the year before `day`."""

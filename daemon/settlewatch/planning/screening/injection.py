@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from settlewatch.planning.screening.moves import LOOKBACK
-from settlewatch.planning.screening.records import first_of_each
-from settlewatch.series.panel import Floats, Indexes, Panel, Track, spans
+from settlewatch.series.panel import Floats, Indexes, Panel, Track
+from settlewatch.series.runs import first_of_each, spans
 
 PLACES = ("neighbour", "no-neighbour", "other-leg", "both-legs")
 

@@ -5,6 +5,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.series.runs import first_of_each
+
 CERTAIN = 1e6
 """The score of a gross fault: above every band, and finite so that any store can hold it."""
 
@@ -57,14 +59,6 @@ Later evidence about the same price is another finding.
 
 Candidates = NDArray[np.void]
 Findings = NDArray[np.void]
-
-
-def first_of_each(*keys: NDArray[np.generic]) -> NDArray[np.intp]:
-    """Where each run of equal keys begins."""
-    is_first = np.arange(len(keys[0])) == 0
-    for key in keys:
-        is_first[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(is_first)
 
 
 def strongest(findings: Findings, counts: NDArray[np.bool_]) -> Candidates:

@@ -72,6 +72,14 @@ def select(
     return [entry[-1] for entry in sorted(ranked)]
 
 
+def may_be_listed(candidates: Candidates, band: Band, is_held: Flags | bool) -> Flags:
+    """Which candidates are worth handing to `select`."""
+    # Repeats count towards a stale feed whatever their score.
+    matters = (candidates["score"] > band.start) | (candidates["kind"] == Kind.STALE)
+    # Where nothing is held, only a gross fault is worth one of the day's few checks.
+    return np.asarray(matters & ((candidates["score"] >= CERTAIN) | is_held))
+
+
 def flagged(
     candidates: Candidates, band: Band, secret: bytes, markets: Sequence[str | int]
 ) -> Flags:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.errors import TooLittleEvidence
-from settlewatch.planning.screening.calibration import DEFAULT_FLAG_RATE, disputed_entries
+from settlewatch.planning.screening.calibration import disputed_entries
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.history import History, entries_before
 from settlewatch.planning.screening.impact import impact_in
@@ -14,8 +14,10 @@ from settlewatch.planning.screening.records import Findings, Kind
 from settlewatch.planning.screening.selection import flagged
 from settlewatch.risk import Model
 from settlewatch.series.figures import has_window, mean_moves
-from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track, spans
+from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
+from settlewatch.series.runs import spans
 from settlewatch.series.windows import build_windows
+from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
 _ERRORS = {"2 moves": (1, 2), "4 moves": (1, 4), "factor 10": (10, 0), "factor 100": (100, 0)}
 _DAYS_A_BAND = 28

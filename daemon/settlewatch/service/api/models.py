@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-Id = Annotated[int, Field(ge=1, le=2**31 - 1)]
+from settlewatch.store.tables import LARGEST_ID
+
+Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
 Number = Annotated[FiniteFloat, Field(strict=True)]
 
 

@@ -7,11 +7,12 @@ from fastapi import Query, Response
 
 from settlewatch.errors import NotFound
 from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.checking.decisions import proposal_rows
 from settlewatch.monitor.listing.daylist import read_list
 from settlewatch.monitor.pricing.quotes import price_rows, revision_rows
 from settlewatch.monitor.standing.alerts import alert_rows
 from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
-from settlewatch.monitor.standing.overview import proposal_rows, read_overview
+from settlewatch.monitor.standing.overview import read_overview
 from settlewatch.service.api import models
 from settlewatch.service.api.listing import Format, listing
 from settlewatch.service.api.routing import api_router

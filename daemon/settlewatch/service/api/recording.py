@@ -10,7 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import Field, TypeAdapter, ValidationError
 
 from settlewatch.monitor.checking import decisions
-from settlewatch.monitor.checking.checks import Unseen, Verification, verify
+from settlewatch.monitor.checking.checks import verify
+from settlewatch.monitor.checking.verification import Unseen, Verification
 from settlewatch.monitor.pricing.pushes import Push, push_prices
 from settlewatch.service.api import models
 from settlewatch.service.api.routing import api_router

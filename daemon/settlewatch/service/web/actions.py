@@ -9,7 +9,9 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from settlewatch.errors import InvalidInput, NotAllowed
 from settlewatch.monitor.checking import decisions
-from settlewatch.monitor.checking.checks import FarCorrection, Verification, verify
+from settlewatch.monitor.checking.checks import verify
+from settlewatch.monitor.checking.far import FarCorrection
+from settlewatch.monitor.checking.verification import Verification
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.typed import read_price

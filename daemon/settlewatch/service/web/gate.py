@@ -11,7 +11,7 @@ from settlewatch.errors import StoreError
 from settlewatch.monitor.tokens import find_holder
 from settlewatch.service.runner import Runner
 from settlewatch.service.web.problems import answer
-from settlewatch.service.web.visit import API, TOKEN_COOKIE, Visit
+from settlewatch.service.web.visit import API, TOKEN_COOKIE, UNKNOWN_TOKEN, Visit
 
 MOST_BYTES, MOST_PUSHED_BYTES = 64 * 2**10, 16 * 2**20
 
@@ -55,7 +55,7 @@ async def _admit(visit: Visit) -> None:
         raise HTTPException(401, "Send a token as `Authorization: Bearer TOKEN`.")
     visit.holder = await run_in_threadpool(find_holder, visit.desk, visit.token)
     if visit.holder is None:
-        raise HTTPException(401, "This token is unknown or has been revoked.")
+        raise HTTPException(401, UNKNOWN_TOKEN)
     if not (only_reads or visit.holder.may_record or visit.path == "/logout"):
         raise HTTPException(403, f"{visit.holder.name}'s token is read-only. Nothing was recorded.")
 

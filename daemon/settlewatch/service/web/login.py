@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Form, Response
 from settlewatch.monitor.tokens import find_holder
 from settlewatch.service.web.actions import require_form_key
 from settlewatch.service.web.render import render
-from settlewatch.service.web.visit import TOKEN_COOKIE, CurrentVisit
+from settlewatch.service.web.visit import TOKEN_COOKIE, UNKNOWN_TOKEN, CurrentVisit
 
 router = APIRouter()
 
@@ -29,8 +29,7 @@ def log_in(
     visit: CurrentVisit, token: Annotated[str, Form()] = "", back: Annotated[str, Form()] = "/"
 ) -> Response:
     if find_holder(visit.desk, token.strip()) is None:
-        problem = "This token is unknown or has been revoked."
-        return render(visit, "login.html", 401, back=back, problem=problem)
+        return render(visit, "login.html", 401, back=back, problem=UNKNOWN_TOKEN)
     response = visit.redirect(back)
     visit.set_cookie(response, TOKEN_COOKIE, token.strip(), _LOGGED_IN_SECONDS)
     return response

@@ -9,16 +9,12 @@ from pydantic import BeforeValidator
 
 from settlewatch.errors import InvalidInput, NotFound
 from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.listing.daylist import read_list
-from settlewatch.monitor.standing.board import current_board
+from settlewatch.monitor.checking.decisions import proposal_rows
+from settlewatch.monitor.listing.daylist import at_current_prices, read_list, recent_list_days
+from settlewatch.monitor.standing.boards import current_board
 from settlewatch.monitor.standing.exposures import exposure_rows
 from settlewatch.monitor.standing.market_table import FILTERS, Order, filter_counts, find_places
-from settlewatch.monitor.standing.overview import (
-    at_current_prices,
-    proposal_rows,
-    read_overview,
-    recent_list_days,
-)
+from settlewatch.monitor.standing.overview import read_overview
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit

@@ -8,12 +8,13 @@ from urllib.parse import quote, urlencode, urlsplit
 from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from settlewatch.monitor.checking.checks import Signature
+from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.tokens import Holder
 
 API = "/api/v1"
 TOKEN_COOKIE, NOTICE_COOKIE = "settlewatch_token", "settlewatch_notice"
+UNKNOWN_TOKEN = "This token is unknown or has been revoked."
 
 
 @dataclass
