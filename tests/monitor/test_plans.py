@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
+import pytest
 
 from settlewatch.monitor.checking.decisions import defer
 from settlewatch.monitor.checking.signatures import Signature
@@ -226,3 +227,19 @@ def test_where_nothing_is_held_only_gross_faults_are_listed(office):
     office.configure("positions: {HELD: 1}\npoint_values: {HELD: 10}")
     office.cycle(tenfold(prices.with_columns(pl.col("settle") * factor), ["GROSS"]))
     assert {item["market"] for item in with_reason(office, "suspect")} == {"HELD", "GROSS"}
+
+
+@pytest.mark.parametrize("days", [0, 1])
+def test_stakes_in_daily_moves_are_not_shown_as_money_once_positions_are_set(office, days):
+    calm(office)
+    office.cycle(simulated(2))
+    kept = with_reason(office, "spot")[0]
+    assert kept["stake"] > 0
+    if not days:
+        office.check(kept)
+    office.wait(days=days)
+    office.configure("positions: {M000000: 5, M000001: 5}\npoint_values: {M000000: 9, M000001: 9}")
+    office.cycle()
+    (after,) = [item for item in office.items() if key(item) == key(kept)]
+    assert (after["unit"], after["stake"], after["exposure"]) == ("USD", None, None)
+    assert all(item["stake"] > 0 for item in with_reason(office, "exposure"))

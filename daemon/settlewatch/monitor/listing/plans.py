@@ -123,6 +123,8 @@ def _issue(
     draws = [item for item in draws if _still_counts(connection, board, item)]
     plans.copy_items(connection, [item.id for item in draws[: desk.settings.plan.budget]], day)
 
+    if previous:
+        _forget_other_unit(connection, board, previous, day)
     first_listed = {price_of(item): item.first_listed for item in unfinished}
     beyond = draft(connection, board, day, band, afresh=True, first_listed=first_listed)
     plans.change_plan(connection, day, overflow=beyond)
@@ -153,9 +155,19 @@ def _revise(
     desk: Desk, connection: Connection, board: Board, band: Band, plan: AnyRow, *, afresh: bool
 ) -> None:
     changes = _basis(desk, connection, board, band) if afresh else {}
+    if afresh:
+        _forget_other_unit(connection, board, plan, plan.day)
     changes["overflow"] = draft(connection, board, plan.day, band, afresh=afresh, first_listed={})
     if plan.issued_at < _last_issue_time(desk):
         changes["issued_at"] = desk.clock()
     if any(item.state == items.OPEN for item in plans.items_of(connection, plan.day)):
         changes |= {"signed_by": None, "signed_at": None}
     plans.change_plan(connection, plan.day, **changes)
+
+
+def _forget_other_unit(connection: Connection, board: Board, plan: AnyRow, day: int) -> None:
+    """Money that items took over from `plan` must not be shown under a new unit."""
+    if plan.unit != board.holdings.unit:
+        unknown = dict.fromkeys(("stake", "removes", "exposure", "residual_exposure"))
+        for item in plans.items_of(connection, day):
+            plans.change_item(connection, item.id, **unknown)
