@@ -47,3 +47,11 @@ def test_positions_that_can_no_longer_be_read_fail_the_run(tmp_path):
     run_command(tmp_path, "run", "--once")
     drop(tmp_path, "held.csv", "market,position\nM000000,five\n")
     assert "held.csv" in run_command(tmp_path, "run", "--once", status=1).err
+
+
+def test_it_says_why_markets_that_end_early_are_left_out(tmp_path):
+    drop(tmp_path / "inbox", "history.csv", recent_prices())
+    drop(tmp_path / "inbox", "old.csv", "market,date,settle\nOLD,2020-01-06,5\n")
+    out = run_command(tmp_path, "run", "--once").out
+    assert "(3 ok, 1 stopped)" in out
+    assert "Stopped means more than 5 weekdays behind" in out

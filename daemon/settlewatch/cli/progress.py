@@ -24,11 +24,12 @@ class _Reporter:
     def report(self, done: int, total: int) -> None:
         now = time.monotonic()
         if done == 0:
-            # The daily cycle is over before a bar would be of any use.
+            # The daily cycle is over before a log line would be of any use.
             self._next_report = now + _QUIET_SECONDS
         if done == total:
             self.close()
-        elif now >= self._next_report and sys.stderr.isatty():
+        elif sys.stderr.isatty():
+            # At once, since a first run compiles for a while before its first step ends.
             self._draw(done, total)
         elif now >= self._next_report:
             log.info("%s: %d of %d", self._label, done, total, extra={"event": "progress"})

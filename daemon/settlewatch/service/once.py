@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from settlewatch.days import to_date
 from settlewatch.errors import Conflict, FeedError
 from settlewatch.monitor.cycle import Cycle, run_cycle
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing.daylist import DayList, stored_list
 from settlewatch.monitor.standing.board import STATUSES, Board
 from settlewatch.monitor.standing.boards import read_board
+from settlewatch.monitor.standing.lateness import STOPPED_AFTER_SESSIONS
 from settlewatch.monitor.standing.pipeline import read_pipeline
 from settlewatch.progress import Progress
 from settlewatch.settings.schema import Settings
@@ -89,6 +91,11 @@ def _account(cycle: Cycle, board: Board, found: DayList | None) -> Iterator[str]
     yield f"Watching {watched} ({statuses or 'all retired'}): see `settlewatch exposure`."
     if counts["stale"]:
         yield "Stale means that a newer settle is overdue; the last figures still count."
+    if counts["stopped"]:
+        yield (
+            f"Stopped means more than {STOPPED_AFTER_SESSIONS} weekdays behind the newest prices,"
+            f" of {to_date(int(board.newest_day))}; such markets are not in the totals or the list."
+        )
     if spiking := int(board.spike_active.sum()):
         yield f"A spike alerts in {counted(spiking, 'market')}: see `settlewatch alerts`."
     if found:
