@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import LAST_DATE, NEW_DAYS, settled, timed
+from benchmarks.harness import LAST_DATE, NEW_DAYS, WARM_DAYS, settled, timed
 from settlewatch.cli.main import tune_process
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
@@ -46,7 +46,7 @@ def measure(folder: Path) -> dict[str, float]:
     if fault := runner.readiness_fault():
         raise RuntimeError(fault)
     return {
-        "day": statistics.mean(days),
+        "day": statistics.mean(days[WARM_DAYS - 1 :]),
         "revision": statistics.median(revisions),
         "idle": timed(runner.tick, 9),
         "scrape": timed(runner.metrics, 21),

@@ -19,7 +19,9 @@ from settlewatch.wording import figure_text
 
 COMMAND = str(Path(sys.executable).with_name("settlewatch"))
 LAST_DATE = date(2024, 6, 12)
-NEW_DAYS = 6
+NEW_DAYS = 16
+WARM_DAYS = 6
+"""After these, as in a daemon that has long been running, each day rewrites some markets' tails."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ def office(database, tmp_path):
     from tests.desks import Office
 
     opened = Office(tmp_path, database)
+    opened.seed_draws(1)
     yield opened
     opened.desk.store.close()
 
@@ -62,6 +63,7 @@ def second_office(tmp_path):
     from tests.desks import Office
 
     opened = Office(tmp_path / "second", str(tmp_path / "second.db"))
+    opened.seed_draws(2)
     yield opened
     opened.desk.store.close()
 

@@ -23,6 +23,7 @@ from settlewatch.monitor.standing.exposures import exposure_rows, select_exposur
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.settings.load import load_settings
 from settlewatch.store.migrate import open_store
+from settlewatch.store.tables import store_state
 
 LAST_DATE = date(2024, 6, 12)  # a Wednesday
 MORNING = datetime(2024, 6, 13, 8, tzinfo=UTC)
@@ -53,6 +54,10 @@ class Office:
         path = self.folder / "settlewatch.yaml"
         path.write_text(f"timezone: UTC\n{text}")
         return load_settings(path)
+
+    def seed_draws(self, seed):
+        with self.desk.store.write() as connection:
+            connection.execute(store_state.update().values(secret=bytes([seed]) * 32))
 
     def configure(self, text):
         self.desk = replace(self.desk, settings=self._settings(text))

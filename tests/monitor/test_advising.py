@@ -3,7 +3,6 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from sqlalchemy import update
 
 from settlewatch.monitor.listing.planbook import open_book
 from settlewatch.monitor.standing.boards import read_board
@@ -11,7 +10,6 @@ from settlewatch.monitor.studies.advice_sources import advise_sources
 from settlewatch.monitor.studies.backtest import Period, backtest_rows, read_past, run_backtest
 from settlewatch.planning.backtest.view import View
 from settlewatch.planning.worklist import Budget, plan_day
-from settlewatch.store import tables
 from tests.desks import LAST_DATE, changed, simulated
 
 FEW_MARKETS = """
@@ -62,8 +60,7 @@ def by_source(advice):
 
 def test_a_feed_with_a_known_error_rate_is_found_out(office):
     office.configure("plan: {budget: 60, spot_share: 1, exposure_share: 0}")
-    with office.desk.store.write() as connection:  # an interval misses one draw in twenty
-        connection.execute(update(tables.store_state).values(secret=bytes(32)))
+    office.seed_draws(0)  # an interval misses one draw in twenty
     truth = simulated(60, 30, contracts=1)
     is_wrong = pl.Series(np.random.default_rng(3).random(truth.height) < 0.4)
     lemon = truth.with_columns(settle=pl.col("settle") * pl.when(is_wrong).then(1.001).otherwise(1))

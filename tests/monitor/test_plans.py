@@ -10,6 +10,7 @@ from settlewatch.monitor.checking.decisions import defer
 from settlewatch.monitor.checking.signatures import Signature
 from settlewatch.monitor.listing.daylist import read_list, residual_once_done
 from settlewatch.monitor.standing.boards import current_board
+from settlewatch.store.plans import find_plan
 from tests.desks import LAST_DATE, simulated
 
 NEXT_DATE = LAST_DATE + timedelta(days=1)
@@ -243,3 +244,16 @@ def test_stakes_in_daily_moves_are_not_shown_as_money_once_positions_are_set(off
     (after,) = [item for item in office.items() if key(item) == key(kept)]
     assert (after["unit"], after["stake"], after["exposure"]) == ("USD", None, None)
     assert all(item["stake"] > 0 for item in with_reason(office, "exposure"))
+
+
+def test_the_band_is_kept_from_day_to_day_and_placed_anew_once_the_store_has_grown(office):
+    def band_after(prices):
+        office.wait(days=1)
+        office.cycle(prices, once=True)
+        with office.desk.store.read() as connection:
+            return find_plan(connection).band
+
+    prices = simulated(3)
+    first = band_after(prices.filter(pl.col("date") < LAST_DATE))
+    assert band_after(prices) == first
+    assert band_after(simulated(["NEW"], seed=2)) != first

@@ -1,5 +1,6 @@
 """Migrations and the promises of the schema, on both databases."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
@@ -65,10 +66,13 @@ def test_the_view_shows_prices_with_names_and_dates(office):
     )
 
 
-def test_each_store_has_a_secret_of_its_own(office, second_office):
-    with office.desk.store.read() as one, second_office.desk.store.read() as other:
-        assert len(secret(one)) == 32
-        assert secret(one) != secret(other)
+def test_each_store_has_a_secret_of_its_own(database, tmp_path):
+    secrets = []
+    for place in (database, str(tmp_path / "other.db")):
+        with closing(open_store(place)) as store, store.read() as connection:
+            secrets.append(secret(connection))
+    assert len(secrets[0]) == 32
+    assert secrets[0] != secrets[1]
 
 
 def test_floats_come_back_bit_for_bit_and_nan_is_null(office):

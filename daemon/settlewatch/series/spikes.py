@@ -57,8 +57,13 @@ def _scan(
 ) -> None:
     losses, changes = np.empty(span), np.empty(span)
     for series in range(len(known)):
-        state, count, oldest = was_open[series], 0, offsets[series]
-        for at in range(offsets[series], offsets[series + 1]):
+        state, count = was_open[series], 0
+        first, needed = offsets[series] + known[series], span
+        while first > offsets[series] and needed > 0:  # earlier dates would only be dropped again
+            first -= 1
+            needed -= not np.isnan(root_loss[first])
+        oldest = first
+        for at in range(first, offsets[series + 1]):
             if at >= offsets[series] + known[series]:
                 if count >= least and not np.isnan(root_loss[at]):
                     baseline[at] = usual = _median(losses, count)

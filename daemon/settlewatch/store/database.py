@@ -19,7 +19,7 @@ WAIT_SECONDS = 60
 _RUN_SECONDS, _GAP_SECONDS = 3.0, 0.11
 
 _SQLITE_PRAGMAS = (
-    "page_size = 16384",  # takes effect in a new file, where it quarters the system calls
+    "page_size = 8192",  # takes effect in a new file, where it halves the system calls
     "journal_mode = WAL",
     "wal_autocheckpoint = 4000",
     "foreign_keys = ON",

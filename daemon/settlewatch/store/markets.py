@@ -46,6 +46,10 @@ def all_markets(connection: Connection) -> list[Market]:
     return list(map(Market._make, connection.execute(select(markets).order_by(markets.c.id)).all()))
 
 
+def price_count(connection: Connection) -> int:
+    return int(connection.execute(select(func.sum(markets.c.price_count))).scalar() or 0)
+
+
 def markets_by_id(connection: Connection, ids: Iterable[int]) -> list[Market]:
     query = select(markets).where(among(connection, markets.c.id, ids)).order_by(markets.c.id)
     return list(map(Market._make, connection.execute(query).all()))

@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 _PRICES_A_BATCH = 100_000
-_PRICES_FOR_A_TAIL = 80  # a market that needs only its tail weighs as much as this many prices
+_PRICES_FOR_A_TAIL = 50  # a market that needs only its tail weighs as much as this many prices
 _PASSES = 3
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-from dataclasses import asdict
 from datetime import date, datetime, timedelta
 from enum import Enum, auto
 
@@ -11,10 +10,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.days import to_date, to_day
-from settlewatch.games import Band
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
-from settlewatch.monitor.listing.band import place_band
+from settlewatch.monitor.listing.band import PlacedBand, place_band
 from settlewatch.monitor.listing.drafting import draft, price_of
 from settlewatch.monitor.standing.board import Board
 from settlewatch.monitor.standing.boards import read_board
@@ -46,10 +44,9 @@ def update_plan(desk: Desk, *, once: bool = False) -> None:
         step = _next_step(desk, connection, board, plan, once)
         if step is None:
             return
-        if plan is None or step is not _Step.ADD_SUSPECTS:
-            band = place_band(connection, board)
-        else:
-            band = Band(**json.loads(plan.band))
+        holds = plan is not None and plan.settings == _settings_digest(desk)
+        last = PlacedBand.from_text(plan.band) if plan and holds else None
+        band = last if last and step is _Step.ADD_SUSPECTS else place_band(connection, board, last)
     with desk.store.write() as connection:
         board = read_board(desk, connection)
         if plan is None or step is _Step.ISSUE:
@@ -98,19 +95,19 @@ def _settings_digest(desk: Desk) -> str:
     return str(desk.remembered["plan settings"])
 
 
-def _basis(desk: Desk, connection: Connection, board: Board, band: Band) -> dict[str, object]:
+def _basis(desk: Desk, connection: Connection, board: Board, band: PlacedBand) -> dict[str, object]:
     return {
         "budget": desk.settings.plan.budget,
         "unit": board.holdings.unit,
         "last_delivery": prices.last_delivery(connection),
         "settings": _settings_digest(desk),
         "holdings": board.holdings.digest,
-        "band": json.dumps(asdict(band)),
+        "band": band.text,
     }
 
 
 def _issue(
-    desk: Desk, connection: Connection, board: Board, band: Band, previous: AnyRow | None
+    desk: Desk, connection: Connection, board: Board, band: PlacedBand, previous: AnyRow | None
 ) -> int:
     day, basis = to_day(desk.local_now().date()), _basis(desk, connection, board, band)
     plans.add_plan(connection, day=day, issued_at=desk.clock(), overflow=0, version=0, **basis)
@@ -126,7 +123,7 @@ def _issue(
     if previous:
         _forget_other_unit(connection, board, previous, day)
     first_listed = {price_of(item): item.first_listed for item in unfinished}
-    beyond = draft(connection, board, day, band, afresh=True, first_listed=first_listed)
+    beyond = draft(connection, board, day, band.band, afresh=True, first_listed=first_listed)
     plans.change_plan(connection, day, overflow=beyond)
     listed = {price_of(i) for i in plans.items_of(connection, day) if i.state == items.OPEN}
     for item in unfinished:
@@ -152,12 +149,20 @@ def _still_counts(connection: Connection, board: Board, item: AnyRow) -> bool:
 
 
 def _revise(
-    desk: Desk, connection: Connection, board: Board, band: Band, plan: AnyRow, *, afresh: bool
+    desk: Desk,
+    connection: Connection,
+    board: Board,
+    band: PlacedBand,
+    plan: AnyRow,
+    *,
+    afresh: bool,
 ) -> None:
     changes = _basis(desk, connection, board, band) if afresh else {}
     if afresh:
         _forget_other_unit(connection, board, plan, plan.day)
-    changes["overflow"] = draft(connection, board, plan.day, band, afresh=afresh, first_listed={})
+    changes["overflow"] = draft(
+        connection, board, plan.day, band.band, afresh=afresh, first_listed={}
+    )
     if plan.issued_at < _last_issue_time(desk):
         changes["issued_at"] = desk.clock()
     if any(item.state == items.OPEN for item in plans.items_of(connection, plan.day)):
