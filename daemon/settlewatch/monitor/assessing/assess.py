@@ -5,6 +5,7 @@ backfill. It is stored only if none of its markets changed meanwhile.
 """
 
 import logging
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -36,6 +37,9 @@ log = logging.getLogger(__name__)
 _PRICES_A_BATCH = 100_000
 _PRICES_FOR_A_TAIL = 50  # a market that needs only its tail weighs as much as this many prices
 _PASSES = 3
+
+# The driver gives up the GIL at every row, so two readers at once only hold each other up.
+_reading = threading.Lock()
 
 
 def assess_waiting(
@@ -88,7 +92,7 @@ def _assess(desk: Desk, batch: Sequence[Market]) -> int | None:
     digests = method_digests(desk)
     from_days = {market.id: digests.first_stale_day(market) or 0 for market in batch}
     try:
-        with desk.store.read() as connection:
+        with _reading, desk.store.read() as connection:
             recent = read_recent(connection, desk.settings, batch, from_days)
         if len(np.unique(recent.layout.track.market)) < len(batch):
             raise InvalidInput("it has no prices for the contracts that it is set to follow")
