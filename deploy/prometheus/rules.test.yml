@@ -107,6 +107,10 @@ tests:
         values: 1798761600x9 stale
       - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="10",reason="exposure",market="CORN"}
         values: 1798588800x600
+      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="standby",rank="01",reason="spot",market="OIL"}
+        values: 1798761600x0 stale
+      - series: settlewatch_leader{job="settlewatch",instance="a"}
+        values: 1x600
       - series: settlewatch_plan_overflow{job="settlewatch",instance="a"}
         values: 4x9 0
       - series: settlewatch_plan_wait_seconds{job="settlewatch",instance="a"}

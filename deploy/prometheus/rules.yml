@@ -133,7 +133,8 @@ groups:
           page: *home
           runbook: docs/runbooks.md#settlewatchchecksoverdue
 
-      # Kept through an outage like the others, it would be sent again and again.
+      # Kept through an outage like the others, it would be sent again and again. It lists
+      # the leader's items alone, since a standby is scraped at another moment.
       - alert: SettlewatchDailyList
         expr: |-
           max without (finding) (job:settlewatch_finding{finding="new_list"})
@@ -143,7 +144,7 @@ groups:
           summary: >-
             The day's list has {{ $value }} price(s) to verify
           description: |-
-            {{ range printf "max by (rank, market, reason) (settlewatch_plan_open_item_timestamp_seconds{job=%q})"
+            {{ range printf "settlewatch_plan_open_item_timestamp_seconds{job=%q} and on (job, instance) settlewatch_leader == 1"
               $labels.job | query | sortByLabel "rank" -}}
             {{ .Labels.rank }} {{ .Labels.market }} {{ (toTime .Value).Format "2006-01-02" }} ({{ .Labels.reason }})
             {{ end }}
