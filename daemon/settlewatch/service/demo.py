@@ -72,6 +72,7 @@ def _true_prices(folder: Path, last_date: date, generator: np.random.Generator) 
         _DATES,
         last_date,
         generator,
+        contracts=3,  # so that the front one has a neighbour with a past even on the day of a roll
         levels=markets["simulated_level"].to_numpy(),
         volatilities=markets["simulated_volatility"].to_numpy(),
     )
