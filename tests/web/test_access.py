@@ -129,7 +129,8 @@ def test_behind_a_tls_proxy_every_address_has_the_prefix(site, passed_on):
         for tag in soup(client.get(passed_on + path)).select(f"[{name}]")
     }
     assert all(address.startswith("/desk/prices/") for address in addresses)
-    one_of_each = {address.partition("?")[0]: address for address in addresses}
+    # A link with its query sorts after, and so replaces, a form's bare address.
+    one_of_each = {address.partition("?")[0]: address for address in sorted(addresses)}
     for address in one_of_each.values():
         response = client.get(passed_on + address.removeprefix("/desk/prices"))
         assert response.status_code in (200, 405), address
