@@ -44,9 +44,14 @@ def measure(markets: int = 10_000, checks: int = 100) -> Result:
     )  # fmt: skip
     view = View(next(past.mornings()), rng.random(prices.size) < checks / markets)
     windows = np.array_split(prices[:, -method.model.window :], max(1, markets // BATCH))
+
+    def plan() -> None:
+        view.stacks[0].foreseen.clear()  # or only the first run would simulate
+        plan_day(view.book, view.load, [], {}, Budget(checks), rng)
+
     return Result(
         f"Plan {checks} checks over {markets:,} markets; assess them in NumPy",
-        timed(lambda: plan_day(view.book, view.load, [], {}, Budget(checks), rng), 5),
+        timed(plan, 5),
         timed(lambda: [batched_numpy(batch, method.model) for batch in windows], 3),
         most=1,
     )

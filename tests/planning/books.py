@@ -6,22 +6,22 @@ from settlewatch.monitor.studies.backtest import Liveness
 from settlewatch.planning.backtest.past import Past
 from settlewatch.planning.book import Book, Stack
 from settlewatch.risk import Model, Threat, residual
-from settlewatch.series.figures import describe_windows
+from settlewatch.series.figures import describe_windows, mean_moves
 from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
 from settlewatch.settings.analysis import SpikeSettings
 from settlewatch.settings.schema import Method
 
 
-def walks(markets, dates, seed=0, roll_every=None):
-    """Random walks on weekdays. A roll has one date of overlap, so windows are spliced."""
+def walks(markets, dates, seed=0, roll_every=None, overlap=1):
+    """Random walks on weekdays. With little `overlap` before a roll, windows are spliced."""
     rng = np.random.default_rng(seed)
     market, date = np.divmod(np.arange(markets * dates), dates)
     settle = 100 + rng.normal(size=(markets, dates)).cumsum(axis=1).ravel()
     held = np.zeros_like(date)
     if roll_every:
         held = (date + 3 * market) // roll_every
-        last = (date + 3 * market) % roll_every == roll_every - 1
+        last = (date + 3 * market) % roll_every >= roll_every - overlap
         market, date, settle = (np.append(each, each[last]) for each in (market, date, settle))
         held = np.append(held, held[last] + 1)
     day = 18_001 + date // 5 * 7 + date % 5
@@ -39,7 +39,7 @@ def book_of(panel, values=None, verified=None, methods=None, track=None):
         series = np.arange(first, count, len(methods))
         entries = track.offsets[series + 1] - 1
         windows = describe_windows(panel, track, entries, verified, model, threat)
-        stacks.append(Stack(series, windows, threat))
+        stacks.append(Stack(series, windows, model, threat))
         padding = np.arange(windows["day"].shape[1]) >= windows["count"][:, None]
         whole, left = (
             residual(windows["sensitivity"], flags, windows["attack_size"], threat)
@@ -51,10 +51,13 @@ def book_of(panel, values=None, verified=None, methods=None, track=None):
     def load(wanted):
         assert len(wanted) and (np.diff(wanted) > 0).all()
         parts = [(stack, np.isin(stack.series, wanted)) for stack in stacks]
-        return [Stack(s.series[at], s.windows[at], s.threat) for s, at in parts if at.any()]
+        return [
+            Stack(s.series[at], s.windows[at], s.model, s.threat) for s, at in parts if at.any()
+        ]
 
     values = np.ones(count) if values is None else np.asarray(values, float)
-    return Book(track.market, values, *moves, usual=np.full(count, np.nan)), load
+    mean_move = mean_moves(track, track.offsets[1:] - 1)
+    return Book(track.market, values, *moves, np.full(count, np.nan), mean_move), load
 
 
 def past_of(panel, first_day=0, values=None, methods=None):

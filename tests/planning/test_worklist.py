@@ -93,33 +93,38 @@ def test_what_items_remove_adds_up_under_mixed_models_and_norms():
 def test_batches_choose_what_one_best_check_at_a_time_would(desk):
     _, book, load = desk
     (stack,), rows, expected = load(np.arange(30)), np.arange(30), []
-    outlook, verified = look_ahead(book, [stack])[0], stack.verified.copy()
+    outlook, verified = look_ahead(book, stack), stack.verified.copy()
     for _ in range(60):
         residual, today = stack.gains(rows, verified)
-        worth = book.value[:, None] * today + outlook.gains(rows, verified, residual)
+        worth = book.value[:, None] * (today + outlook.gains(rows, verified, residual))
         row, column = np.unravel_index(np.nanargmax(worth), worth.shape)
         verified[row, column] = True
         expected.append(stack.price(book, row, column))
     assert [pick.price for pick in plan(book, load, Budget(60, 0)).picks] == expected
 
 
-def test_of_two_equal_markets_the_one_that_is_usually_exposed_comes_first():
+def test_of_two_equal_windows_that_of_the_market_that_usually_moves_more_comes_first():
     panel = walks(2, 21)
     panel.settle[21:] = panel.settle[:21]
     book, load = book_of(panel)
     for scales in ([1, 2], [2, 1]):
-        (pick,) = plan(replace(book, usual=book.move * scales), load, Budget(1, 0)).picks
+        (pick,) = plan(replace(book, mean_move=book.mean_move * scales), load, Budget(1, 0)).picks
         assert pick.series == np.argmax(scales)
 
 
-def test_large_moves_outlast_an_odd_fit():
-    book, load = book_of(walks(3, 21))
-    (stack,) = load(np.arange(3))
-    stack.windows["attack_size"] = [1, 2, 4]
-    book = replace(book, move=np.full(3, 2.0), usual=np.full(3, 2.0))
-    exposure = look_ahead(book, [stack])[0].exposure
-    overlap = 1 - np.arange(1, 21) / 21
-    assert exposure == pytest.approx(2 + np.outer([-1, 0, 2], overlap * (1 - overlap**3)))
+def test_an_inflated_market_is_planned_as_usual_but_its_items_show_the_real_money():
+    panel = walks(6, 30)
+    usual = book_of(panel)[0]
+    panel.settle[29] *= 10
+    book, load = book_of(panel)
+    book = replace(book, usual=usual.move, mean_move=usual.mean_move)
+    assert {pick.series for pick in plan(book, load, Budget(8, 0)).picks} == {0}
+    picks = plan_day(book, load, [], {}, Budget(30, 0), None, inflated={0}).picks
+    assert len({pick.series for pick in picks[:8]}) > 3
+    listed = {pick.price for pick in picks}
+    after, _ = book_of(panel, verified=np.array([price in listed for price in prices_of(panel)]))
+    assert after.residual[0] < book.residual[0]
+    assert sum(pick.removes for pick in picks) == pytest.approx(sum(book.residual - after.residual))
 
 
 def test_one_market_with_few_unverified_prices_leaves_the_rest_to_suspects():
@@ -132,7 +137,7 @@ def test_one_market_with_few_unverified_prices_leaves_the_rest_to_suspects():
 
 
 def test_an_empty_book_lists_suspects_only():
-    book = Book(np.zeros(0, np.int64), *np.zeros((5, 0)))
+    book = Book(np.zeros(0, np.int64), *np.zeros((6, 0)))
     found = plan(book, None, Budget(4), [Price(1, 0, day) for day in (1, 1, 2, 3, 4, 5)])
     assert reasons(found) == {SUSPECT: 4} and found.overflow == [5]
 

@@ -8,11 +8,13 @@ import json
 from datetime import datetime
 from pathlib import Path
 
+import pytest
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import DateTime, LargeBinary, MetaData
 
 from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.listing.daylist import residual_once_done
 from settlewatch.resources import resource_folder
 from settlewatch.store.database import Store
 from tests.desks import Office
@@ -63,4 +65,18 @@ def test_a_store_of_the_first_schema_opens_whole_and_goes_on(database, tmp_path)
     office.assess("A,2024-06,2024-06-13,101.5")
     assert str(office.exposure("A")["date"]) == "2024-06-13"
     assert office.exposure("A")["residual_loss"] < office.exposure("A")["loss"]
+    office.desk.store.close()
+
+
+def test_a_check_counts_before_the_first_cycle_after_an_upgrade(database, tmp_path):
+    write_first_schema(database)
+    office = Office(tmp_path, database)
+    before = office.exposure("A")
+    assert (
+        0
+        < residual_once_done(office.desk)
+        < sum(r["residual_exposure"] for r in office.exposures())
+    )
+    office.verify("A", before["best_date"])
+    assert office.exposure("A")["residual_loss"] == pytest.approx(before["loss_after_best"])
     office.desk.store.close()

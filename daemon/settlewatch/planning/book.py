@@ -1,13 +1,13 @@
 """What the planner is given: a few numbers for every series, and the windows of a few."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.risk import Threat, residual
+from settlewatch.risk import Model, Threat, residual
 from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.series.runs import spans
 
@@ -34,6 +34,8 @@ class Book:
     """What the best further check leaves; NaN where no price is left to check."""
     usual: Floats
     """The spike baseline as a move: its recent median. Where it is NaN, `move` stands in."""
+    mean_move: Floats
+    """The mean absolute daily change, over about a year."""
 
     def money(self, moves: Floats, series: Indexes | slice = slice(None)) -> Floats:
         return np.nan_to_num(self.value[series] * moves)
@@ -41,22 +43,36 @@ class Book:
     def usual_moves(self) -> Floats:
         return np.where(np.isnan(self.usual), self.move, self.usual)
 
+    def calmed(self, markets: Collection[int]) -> "Book":
+        """With these markets' values lowered, so that their exposure is no more than usual."""
+        is_inflated = np.isin(self.market, list(markets)) & (self.move > self.usual)
+        return replace(self, value=self.value * np.where(is_inflated, self.usual / self.move, 1))
+
 
 @dataclass(frozen=True)
 class Stack:
-    """The newest windows of some series that share a window length, a horizon and a threat."""
+    """The newest windows of some series that share a model and a threat."""
 
     series: Indexes
     """Places in the book."""
     windows: NDArray[np.void]
     """A `series.records.window_type` record for each, all padded to the same columns."""
+    model: Model
     threat: Threat
     compiled: bool = False
     """Faster, for a caller that has loaded Numba already."""
+    foreseen: dict[int, Floats] = field(default_factory=dict)
+    """What `look_ahead` has simulated, by place. No check alters it, so copies share it."""
 
     @property
     def verified(self) -> Flags:
         return self.windows["verified"]
+
+    @property
+    def horizon_shares(self) -> Floats:
+        """Each forecast day's weight in a squared move."""
+        weights = self.threat.row_scales(self.model.horizon) ** 2
+        return np.asarray(weights / weights.sum())
 
     def gains(self, rows: Indexes, verified: Flags) -> tuple[Floats, Floats]:
         """The residual move of these rows, and what each check takes off it (NaN if verified)."""
@@ -68,8 +84,7 @@ class Stack:
     def reach(self) -> Floats:
         """How far an error of the attack's size in each price alone would shift the forecast."""
         sensitivity = self.windows["sensitivity"]
-        weights = self.threat.row_scales(sensitivity.shape[1]) ** 2
-        squares = np.einsum("nhk,nhk,h->nk", sensitivity, sensitivity, weights / weights.sum())
+        squares = np.einsum("nhk,nhk,h->nk", sensitivity, sensitivity, self.horizon_shares)
         return np.asarray(np.sqrt(squares) * self.windows["attack_size"][:, None])
 
     def price(self, book: Book, row: int, column: int) -> Price:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from settlewatch.planning.book import Book, Loader, Price, Stack, load_unlisted
-from settlewatch.planning.outlook import Outlook, look_ahead
+from settlewatch.planning.outlook import look_ahead
 from settlewatch.series.panel import Indexes
 
 _RIVALS_A_PLACE = 2
@@ -32,7 +32,7 @@ def choose_exposure_items(
     if count <= 0:
         return []
     stacks = load_unlisted(book, load, _shortlist(book, count + len(listed)), listed)
-    queues = [_Queues(book, *each) for each in zip(stacks, look_ahead(book, stacks), strict=True)]
+    queues = [_Queues(book, stack) for stack in stacks]
     offers = [offer for each in queues for offer in each.extend(np.arange(len(each.depth)))]
     while True:
         offers.sort(key=lambda offer: -offer.worth)
@@ -65,8 +65,8 @@ def _shortlist(book: Book, places: int) -> Indexes:
 class _Queues:
     """For each window of a stack, its checks in the order of their worth."""
 
-    def __init__(self, book: Book, stack: Stack, outlook: Outlook) -> None:
-        self.book, self.stack, self.outlook = book, stack, outlook
+    def __init__(self, book: Book, stack: Stack) -> None:
+        self.book, self.stack, self.outlook = book, stack, look_ahead(book, stack)
         self.verified = stack.verified.copy()
         self.depth = np.zeros(len(stack.series), np.int64)
         self.worth = np.full(len(stack.series), np.inf)
@@ -75,7 +75,7 @@ class _Queues:
         verified = self.verified[rows]
         value = self.book.value[self.stack.series[rows], None]
         residual, today = self.stack.gains(rows, verified)
-        worth = value * today + self.outlook.gains(rows, verified, residual)
+        worth = value * (today + self.outlook.gains(rows, verified, residual))
         worth[verified] = 0
         columns = worth.argmax(axis=1)
         self.verified[rows, columns] = True

@@ -1,129 +1,132 @@
 """What a check is worth over the coming dates, while its price ages through the window.
 
-A window's squared exposure is treated as a sum of shares, one for each price. A check removes its
-price's share on every date that the price stays in the window. Since exposure is the root of what
-is left, a check is worth more where others are already made, and more again if more will follow.
+Each coming window is simulated and refitted. Its squared exposure is treated as a sum of shares,
+one for each price, and a check removes its price's share on every date that the price is used.
+Since exposure is the root of what is left, a check is worth more where others are already made,
+and more again if more will follow.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
+from settlewatch.compiled import compiled
 from settlewatch.planning.book import Book, Stack
+from settlewatch.risk.fitting import refit, rms_changes, windows_at_once
 from settlewatch.series.panel import Flags, Floats, Indexes
+from settlewatch.series.records import window_points
 
 _MOST_DATES = 20
-_FOLLOW_UP = 0.95
+_FOLLOW_UP = 0.99
 """The assumed share of a checked market's new prices that will be checked in their turn."""
-# What is peculiar to today's window fades as a power of its overlap with a later one. These powers
-# roughly match the autocorrelations, in real windows, of exposure and of a price's share in it.
-_LEVEL_FADING, _SHARE_FADING = 3, 6
-_TINY = np.finfo(np.float64).tiny
+_DISCOUNT = 0.95
+"""For each date ahead: a check that only pays later can also be made later."""
+_RMS_OVER_MEAN = np.sqrt(np.pi / 2)
 
 
 @dataclass(frozen=True)
 class Outlook:
-    squares: Floats
-    """`[n, columns]`: each price's share of today's squared move, in price units squared."""
-    exposure: Floats
-    """`[n, dates]`: each series' expected money with nothing verified, from tomorrow on."""
-    shares: Floats
-    """`[n, columns, dates]`: each of today's prices' share of its square."""
-    arrivals: Floats
-    """`[n, dates]`: the share of prices yet to come that will go unchecked."""
+    """Shares of squared moves, in price units squared. Dates run from tomorrow."""
+
+    today: Floats
+    """`[n, columns]`"""
+    ahead: Floats
+    """`[n, dates, columns]`: the same prices' shares."""
+    newcomers: Floats
+    """`[n, dates]`: that of all the prices which are not in today's window."""
 
     def gains(self, rows: Indexes, verified: Flags, residual: Floats) -> Floats:
-        """`[rows, columns]`: the money that each check removes, summed over the coming dates.
+        """`[rows, columns]`: the move that each check removes, summed over the coming dates.
 
         Shares do not quite add up, so the result is scaled by how far they miss today's `residual`.
         """
-        by_shares = np.sqrt((self.squares[rows] * ~verified).sum(axis=1))
+        by_shares = np.sqrt((self.today[rows] * ~verified).sum(axis=1))
         scale = residual / np.where(by_shares > 0, by_shares, np.inf)
-        shares = self.shares[rows] * ~verified[:, :, None]
-        left = (shares.sum(axis=1) + self.arrivals[rows])[:, None]
+        shares = self.ahead[rows] * ~verified[:, None]
+        left = (shares.sum(axis=2) + (1 - _FOLLOW_UP) * self.newcomers[rows])[:, :, None]
         falls = np.sqrt(left) - np.sqrt(left - shares)
-        return np.asarray(np.einsum("nkt,nt->nk", falls, self.exposure[rows] * scale[:, None]))
+        return np.asarray(_DISCOUNT ** np.arange(1, falls.shape[1] + 1) @ falls * scale[:, None])
 
 
-@dataclass(frozen=True)
-class _Today:
-    width: int
-    ages: Indexes
-    """In dates before the latest. Padding is as old as the window is wide."""
-    shares: Floats
-    joints: Flags
-    """The prices at a splice. Each shifts all earlier points, so its share does not fade."""
+def look_ahead(book: Book, stack: Stack) -> Outlook:
+    shocks, series = _shocks(stack.model.window), stack.series.tolist()
+    unseen = np.flatnonzero([each not in stack.foreseen for each in series])
+    step = max(1, windows_at_once(stack.model) // shocks[..., 0].size)
+    for rows in np.split(unseen, range(step, len(unseen), step)) if len(unseen) else ():
+        found = _coming_shares(stack, rows, book.mean_move[stack.series[rows]], shocks)
+        stack.foreseen.update(zip(stack.series[rows].tolist(), found, strict=True))
+    shares = np.array([stack.foreseen[each] for each in series])
+    ahead, arrivals = shares[:, :, :-1], shares[:, :, -1]
+    replaced = ahead * _is_replaced(stack, shares.shape[1])
+    return Outlook(stack.reach() ** 2, ahead - replaced, arrivals + replaced.sum(axis=2))
 
 
-def look_ahead(book: Book, stacks: Sequence[Stack]) -> list[Outlook]:
-    """An outlook for each stack. Windows of one length pool what they say of a typical price."""
-    todays = [_today(stack) for stack in stacks]
-    typical = {
-        width: _share_by_age([today for today in todays if today.width == width], width)
-        for width in {today.width for today in todays}
-    }
-    return [
-        _outlook(book, stack.series, today, typical[today.width], ordinary)
-        for stack, today, ordinary in zip(
-            stacks, todays, _ordinary_moves(book, stacks, todays), strict=True
-        )
-    ]
+@cache
+def _shocks(width: int) -> Floats:
+    """`[2, dates, width]`: a random walk over each coming window's new points, and its mirror.
+
+    Each date has its own walk, so that their errors average out. All series get the same ones, so
+    that chance favours none, and so that a list can be made again.
+    """
+    ahead = np.arange(1, min(width, _MOST_DATES + 1))[:, None]
+    steps = np.random.default_rng(0).normal(size=(len(ahead), width))
+    walks = (steps * (np.arange(width) >= width - ahead)).cumsum(axis=1)
+    return np.stack([walks, -walks])
 
 
-def _ordinary_moves(book: Book, stacks: Sequence[Stack], todays: Sequence[_Today]) -> list[Floats]:
-    """Each series' move at today's attack size, were its fit as sensitive as is typical."""
-    kinds = [
-        (today.width, stack.windows["sensitivity"].shape[1], stack.threat)
-        for stack, today in zip(stacks, todays, strict=True)
-    ]
-    sizes, ratios = [stack.windows["attack_size"] for stack in stacks], defaultdict(list)
-    for kind, stack, size in zip(kinds, stacks, sizes, strict=True):
-        ratios[kind].append(book.move[stack.series] / size)
-    medians = {kind: np.median(np.concatenate(parts)) for kind, parts in ratios.items()}
-    return [medians[kind] * size for kind, size in zip(kinds, sizes, strict=True)]
+def _coming_shares(stack: Stack, rows: Indexes, mean_move: Floats, shocks: Floats) -> Floats:
+    """`[rows, dates, columns + 1]`, if no roll comes. The last column stands for the new points."""
+    windows, horizon, (paths, dates, width) = stack.windows[rows], stack.model.horizon, shocks.shape
+    points = window_points(windows, width)
+    # Calm and stormy spells both pass, so the coming moves are halfway back to the year's.
+    volatility = (rms_changes(points) + _RMS_OVER_MEAN * mean_move) / 2
+    known = np.minimum(np.arange(1, dates + 1)[:, None] + np.arange(width), width - 1)
+    coming = (points[:, None, known] + volatility[:, None, None, None] * shocks).reshape(-1, width)
+    by_point = refit(coming, stack.model).sensitivity.reshape(-1, paths, dates, horizon, width)
+    sizes = stack.threat.attack_size(rms_changes(coming)).reshape(-1, paths, dates)
+    shares = np.zeros((len(rows), dates, windows["position"].shape[1] + 1))
+    _add_squares(
+        by_point, sizes**2 / paths, stack.horizon_shares, windows["position"].copy(),
+        windows["arrives"].copy(), windows["leaves"].copy(), shares,
+    )  # fmt: skip
+    return np.nan_to_num(shares, copy=False, posinf=0)
 
 
-def _today(stack: Stack) -> _Today:
-    position, contract = stack.windows["position"].astype(np.int64), stack.windows["contract"]
-    exists = np.arange(position.shape[1]) < stack.windows["count"][:, None]
-    width = int(position[exists].max()) + 1
-    squares = stack.reach() ** 2
-    shares = squares / np.maximum(squares.sum(axis=1, keepdims=True), _TINY)
-    changes = (contract[:, 1:] != contract[:, :-1]) & exists[:, 1:]
-    joints = np.zeros_like(exists)
-    joints[:, 1:] = changes
-    joints[:, :-1] |= changes
-    return _Today(width, np.where(exists, width - 1 - position, width), shares, joints)
+@compiled
+def _add_squares(
+    by_point: Floats,
+    scales: Floats,
+    horizon_shares: Floats,
+    position: NDArray[np.int16],
+    arrives: Flags,
+    leaves: Flags,
+    shares: Floats,
+) -> None:
+    """Add each price's squared column of `J S`, with the `S` of `window_points`."""
+    count, paths, dates, horizon, width = by_point.shape
+    before = np.zeros(width + 1)
+    for row, path, date, step in np.ndindex(count, paths, dates, horizon):
+        slopes, own = by_point[row, path, date, step], shares[row, date]
+        weight = scales[row, path, date] * horizon_shares[step]
+        for point in range(width):
+            before[point + 1] = before[point] + slopes[point]
+        for point in range(width - 1 - date, width):
+            own[-1] += weight * slopes[point] ** 2
+        for column in range(position.shape[1]):
+            point = position[row, column] - 1 - date
+            if point >= 0:
+                slope = (
+                    leaves[row, column] * before[point + 1] - arrives[row, column] * before[point]
+                )
+                own[column] += weight * slope**2
 
 
-def _share_by_age(todays: Sequence[_Today], width: int) -> Floats:
-    total = np.zeros(2 * width)
-    for today in todays:
-        total += np.bincount(today.ages.ravel(), (today.shares * ~today.joints).ravel(), 2 * width)
-    return total / sum(len(today.ages) for today in todays)
-
-
-def _outlook(
-    book: Book, series: Indexes, today: _Today, typical: Floats, ordinary: Floats
-) -> Outlook:
-    ahead = np.arange(1, min(today.width, _MOST_DATES + 1))
-    overlap = 1 - ahead / today.width
-    # The latest price owes its weight to being the latest, so none of that carries over.
-    peculiar = np.where(today.ages > 0, today.shares - typical[today.ages], 0)
-    ages = today.ages[:, :, None] + ahead
-    shares = np.maximum(typical[ages] + peculiar[:, :, None] * overlap**_SHARE_FADING, 0)
-    shares[today.joints] = today.shares[today.joints][:, None]
-    shares *= ages < today.width
-    arrivals = np.cumsum(typical)[ahead - 1]
-    whole = np.maximum(shares.sum(axis=1) + arrivals, _TINY)
-
-    now, usual = (
-        book.money(moves[series], series)[:, None] for moves in (book.move, book.usual_moves())
-    )
-    # An odd fit passes in days, but the size of the moves lasts as long as they are in the window.
-    level = usual + (book.money(ordinary, series)[:, None] - usual) * overlap
-    exposure = level + (now - level) * overlap**_LEVEL_FADING
-    squares = today.shares * book.move[series, None] ** 2
-    return Outlook(squares, exposure, shares / whole[:, None], (1 - _FOLLOW_UP) * arrivals / whole)
+def _is_replaced(stack: Stack, dates: int) -> Flags:
+    """`[n, dates, columns]`: has a roll put the next contract's price in this one's place?"""
+    wait, overlap = (stack.windows[name][:, None] for name in ("roll_wait", "roll_overlap"))
+    has_rolled = np.arange(1, dates + 1) >= wait
+    # On the first date that they share, both contracts' prices are used, for the splice.
+    is_doubled = stack.windows["position"] > stack.model.window - overlap
+    return np.asarray(has_rolled[:, :, None] & is_doubled[:, None])

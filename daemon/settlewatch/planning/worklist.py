@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from settlewatch.planning.book import Book, Loader, Price, load_unlisted
 from settlewatch.planning.exposure_items import choose_exposure_items
+from settlewatch.planning.screening.records import CERTAIN, Candidates, Kind
 from settlewatch.planning.spot_checks import draw_spot_checks
+from settlewatch.series.panel import Flags
 from settlewatch.settings.analysis import PlanSettings
 
 SUSPECT, EXPOSURE, SPOT = "suspect", "exposure", "spot"
@@ -37,6 +39,12 @@ class Budget:
         """Their places on a new list, where there is enough else to check."""
         shared = self.checks - self.exposure_items
         return max(shared - math.ceil(self.spot_checks), min(1, shared))
+
+
+def is_wild(candidates: Candidates) -> Flags:
+    """Which suspects are so far off that they distort their market's figures."""
+    is_break = np.isin(candidates["kind"], (Kind.FACTOR, Kind.SIGN, Kind.JUMP))
+    return np.asarray(is_break & (candidates["score"] >= CERTAIN))
 
 
 def usual_budget(plan: PlanSettings, checks: int | None = None) -> Budget:
@@ -73,12 +81,17 @@ def plan_day(
     standing: Mapping[Price, str],
     budget: Budget,
     rng: np.random.Generator,
+    inflated: Collection[int] = (),
 ) -> Worklist:
     """The items to add to those `standing`, which map to their reasons and count as verified.
 
     `suspects` are ranked, worst first. Spot checks are drawn after the suspects are placed and
     before the exposure items are, so that no later choice alters a stated probability.
+
+    A wild price inflates its market's exposure until it is put right. So that such `inflated`
+    markets do not take the whole budget, they are planned at their usual exposure.
     """
+    calm = book.calmed(inflated)
     waiting: dict[Price, int] = {}
     for place, price in enumerate(suspects):
         if price not in standing:
@@ -92,9 +105,9 @@ def plan_day(
 
     flagged = list(waiting)[: min(shared, max(0, budget.suspects - used[SUSPECT]))]
     spots = min(spots, shared - len(flagged))
-    drawn = draw_spot_checks(book, load, spots, [*standing, *flagged], rng)
+    drawn = draw_spot_checks(calm, load, spots, [*standing, *flagged], rng)
     chosen = choose_exposure_items(
-        book, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
+        calm, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
     )
     others = dict.fromkeys(chosen, EXPOSURE) | dict.fromkeys(drawn, SPOT)
     flagged = [price for price in waiting if price not in others][: room - len(others)]

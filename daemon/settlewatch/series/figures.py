@@ -7,7 +7,8 @@ from settlewatch.compiled import compiled
 from settlewatch.risk import Model, Threat, assess
 from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
 from settlewatch.series.records import FIGURES, SHORT, blank_figures, window_type
-from settlewatch.series.windows import build_windows
+from settlewatch.series.rolls import foresee_rolls
+from settlewatch.series.windows import Columns, build_windows
 
 MEAN_MOVE_DATES = 250
 _VALUES_AT_ONCE = 2_000_000
@@ -63,7 +64,18 @@ def describe_windows(
         records[name] = np.where(rows >= 0, getattr(panel, name)[rows], 0)
     records["position"] = windows.positions
     records["verified"] = verified[rows] | (rows < 0)
+    splice = windows.splice
+    records["arrives"] = _are_named(splice.ends, shape[1])
+    records["leaves"] = _are_named(np.c_[splice.starts, splice.anchor], shape[1])
+    rolls = foresee_rolls(panel, track, entries, model.window)
+    records["roll_wait"], records["roll_overlap"] = rolls
     return records
+
+
+def _are_named(named: Columns, columns: int) -> Flags:
+    flags = np.zeros((len(named), columns + 1), np.bool_)  # the spare column takes each -1
+    np.put_along_axis(flags, named, True, axis=1)
+    return flags[:, :-1]
 
 
 def _fill(

@@ -55,8 +55,23 @@ def window_type(horizon: int, columns: int) -> np.dtype[np.void]:
             ("contract", "<i4", columns),
             ("position", "<i2", columns),  # of its date in the window, 0 for the oldest
             ("verified", "?", columns),
+            ("arrives", "?", columns),  # it ends the change from the date before
+            ("leaves", "?", columns),  # it starts the change to the next date, or is the last point
+            ("roll_wait", "<i4"),  # these two are those of `rolls.foresee_rolls`
+            ("roll_overlap", "<i4"),
         ]
     )
+
+
+def window_points(windows: NDArray[np.void], width: int) -> NDArray[np.float64]:
+    """`x = S p` for each record of `window_type`.
+
+    A price that a change leaves lifts every point up to its own, and one at which a change arrives
+    lowers every point before. Away from a splice a price is both, and so moves one point alone.
+    """
+    lag = windows["position"][:, None] - np.arange(width)[:, None]
+    splice = windows["leaves"][:, None] * (lag >= 0) - 1.0 * windows["arrives"][:, None] * (lag > 0)
+    return np.asarray(np.einsum("nwk,nk->nw", splice, windows["settle"]))
 
 
 def unpack_window(data: bytes) -> NDArray[np.void]:

@@ -82,7 +82,7 @@ def step_rows(
 
 
 @compiled
-def _eve_of_delivery(contract: int) -> int:
+def eve_of_delivery(contract: int) -> int:
     """The day before the delivery month begins."""
     year, month = contract // 10_000, contract // 100 % 100
     # Counting years from March puts the leap day last.
@@ -94,7 +94,7 @@ def _eve_of_delivery(contract: int) -> int:
 def _is_rolled(contract: int, expiry: int, day: int, roll_days: int) -> bool:
     if roll_days == 0 or contract == NO_CONTRACT:
         return False
-    last_day = _eve_of_delivery(contract) if expiry == UNKNOWN_EXPIRY else expiry
+    last_day = eve_of_delivery(contract) if expiry == UNKNOWN_EXPIRY else expiry
     return weekday_number(last_day) - weekday_number(day) < roll_days
 
 

@@ -1,7 +1,7 @@
 """Work out a list's unfinished items, and make the stored ones match."""
 
 import hmac
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,6 @@ from settlewatch.monitor.listing.planbook import Flagged, open_book, ranked_susp
 from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Price
 from settlewatch.planning.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day, usual_budget
-from settlewatch.series.panel import Floats, Indexes
 from settlewatch.store import plans
 from settlewatch.store.database import secret
 from settlewatch.store.markets import AnyRow
@@ -28,7 +27,6 @@ from settlewatch.store.markets import AnyRow
 MOST_OVERFLOW = 1000
 
 _ORDER = {SUSPECT: 0, EXPOSURE: 1, SPOT: 2}
-_WILD = ("factor", "sign")
 _UNTOUCHED = (items.OPEN, items.OVERFLOW)
 
 
@@ -75,24 +73,23 @@ def _new_entries(
     budget: Budget,
 ) -> dict[Price, Entry]:
     places, book, load = open_book(connection, board)
-    weights = _weights(board, places, suspects.values())
     seed = hmac.digest(secret(connection), f"spot checks of day {day}".encode(), "sha256")
     chosen = plan_day(
-        replace(book, value=book.value * weights),
+        book,
         load,
         list(suspects),
         {price: item.reason for price, item in standing.items()},
         budget,
         np.random.default_rng(int.from_bytes(seed)),
+        {market for suspect in suspects.values() for market in suspect.inflated},
     )
     entries = {}
     for pick in chosen.picks:
-        suspect, series = suspects.get(pick.price), pick.series or 0
-        removes = pick.removes and pick.removes / float(weights[series])
+        suspect = suspects.get(pick.price)
         if suspect and pick.reason == SUSPECT:
-            entry = suspect_entry(board, suspect, removes)
+            entry = suspect_entry(board, suspect, pick.removes)
         else:
-            entry = picked_entry(board, int(places[series]), replace(pick, removes=removes))
+            entry = picked_entry(board, int(places[pick.series or 0]), pick)
         entries[pick.price] = (
             entry | (suspicion(suspect) if suspect else {}) | {"state": items.OPEN}
         )
@@ -114,15 +111,6 @@ def _by_price(stored: Sequence[AnyRow], suspects: Mapping[Price, Flagged]) -> di
         )
 
     return {key(item): item for item in stored}
-
-
-def _weights(board: Board, places: Indexes, suspects: Iterable[Flagged]) -> Floats:
-    """A price that is off by a factor inflates its series' exposure until it is put right.
-
-    So that the series does not take the whole budget, it is planned at its usual exposure.
-    """
-    is_inflated = np.isin(places, [each.place for each in suspects if each.fault in _WILD])
-    return np.where(is_inflated, np.fmin(1, 1 / board.spike_ratio[places]), 1)
 
 
 def _standing(

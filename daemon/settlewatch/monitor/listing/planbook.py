@@ -14,6 +14,7 @@ from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Book, Loader, Price, Stack
 from settlewatch.planning.screening.records import CANDIDATE, Kind
 from settlewatch.planning.screening.selection import may_be_listed, select
+from settlewatch.planning.worklist import is_wild
 from settlewatch.series.panel import Indexes
 from settlewatch.series.records import known, unpack_window
 from settlewatch.store import checks, figures, plans
@@ -33,6 +34,8 @@ class Flagged:
     detail: str
     expected: float | None
     money: float | None
+    inflated: list[int]
+    """The markets whose exposure this fault distorts."""
 
 
 def open_book(connection: Connection, board: Board) -> tuple[Indexes, Book, Loader]:
@@ -44,6 +47,7 @@ def open_book(connection: Connection, board: Board) -> tuple[Indexes, Book, Load
     losses = (board.figures[name] for name in ("loss", "residual_loss", "loss_after_best"))
     moves = [board.move(loss)[places] for loss in (*losses, board.figures["spike_baseline"] ** 2)]
     market = board.figures["market_id"][places].astype(np.int64)
+    moves.append(board.figures["mean_move"][places])
     book = Book(market, board.value_per_point[places], *moves)
     return places, book, partial(_stacks, connection, board, places)
 
@@ -58,10 +62,11 @@ def _stacks(connection: Connection, board: Board, places: Indexes, wanted: Index
         Stack(
             np.array([series for series, _ in group]),
             np.frombuffer(b"".join(data for _, data in group), layout),
+            model,
             threat,
             compiled=True,
         )
-        for (_, threat, layout), group in groups.items()
+        for (model, threat, layout), group in groups.items()
     ]
 
 
@@ -82,15 +87,16 @@ def ranked_suspects(connection: Connection, board: Board, band: Band, day: int) 
     )
     # A fault across a feed is one question, whichever of its prices was used to ask it.
     answered = plans.answered_faults(connection, _WHOLE_FEED, day)
-    flagged = []
+    flagged, wild = [], is_wild(candidates)
+    markets = board.figures["market_id"][places].astype(np.int64).tolist()
     for suspect in suspects:
         candidate, place = candidates[suspect.index], int(places[suspect.index])
-        market = int(board.figures["market_id"][place])
-        price = Price(market, int(candidate["contract"]), int(candidate["day"]))
+        price = Price(markets[suspect.index], int(candidate["contract"]), int(candidate["day"]))
         fault = Kind(candidate["kind"]).name.lower() + _WHOLE_FEED * (suspect.markets > 1)
         if (sources[suspect.index], price.day, fault) not in answered:
             expected, money = known(candidate["expected"]), known(suspect.money)
-            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money))
+            inflated = [markets[member] for member in suspect.members if wild[member]]
+            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money, inflated))
     return flagged
 
 

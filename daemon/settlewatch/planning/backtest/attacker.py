@@ -4,7 +4,7 @@ He strikes one series, and an error in a checked price is put right. His expecte
 forecast is then that of a window whose columns are scaled by their chances of escaping a check.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +16,9 @@ from settlewatch.planning.spot_checks import market_chances, price_chances
 from settlewatch.planning.worklist import EXPOSURE, SUSPECT, Worklist
 
 
-def attacker_gain(view: View, worklist: Worklist) -> float:
+def attacker_gain(view: View, worklist: Worklist, inflated: Collection[int] = ()) -> float:
     """`view` is as it was before the list. He foresees all its items but the spot checks."""
-    book, picks = view.book, worklist.picks
+    book, picks = view.book.calmed(inflated), worklist.picks
     suspects = [pick.price for pick in picks if pick.reason == SUSPECT]
     items = sum(pick.reason == EXPOSURE for pick in picks)
     if worklist.spot_checks:
@@ -26,7 +26,7 @@ def attacker_gain(view: View, worklist: Worklist) -> float:
     else:
         certain = [pick.price for pick in picks]
     markets, chances = market_chances(book, worklist.spot_checks)
-    stakes, best = book.money(book.residual), 0.0
+    stakes, best = view.book.money(book.residual), 0.0
     order = np.argsort(-stakes)
     # Checks only lower a stake, so the search ends at the first that cannot beat the best.
     begin, step = 0, 8

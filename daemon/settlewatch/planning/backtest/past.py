@@ -149,7 +149,7 @@ class Past:
         source = self.panel, self.track, entries[places]
         windows = describe_windows(*source, unverified, method.model, method.threat)
         rows = build_windows(*source, method.model.window).rows
-        return Stack(places, windows, method.threat), rows
+        return Stack(places, windows, method.model, method.threat), rows
 
 
 def _cut(
@@ -160,6 +160,7 @@ def _cut(
     for batch, all_rows in batches:
         at = slice(*batch.series.searchsorted((begin, end)))
         if at.start < at.stop:
-            stacks.append(Stack(batch.series[at] - begin, batch.windows[at], batch.threat, True))
+            series, windows = batch.series[at] - begin, batch.windows[at]
+            stacks.append(Stack(series, windows, batch.model, batch.threat, compiled=True))
             rows.append(all_rows[at])
     return stacks, rows

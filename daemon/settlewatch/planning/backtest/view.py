@@ -18,8 +18,9 @@ class View:
         self._best = np.zeros(len(morning.series), np.int64)
         residual, after_best = np.zeros((2, len(morning.series)))
         self.book = Book(
-            morning.market, morning.value, morning.move, residual, after_best, morning.usual
-        )
+            morning.market, morning.value, morning.move, residual, after_best, morning.usual,
+            morning.mean_move,
+        )  # fmt: skip
         for stack, rows in zip(self.stacks, morning.rows, strict=True):
             stack.verified[:] |= verified[rows]
             self._assess(stack, np.arange(len(rows)))
