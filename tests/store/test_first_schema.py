@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import DateTime, LargeBinary, MetaData
+from sqlalchemy import DateTime, LargeBinary, MetaData, func, select
 
 from settlewatch.monitor.checking.audit import audit_rows
+from settlewatch.monitor.cycle import run_cycle
 from settlewatch.monitor.listing.daylist import residual_once_done
 from settlewatch.resources import resource_folder
+from settlewatch.series.records import unpack_window, window_points
 from settlewatch.store.database import Store
+from settlewatch.store.figures import read_windows
 from tests.desks import Office
 
 FROZEN = json.loads(Path(__file__).with_name("first_schema.json").read_text())
@@ -34,6 +37,10 @@ def write_first_schema(database):
         for table in tables.sorted_tables:
             for values in FROZEN["tables"].get(table.name, []):
                 connection.execute(table.insert().values(list(map(thawed, table.c, values))))
+            if connection.dialect.name == "postgresql" and "id" in table.c:
+                # Rows that name their ids leave the sequence behind, as no real store's is.
+                sequence = func.pg_get_serial_sequence(table.name, "id")
+                connection.execute(select(func.setval(sequence, func.max(table.c.id))))
     store.close()
 
 
@@ -68,15 +75,15 @@ def test_a_store_of_the_first_schema_opens_whole_and_goes_on(database, tmp_path)
     office.desk.store.close()
 
 
-def test_a_check_counts_before_the_first_cycle_after_an_upgrade(database, tmp_path):
+def test_an_upgraded_store_takes_checks_before_its_first_cycle(database, tmp_path):
     write_first_schema(database)
     office = Office(tmp_path, database)
     before = office.exposure("A")
-    assert (
-        0
-        < residual_once_done(office.desk)
-        < sum(r["residual_exposure"] for r in office.exposures())
-    )
+    assert 0 < residual_once_done(office.desk) < before["residual_exposure"]
     office.verify("A", before["best_date"])
+    run_cycle(office.desk)
     assert office.exposure("A")["residual_loss"] == pytest.approx(before["loss_after_best"])
+    with office.desk.store.read() as connection:
+        (window,) = map(unpack_window, read_windows(connection, range(9)).values())
+    assert window_points(window, 21) == pytest.approx(window["settle"])
     office.desk.store.close()
