@@ -12,6 +12,7 @@ from statistics import fmean
 
 import numpy as np
 
+from benchmarks.ceiling import ceilings
 from benchmarks.harness import COMMAND, Result, run, timed
 from benchmarks.kernel import BATCH, batched_numpy
 from settlewatch.monitor.desk import Desk
@@ -72,33 +73,38 @@ def checks_for(past: Past, share: float) -> int:
     return max(1, round(share * markets))
 
 
-def cuts(past: Past, checks: int) -> dict[str, float]:
-    """Each policy's cut in total exposure."""
-    rng = np.random.default_rng(0)
-    policies = {
-        "exposure-only": LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False),
-        "mix": LivePlanner(Budget(checks), PastSuspects(past, 0.002, b""), rng, is_attacked=False),
-        **rules_of_thumb(checks, len(past.method_of)),
-    }
-    found = replay(past, policies)
-    return {name: found.cut(name) for name in policies}
+def cuts(past: Past, budgets: list[int]) -> list[dict[str, float]]:
+    """At each budget, each policy's cut in total exposure, and the ceiling on any."""
+    rng, suspects = np.random.default_rng(0), PastSuspects(past, 0.002, b"")
+    policies = [
+        {
+            "exposure-only": LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False),
+            "mix": LivePlanner(Budget(checks), suspects, rng, is_attacked=False),
+            **rules_of_thumb(checks, len(past.method_of)),
+        }
+        for checks in budgets
+    ]
+    found = replay(past, {(at, name): own[name] for at, own in enumerate(policies) for name in own})
+    return [
+        {name: found.cut((at, name)) for name in own} | {"ceiling": most}
+        for at, (own, most) in enumerate(zip(policies, ceilings(past, budgets), strict=True))
+    ]
 
 
 def report_year(desk: Desk, year: int) -> None:
     equal, _ = read_past(desk, Period(date(year, 1, 1), date(year, 12, 31)))
-    print(f"{year}       checks    cut  biggest move     best rule    default mix")
-    rng = np.random.default_rng(year)
+    print(f"{year}       checks    cut  biggest move     best rule    default mix       ceiling")
+    rng, budgets = np.random.default_rng(year), [checks_for(equal, share) for share in SHARES]
     books = {"equal": [equal], "lognormal": [with_positions(equal, rng) for _ in range(DRAWS)]}
     for name, pasts in books.items():
-        for share in SHARES:
-            checks = checks_for(equal, share)
-            draws = [cuts(past, checks) for past in pasts]
+        for checks, *draws in zip(budgets, *(cuts(past, budgets) for past in pasts), strict=True):
             cut = {policy: fmean(draw[policy] for draw in draws) for policy in draws[0]}
-            ours, mix = cut.pop("exposure-only"), cut.pop("mix")
+            ours, mix, most = cut.pop("exposure-only"), cut.pop("mix"), cut.pop("ceiling")
             move, best = cut["biggest-move"], max(cut.values())
             print(
                 f"{name:<12}{checks:>5}{ours:>7.1%}{move:>7.1%}{ours / move:>6.2f}x"
-                f"{best:>7.1%}{ours / best:>6.2f}x{mix:>8.1%}{mix / best:>6.2f}x",
+                f"{best:>7.1%}{ours / best:>6.2f}x{mix:>8.1%}{mix / best:>6.2f}x"
+                f"{most:>7.1%}{most / move:>6.2f}x",
                 flush=True,
             )
 
