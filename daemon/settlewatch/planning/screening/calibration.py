@@ -4,17 +4,20 @@ import math
 
 import numpy as np
 
+from settlewatch.days import FIRST_DAY
 from settlewatch.games import Band, flag_band
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.records import CERTAIN, FLOOR, Findings, Kind
-from settlewatch.series.panel import HISTORY, Floats, Indexes, Panel, Track
-from settlewatch.series.runs import first_of_each
+from settlewatch.series.panel import HISTORY, Codes, Floats, Indexes, Panel, Track
+from settlewatch.series.runs import first_of_each, spans
 from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
 _WIDTH = 0.25  # of the score at the middle of the band
-_PRIOR_FLAGS = 8.0
+_PRIOR_FLAGS = 4.0
 _PRIOR_AT_FLOOR = 0.08
-_CONFIDENCE = 1.645
+_CONFIDENCE = 1.645 * math.sqrt(2)  # 95%, with chance in both last year's count and the next's
+_SPELL_DAYS = 28
+_BURST = 2.0  # a spell counts for at most this many times its share of the flags
 _CEILING = 2.0  # times the score at which the prior alone meets the rate
 _DISPUTES = (Kind.CONFLICT, Kind.REVISION, Kind.RIVAL)
 _PRIOR_SHARES = np.geomspace(1e-4, 1, 200)
@@ -27,7 +30,7 @@ def calibrate(panel: Panel, track: Track, flag_rate: float = DEFAULT_FLAG_RATE) 
     begins = np.maximum(track.offsets[:-1], ends - HISTORY)
     findings = scan(panel, track, series, begins, ends, HISTORY)
     findings = findings[findings["seen"] < track.day[ends[findings["series"]]]]
-    return fit_band(highest_scores(findings), int((ends - begins).sum()), flag_rate)
+    return fit_band(findings, track.day[spans(begins, ends)], flag_rate)
 
 
 def disputed_entries(findings: Findings) -> Indexes:
@@ -35,24 +38,19 @@ def disputed_entries(findings: Findings) -> Indexes:
     return np.asarray(findings["entry"][np.isin(findings["kind"], _DISPUTES)])
 
 
-def highest_scores(findings: Findings) -> Floats:
-    """One for each undisputed date of a series that has findings."""
-    findings = findings[~np.isin(findings["entry"], disputed_entries(findings))]
-    order = np.lexsort((-findings["score"], findings["entry"]))
-    return np.asarray(findings["score"][order[first_of_each(findings["entry"][order])]])
-
-
-def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
-    """The band for `prices` earlier prices, all of which scored below the floor but `scores`.
+def fit_band(findings: Findings, days: Codes, flag_rate: float) -> Band:
+    """The band for earlier prices, one for each of `days`, from the findings about them.
 
     They are mixed with a prior worth a few flags, which decides where history is short: the cubic
     tail of daily price changes. The band aims under the rate by the sampling error of the count.
     """
-    allowed = flag_rate * prices
+    allowed = flag_rate * len(days)
     allowed /= 1 + _CONFIDENCE / math.sqrt(allowed + _PRIOR_FLAGS)
+    findings = _highest_of_each_price(findings)
+    is_gross = findings["score"] >= CERTAIN
     # A spell of gross faults is no reason to stop looking for subtle ones.
-    allowed -= min(int((scores >= CERTAIN).sum()), allowed / 2)
-    graded = scores[(scores >= FLOOR) & (scores < CERTAIN)]
+    allowed -= min(int(is_gross.sum()), allowed / 2)
+    graded = _without_bursts(findings[~is_gross & (findings["score"] >= FLOOR)], days, flag_rate)
 
     prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)  # the tail that matters
     score = np.concatenate((graded, _prior_score(prior_shares)))
@@ -63,6 +61,24 @@ def fit_band(scores: Floats, prices: int, flag_rate: float) -> Band:
     rate = min(1.0, (allowed + _PRIOR_FLAGS) / weight.sum())
     width = _WIDTH * flag_band(score, weight, rate, 1e-3).start
     return Band(max(FLOOR, flag_band(score, weight, rate, width).start), width)
+
+
+def _highest_of_each_price(findings: Findings) -> Findings:
+    """One for each undisputed date of a series that has findings."""
+    findings = findings[~np.isin(findings["entry"], disputed_entries(findings))]
+    order = np.lexsort((-findings["score"], findings["entry"]))
+    return findings[order[first_of_each(findings["entry"][order])]]
+
+
+def _without_bursts(findings: Findings, days: Codes, flag_rate: float) -> Floats:
+    """The highest scores of each four weeks: one wild month must not raise the band for a year."""
+    last = max(days.max(initial=FIRST_DAY), findings["seen"].max(initial=FIRST_DAY))
+    spell = (last - findings["seen"]) // _SPELL_DAYS
+    prices = np.bincount((last - days) // _SPELL_DAYS, minlength=spell.max(initial=0) + 1)
+    order = np.lexsort((-findings["score"], spell))
+    spell = spell[order]
+    rank = np.arange(len(spell)) - spell.searchsorted(spell)
+    return np.asarray(findings["score"][order[rank < 1 + _BURST * flag_rate * prices[spell]]])
 
 
 def _prior_score(share: Floats | float) -> Floats:

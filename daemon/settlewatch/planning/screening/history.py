@@ -6,7 +6,7 @@ import numpy as np
 
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.games import Band
-from settlewatch.planning.screening.calibration import fit_band, highest_scores
+from settlewatch.planning.screening.calibration import fit_band
 from settlewatch.planning.screening.candidates import scan
 from settlewatch.planning.screening.records import Candidates, Findings, strongest
 from settlewatch.series.panel import Codes, Indexes, Panel, Track
@@ -64,7 +64,7 @@ class History:
         """From the year before `day`."""
         begin, end = np.searchsorted(self.seen, (day - _YEAR, day))
         first, stop = np.searchsorted(self.days, np.array((day - _YEAR, day), np.int32))
-        return fit_band(highest_scores(self.findings[begin:end]), int(stop - first), flag_rate)
+        return fit_band(self.findings[begin:end], self.days[first:stop], flag_rate)
 
 
 def entries_before(track: Track, day: int) -> Indexes:

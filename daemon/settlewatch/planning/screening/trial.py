@@ -19,7 +19,7 @@ from settlewatch.series.runs import spans
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
-_ERRORS = {"2 moves": (1, 2), "4 moves": (1, 4), "factor 10": (10, 0), "factor 100": (100, 0)}
+_FACTORS = {"factor 10": (10, 0), "factor 100": (100, 0)}
 _DAYS_A_BAND = 28
 _RECENT_DATES = 20
 
@@ -56,10 +56,12 @@ def run_trial(
     flag_rate: float = DEFAULT_FLAG_RATE,
     places: int = 5,
     errors: int = 4_000,
+    sizes: tuple[int, ...] = (2, 4),
 ) -> list[TrialRow]:
     """One row for each place and size of error, with at most `errors` injected for each.
 
-    Markets count as equal risk, and suspects have `places` places on the day's list.
+    `sizes` are in mean moves. Markets count as equal risk, and suspects have `places` places on the
+    day's list.
     """
     model = model or Model()
     begins = np.maximum(entries_before(track, first_day), track.offsets[:-1] + 2)
@@ -72,11 +74,12 @@ def run_trial(
         raise TooLittleEvidence("No undisputed price in this range follows a move: widen the range")
     trial = _Trial(panel, track, model, history, entries, unit, flag_rate, generator.bytes(16))
     recent, rows = _recent_moves(track, unit), []
+    faults = {f"{size} moves": (1, size) for size in sizes} | _FACTORS
     for place, sites in sites_by_place(panel, track, entries).items():
         here = _share(trial.is_false_alarm[sites.entry])
         moves = np.abs(track.change[sites.entry]) / recent[sites.entry]
         threshold = np.inf if here is None else np.quantile(moves, 1 - here, method="lower")
-        for name, (power, size) in _ERRORS.items():
+        for name, (power, size) in faults.items():
             count = min(errors, len(sites.entry))
             chosen = sites[generator.choice(len(sites.entry), count, replace=False)]
             direction = generator.choice((-1.0, 1.0), count)

@@ -1,0 +1,46 @@
+"""The share of clean prices flagged and of injected errors caught, for each year or range of years.
+
+python -m benchmarks.screening PRICES YEAR[-YEAR]...
+"""
+
+import sys
+import tempfile
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import COMMAND, run
+from settlewatch.monitor.desk import Desk
+from settlewatch.monitor.studies.backtest import Period, read_past
+from settlewatch.planning.screening.trial import run_trial
+from settlewatch.settings.schema import Settings
+from settlewatch.store.migrate import open_store
+
+SIZES = (1, 2, 4, 8, 12, 20)
+
+
+def report(desk: Desk, years: str) -> None:
+    first, _, last = years.partition("-")
+    past, _ = read_past(desk, Period(date(int(first), 1, 1), date(int(last or first), 12, 31)))
+    rng = np.random.default_rng(0)
+    rows = run_trial(past.panel, past.track, past.first_day, past.last_day, rng, sizes=SIZES)
+    caught = {(row.place, row.error): row.caught for row in rows}
+    print(f"{years}: {rows[0].clean_flagged:.3%} of clean prices flagged")
+    for place in dict.fromkeys(row.place for row in rows if row.injected):
+        shares = "".join(f"{caught[place, f'{size} moves']:>8.1%}" for size in SIZES)
+        print(f"  {place:<14}{shares}", flush=True)
+
+
+def main(prices: str, *periods: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run(Path(folder), COMMAND, "ingest", Path(prices).absolute())
+        store = open_store(str(Path(folder) / "settlewatch.db"))
+        print("Caught, by moves" + "".join(f"{size:>8}" for size in SIZES))
+        for years in periods:
+            report(Desk(Settings(), store), years)
+        store.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
