@@ -13,7 +13,6 @@ from settlewatch.series.panel import HISTORY
 from settlewatch.series.track import build_track
 from settlewatch.series.windows import build_windows
 from tests.planning.screening.markets import (
-    BAND,
     DAYS,
     FRONT,
     SECOND,
@@ -83,7 +82,7 @@ def test_a_third_contract_names_the_leg_even_where_it_moved_least(leg):
 
 def test_a_spike_becomes_more_suspect_when_it_comes_straight_back():
     prices = curve(legs=1)
-    prices[110:112] = prices[109] + [[7], [0.01]]
+    prices[110:112] = prices[109] + [[5.5], [0.01]]
     assert found(panel_of(prices[:111])) == []
     assert found(panel_of(prices[:112])) == [(Kind.JUMP, 110, FRONT)]
 
@@ -167,7 +166,7 @@ def test_odd_series_give_finite_scores(values):
 def test_impact_equals_a_refit_on_the_repaired_prices():
     prices = curve(legs=3)
     prices[112:, 0] = prices[:108, 1] = prices[:110, 2] = np.nan
-    prices[[104, 108], 0] += 20
+    prices[[104, 108], 0] += 15
     prices[119, 1] -= 12
     panel, model = panel_of(prices), Model()
 
@@ -189,31 +188,6 @@ def test_impact_outside_a_window_follows_the_size_of_the_error():
     long[-1] = long[-2] + (0.1, 10)
     impacts = {price["series"]: price["impact"] for price, _ in suspects(panel_of(short, long))}
     assert impacts == {0: 450, 1: pytest.approx(1, rel=0.05)}
-
-
-def last_spread_score(prices):
-    panel = panel_of(prices)
-    (price,) = find_candidates(panel, build_track(panel), 1)
-    assert (price["kind"], price["contract"]) == (Kind.SPREAD, FRONT)
-    return price["score"]
-
-
-def test_a_gap_is_more_suspect_where_it_makes_the_move_the_larger_one():
-    def score(own, other):
-        prices = curve()
-        prices[-1] = prices[-2] + (own, other)
-        return last_spread_score(prices)
-
-    assert score(3, 0.01) > 1.5 * score(1.5, -1.5)
-
-
-@pytest.mark.parametrize("unit", [1, 100, 0.01])
-def test_a_quiet_spread_shows_a_small_error_in_a_rough_month(unit):
-    prices = curve(dates=260)
-    prices[230:] += 5 * (np.arange(30)[:, None] % 2 - 1)
-    prices[-1] = prices[-2] + (2.5, 0.5)
-    prices[20:] *= unit
-    assert BAND.probability(last_spread_score(prices)) == 1
 
 
 @pytest.mark.parametrize("seed", range(10))

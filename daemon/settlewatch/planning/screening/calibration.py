@@ -13,9 +13,9 @@ from settlewatch.series.runs import first_of_each, spans
 from settlewatch.settings.analysis import DEFAULT_FLAG_RATE
 
 _WIDTH = 0.25  # of the score at the middle of the band
-_PRIOR_FLAGS = 4.0
+_PRIOR_FLAGS = 8.0
 _PRIOR_AT_FLOOR = 0.08
-_CONFIDENCE = 1.645 * math.sqrt(2)  # 95%, with chance in both last year's count and the next's
+_CONFIDENCE = 1.645
 _SPELL_DAYS = 28
 _BURST = 2.0  # a spell counts for at most this many times its share of the flags
 _CEILING = 2.0  # times the score at which the prior alone meets the rate

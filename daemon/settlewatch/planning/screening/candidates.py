@@ -57,7 +57,7 @@ def scan(
     verified = np.zeros(len(panel.day), np.bool_) if verified is None else verified
     prices = Prices(
         panel.day, panel.contract, panel.settle, panel.expiry, verified,
-        track.row, track.first_row, track.end_row, track.sessions, track.change,
+        track.row, track.first_row, track.end_row, track.sessions,
     )  # fmt: skip
     stretches = np.column_stack((
         track.offsets[series], begins, ends, track.offsets[series + 1],

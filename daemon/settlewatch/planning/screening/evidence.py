@@ -29,7 +29,6 @@ class Prices(NamedTuple):
     first_row: Indexes
     end_row: Indexes
     sessions: Codes
-    change: Floats
 
 
 class Stretch(NamedTuple):

@@ -14,7 +14,6 @@ from settlewatch.planning.screening.evidence import Prices, Stretch, scan_part
 from settlewatch.series.track import row_of
 
 LOOKBACK = 60
-_LONG_RUN = 200  # with a window, still within the history that a daily cycle reads
 _LEAST_MOVES = 5
 _LONGEST_QUIET = 10
 _MOVE_CAP = 4.0
@@ -166,16 +165,6 @@ def unrest(moves: Moves, at: int) -> float:
         burst += _BURST_WEIGHTS[lag] * min(abs(move["own"]), 2 * _MOVE_CAP * usual)
         weight += _BURST_WEIGHTS[lag] * move["moved"]
     return max(1.0, float(1 + burst / weight / usual) / 2)
-
-
-@scan_part
-def long_run_move(prices: Prices, first: int, entry: int) -> float:
-    """The mean size of the moves that are not zero, over most of a year before `entry`."""
-    total, count = 0.0, 0
-    for change in prices.change[max(first + 1, entry - _LONG_RUN) : entry]:
-        total += abs(change)
-        count += change != 0
-    return total / max(1, count)
 
 
 @scan_part

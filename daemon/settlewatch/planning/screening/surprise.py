@@ -15,19 +15,17 @@ from settlewatch.planning.screening.evidence import (
     same_contract,
     scan_part,
 )
-from settlewatch.planning.screening.moves import LOOKBACK, Moves, long_run_move, unrest, usual_gap
+from settlewatch.planning.screening.moves import LOOKBACK, Moves, unrest, usual_gap
 from settlewatch.planning.screening.records import Kind
 from settlewatch.planning.screening.repeats import note_repeat
 from settlewatch.series.panel import Floats
 
-_LEAST_GAP = 0.19  # in moves: a spread that never moves must not make one tick a surprise
-_ROUGHEST = 4.0  # the usual move counts as at most this many long-run moves
-_GAP_WEIGHT = 1.1  # puts the spread's scores on the scale of the band's prior
-_SLOPE_DOUBT = 0.06
-_OFFSET_DOUBT = 0.35
-_LONE_MOVE = 0.8  # real jumps come in many markets at once, and would use up the rate
+_LEAST_GAP = 0.11  # in usual moves: a spread that never moves must not make one tick a surprise
+_GAP_WEIGHT = 0.75  # a noisy spread has thinner tails, for its size, than a quiet one
+_SLOPE_DOUBT = 0.04
+_OFFSET_DOUBT = 0.3
 _SHARED_MOVE = 0.5  # a move that the neighbour could have contradicted is probably real
-_OTHER_LEG = 0.85  # a wrong neighbour does not move the forecast yet
+_OTHER_LEG = 0.7  # a wrong neighbour does not move the forecast yet
 _SPIKE = math.sqrt(2)  # a price that comes straight back is measured from two dates, not one
 _LEVELS = 7
 _LEVEL_SEARCH = 25
@@ -43,43 +41,23 @@ def find_surprises(
         at = entry - stretch.begin + LOOKBACK
         move, usual = moves[at], moves[at]["usual"]
         # Bounds on each score spare most dates the full work.
-        is_jump = abs(move["own"]) * _SPIKE * _jump_weight(move) >= floor * usual
-        reach = abs(move["lead"] - move["slope"] * move["follow"]) * _leg_weight(move) / floor
-        spread = _LEAST_GAP * usual / _ROUGHEST
-        if reach >= spread:
-            spread = max(spread, _GAP_WEIGHT * usual_gap(moves, at))
-            if spread <= min(reach, _LEAST_GAP * usual):
-                spread = max(spread, _least_gap(prices, stretch, move, entry))
+        reach = _SPIKE / floor
+        is_jump = abs(move["own"]) * reach * (_SHARED_MOVE if move["paired"] else 1.0) >= usual
+        gap = abs(move["lead"] - move["slope"] * move["follow"])
+        spread = np.inf
+        if gap / floor >= _LEAST_GAP * usual:
             doubt = _SLOPE_DOUBT * min(abs(move["lead"]), abs(move["follow"]))
-            spread = math.sqrt(spread**2 + doubt**2)
-        if not (is_jump or reach >= spread):
+            noise = _GAP_WEIGHT * usual_gap(moves, at)
+            spread = math.sqrt(noise**2 + (_LEAST_GAP * usual) ** 2 + doubt**2)
+        if not (is_jump or gap / floor >= spread):
             continue
         leap, jump = _leap(prices, stretch, moves, entry, floor, levels)
         least = max(jump, floor)
         if not (
-            reach >= spread
+            gap / floor >= spread
             and _judge_spread(prices, stretch, moves, entry, spread, leap, least, levels, notes)
         ):
             _judge_jump(prices, stretch, moves, entry, leap, jump, floor, notes)
-
-
-@scan_part
-def _jump_weight(move: np.void) -> float:
-    return _SHARED_MOVE if move["paired"] else _LONE_MOVE
-
-
-@scan_part
-def _leg_weight(move: np.void) -> float:
-    """Large moves are rare, so a gap is more suspect where it makes this leg's move the larger."""
-    own, predicted = abs(move["lead"]), abs(move["slope"] * move["follow"])
-    return math.sqrt(max(1.0, (move["usual"] + own) / (move["usual"] + predicted)))
-
-
-@scan_part
-def _least_gap(prices: Prices, stretch: Stretch, move: np.void, entry: int) -> float:
-    """Lower in a rough spell, so that a spread that stays quiet still shows a small error."""
-    calm = long_run_move(prices, stretch.first, entry) / move["unit"]
-    return float(_LEAST_GAP * min(move["usual"], calm))
 
 
 @scan_part
@@ -95,7 +73,7 @@ def _leap(
     leap = _unexplained(own, _offset(prices, stretch.first, entry, -1, 0.0, levels))
     if leap != own:
         usual *= math.sqrt((_LEVELS + 1) / 2)  # the median level is this many dates old
-    return leap, abs(leap) / usual / unrest(moves, at) * _jump_weight(move)
+    return leap, abs(leap) / usual / unrest(moves, at) * (_SHARED_MOVE if move["paired"] else 1.0)
 
 
 @scan_part
@@ -124,8 +102,6 @@ def _judge_spread(
     score = abs(gap) / math.hypot(spread * scale, _OFFSET_DOUBT * offset)
     if _blames_mate(prices, entry, mate, own, predicted, move["usual"] * scale):
         row, mate, gap, score = mate, row, -gap / slope, score * _OTHER_LEG
-    else:
-        score *= _leg_weight(move)
     if score >= least:
         _note_leg(notes, prices, stretch, entry, row, mate, gap, score)
     return bool(score >= least)
