@@ -102,6 +102,25 @@ def test_items_can_be_deferred_and_the_list_signed_off(loaded):
     assert "Signed off by bo" in loaded("plan")
 
 
+def test_an_item_is_deferred_by_its_price_wherever_it_stands(loaded):
+    item = loaded("plan", "--format", "json")[-1]
+    price = item["market"].lower(), item["date"], "--contract", item["contract"]
+    assert f"{item['market']} on {item['date']}" in loaded("defer", *price, "--note", "holiday")
+    after = loaded("plan", "--format", "json")
+    assert [each["id"] for each in after if each["state"] == "deferred"] == [item["id"]]
+    assert "no such price" in loaded("defer", "GOLD", "2020-01-02", "--note", "x", status=1)
+    assert "a market and a date" in loaded("defer", "GOLD", "--note", "x", status=2)
+
+
+def test_positions_without_point_values_give_a_reason_and_no_all_clear(loaded, tmp_path, capsys):
+    (tmp_path / "settlewatch.yaml").write_text("positions: {GOLD: 10}")
+    assert "GOLD (no point value)" in " ".join(loaded("run", "--once").split())
+    with pytest.raises(SystemExit):
+        main(["plan"])
+    out, err = capsys.readouterr()
+    assert out.count("Drawn at random") == 2 and "GOLD (no point value)" in " ".join(err.split())
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "words"),
     [

@@ -190,6 +190,58 @@ def test_one_cycle_with_new_prices_rebuilds_only_the_untouched_items(office):
     assert LAST_DATE in [item["date"] for item in with_reason(office, "exposure")]
 
 
+def test_loading_prices_does_not_redraw_the_spot_checks(office):
+    office.cycle(simulated(12), once=True)
+    drawn = with_reason(office, "spot")
+    office.check(drawn[0])
+    for seed in range(3):
+        office.cycle(simulated([f"NEW{seed}"], seed=seed), once=True)
+        assert [item["id"] for item in with_reason(office, "spot")] == [i["id"] for i in drawn]
+
+
+def test_spot_checks_whose_prices_have_left_the_window_are_drawn_again(office):
+    prices, long_ago = simulated(12), LAST_DATE - timedelta(days=40)
+    office.cycle(prices.filter(pl.col("date") < long_ago), once=True)
+    office.cycle(prices, once=True)
+    assert [item["date"] > long_ago for item in with_reason(office, "spot")] == [True, True]
+
+
+def test_a_confirmed_change_of_unit_does_not_flood_the_next_lists(office):
+    calm(office)
+    prices, first = simulated(12), LAST_DATE - timedelta(days=2)
+    is_scaled = (pl.col("market") == "M000003") & (pl.col("date") >= first)
+    prices = prices.with_columns(pl.col("settle") * pl.when(is_scaled).then(100).otherwise(1))
+    for day in range(3):
+        office.cycle(prices.filter(pl.col("date") <= first + timedelta(days=day)), once=True)
+        own = Counter(item["reason"] for item in office.items() if item["market"] == "M000003")
+        assert own["suspect"] == (day == 0) and own["exposure"] <= 1
+        for item in office.items():
+            office.check(item)
+        office.wait(days=1)
+
+
+def test_the_note_of_a_deferred_item_returns_with_it(office):
+    calm(office)
+    office.cycle(tenfold(simulated(12), ["M000001"]))
+    defer(office.desk, office.items()[0]["id"], Signature("ana", "asked the vendor"))
+    for _ in range(2):
+        office.wait(days=1)
+        office.cycle(once=True)
+        item = office.items()[0]
+        assert (item["state"], item["done_by"]) == ("open", None)
+        assert item["note"] == "Deferred by ana on 2024-06-13: asked the vendor"
+
+
+def test_a_second_item_in_a_market_says_what_the_first_leaves(office):
+    calm(office, "spot_share: 0")
+    office.cycle(simulated(1))
+    first, second = office.items()[:2]
+    assert f"residual exposure of {first['residual_exposure']:#.3g}" in first["detail"]
+    office.check(first)
+    left = office.exposure("M000000")["residual_exposure"]
+    assert f"takes {second['removes']:#.3g} off the {left:#.3g} daily moves" in second["detail"]
+
+
 def test_a_new_budget_takes_effect_and_going_back_does_not_redraw(office):
     calm(office)
     office.cycle(simulated(12))

@@ -112,19 +112,48 @@ def test_of_two_equal_windows_that_of_the_market_that_usually_moves_more_comes_f
         assert pick.series == np.argmax(scales)
 
 
-def test_an_inflated_market_is_planned_as_usual_but_its_items_show_the_real_money():
+@pytest.mark.parametrize("factor", [10, 0.01, -1])
+@pytest.mark.parametrize("wrong", [slice(29, 30), slice(24, 25), slice(20, 30)])
+def test_a_change_of_unit_takes_no_more_than_its_share_but_items_show_the_real_money(factor, wrong):
     panel = walks(6, 30)
     usual = book_of(panel)[0]
-    panel.settle[29] *= 10
+    panel.settle[wrong] *= factor
     book, load = book_of(panel)
-    book = replace(book, usual=usual.move, mean_move=usual.mean_move)
-    assert {pick.series for pick in plan(book, load, Budget(8, 0)).picks} == {0}
-    picks = plan_day(book, load, [], {}, Budget(30, 0), None, inflated={0}).picks
-    assert len({pick.series for pick in picks[:8]}) > 3
+    book = replace(book, usual=usual.move)
+    picks = plan(book, load, Budget(110, 0)).picks
+    assert sum(pick.series == 0 for pick in picks[:10]) <= 1
     listed = {pick.price for pick in picks}
     after, _ = book_of(panel, verified=np.array([price in listed for price in prices_of(panel)]))
     assert after.residual[0] < book.residual[0]
     assert sum(pick.removes for pick in picks) == pytest.approx(sum(book.residual - after.residual))
+
+
+def test_a_real_shock_draws_the_checks():
+    panel = walks(6, 30)
+    usual = book_of(panel)[0]
+    panel.settle[25:30] -= 40
+    book, load = book_of(panel)
+    picks = plan(replace(book, usual=usual.move), load, Budget(6, 0)).picks
+    assert {pick.series for pick in picks} == {0}
+
+
+def test_each_item_says_what_the_earlier_ones_leave_and_whether_it_is_at_a_roll(desk):
+    panel, book, load = desk
+    left, doubled = book.money(book.residual), Counter(price[::2] for price in prices_of(panel))
+    picks = plan(book, load, Budget(60)).picks
+    for pick in picks:
+        assert pick.removes_from == pytest.approx(left[pick.series])
+        left[pick.series] -= pick.removes
+    first, last = np.unique(panel.day)[[-21, -1]]
+    inside = [pick for pick in picks if first < pick.price.day < last]
+    assert [p.is_joint for p in inside] == [doubled[p.price[::2]] == 2 for p in inside]
+    assert any(pick.is_joint for pick in inside)
+
+
+def test_with_no_money_known_the_spot_checks_are_all_drawn():
+    book, load = book_of(walks(8, 21), np.full(8, np.nan))
+    picks = plan(book, load, Budget(10)).picks
+    assert [pick.probability for pick in picks] == pytest.approx([2 / 8 / 21] * 2)
 
 
 def test_one_market_with_few_unverified_prices_leaves_the_rest_to_suspects():

@@ -42,6 +42,16 @@ def test_the_list_can_be_cleared_without_javascript(site):
     assert "Signed off by ana" in submit(ana, page, "#sign-off form").text
 
 
+def test_a_gross_fault_that_arrives_after_the_list_is_done_is_named_at_the_top(site):
+    office = site.office
+    for item in office.items():
+        office.check(item)
+    gold = office.exposure("GOLD")
+    office.cycle(f"GOLD,{gold['contract']},2024-06-13,{office.prices('GOLD')[-1]['settle'] * 100}")
+    banner = text_of(site.person().get("/"), ".banner.bad")
+    assert f"want of room: GOLD {gold['contract']} on 2024-06-13" in banner and "100" in banner
+
+
 def test_a_double_click_records_once_and_a_colleague_is_told(site):
     ana, ben, form = site.person(), site.person("ben"), form_of(site.item("exposure"))
     her_page, his_page = ana.get("/"), ben.get("/")

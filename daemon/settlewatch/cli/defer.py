@@ -1,17 +1,32 @@
 """`settlewatch defer`"""
 
+from collections.abc import Sequence
+from datetime import date
 from typing import Annotated
 
 import typer
 
-from settlewatch.cli.options import By, Config, open_desk, signature
-from settlewatch.cli.output import say
-from settlewatch.errors import NotFound
+from settlewatch.cli.options import By, Config, open_desk, parse_date, signature
+from settlewatch.cli.output import Row, say
+from settlewatch.contracts import contract_code, contract_label
+from settlewatch.errors import InvalidInput, NotFound
 
 
 def command(
-    rank: Annotated[int, typer.Argument(metavar="RANK", help="The item's number on the list.")],
+    item: Annotated[
+        str,
+        typer.Argument(
+            metavar="MARKET|RANK",
+            help="The market, with a date. Or the item's number, which a new suspect can shift.",
+        ),
+    ],
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why it has to wait.")],
+    day: Annotated[
+        date | None, typer.Argument(metavar="[DATE]", parser=parse_date, help="The trade date.")
+    ] = None,
+    contract: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM", help="If the list has two for that date.")
+    ] = None,
     by: By = None,
     config: Config = None,
 ) -> None:
@@ -19,10 +34,31 @@ def command(
     from settlewatch.monitor.checking.decisions import defer
     from settlewatch.monitor.listing.daylist import read_list
 
+    if day is None and not item.isdecimal():
+        raise typer.BadParameter("give a market and a date, or an item's number")
     with open_desk(config) as desk:
-        found = read_list(desk)
-        item = next((row for row in found.items if row["rank"] == rank), None) if found else None
-        if item is None:
-            raise NotFound(f"the list has no item {rank}")
-        defer(desk, item["id"], signature(by, note))
-    say(f"Deferred {item['series']} on {item['date']}.")
+        found = read_list(desk, overflow=False)
+        rows = found.items if found else []
+        row = _by_price(rows, item, day, contract) if day else _by_rank(rows, item)
+        defer(desk, row["id"], signature(by, note))
+    say(f"Deferred {row['series']} on {row['date']}.")
+
+
+def _by_rank(rows: Sequence[Row], rank: str) -> Row:
+    for row in rows:
+        if str(row["rank"]) == rank.lstrip("0"):
+            return row
+    raise NotFound(f"the list has no item {rank}")
+
+
+def _by_price(rows: Sequence[Row], market: str, day: date, contract: str | None) -> Row:
+    key, label = market.strip().casefold(), contract and contract_label(contract_code(contract))
+    rows = [row for row in rows if (row["market"].casefold(), row["date"]) == (key, day)]
+    rows = [row for row in rows if label in (None, row["contract"])]
+    rows = [row for row in rows if row["state"] == "open"] or rows[:1]
+    if len(rows) > 1:
+        choices = " and ".join(str(row["contract"]) for row in rows)
+        raise InvalidInput(f"{choices} are both on the list for {day}: name the contract")
+    if not rows:
+        raise NotFound(f"the list has no such price of {market} on {day}")
+    return rows[0]

@@ -3,12 +3,10 @@
 from typing import TYPE_CHECKING
 
 from settlewatch.cli.output import say
-from settlewatch.wording import counted
+from settlewatch.wording import counted, first_few
 
 if TYPE_CHECKING:
     from settlewatch.monitor.desk import Desk
-
-_MOST_NAMED = 3
 
 
 def warn_of_faults(desk: "Desk") -> None:
@@ -19,7 +17,7 @@ def warn_of_faults(desk: "Desk") -> None:
     with desk.store.read() as connection:
         waiting = len(waiting_markets(desk, connection))
         holdings = current_holdings(desk, connection)
-        held = [key.upper() for key, each in holdings.positions.items() if any(each.values())]
+        held = [key.upper() for key in holdings.held]
         unmatched = unmatched_names(connection, [*held, *desk.settings.markets])
     warnings = list(holdings.faults)
     if waiting:
@@ -28,8 +26,10 @@ def warn_of_faults(desk: "Desk") -> None:
             " cycle. The daemon or `settlewatch run --once` updates the figures."
         )
     if unmatched:
-        named, rest = ", ".join(unmatched[:_MOST_NAMED]), len(unmatched) - _MOST_NAMED
-        more = f" and {rest:,} more" if rest > 0 else ""
-        warnings.append(f"the positions or settings name markets with no prices: {named}{more}.")
+        warnings.append(
+            f"the positions or settings name markets with no prices: {first_few(unmatched)}."
+        )
+    if holdings.unvalued:
+        warnings.append(holdings.unvalued)
     for warning in warnings:
         say(f"Warning: {warning}", err=True)

@@ -62,12 +62,16 @@ def show_list(found: "DayList", style: Style, *, overflow: bool = False) -> None
     if found.overflow_count and not overflow:
         left = counted(found.overflow_count, "more suspect price")
         say(f"The budget has no room for {left}; `settlewatch plan --overflow` lists them.")
+        for row in found.gross_overflow:
+            say(f"  {row['series']} on {row['date']}: {row['detail']}")
     if found.signed_by:
         say(f"Signed off by {found.signed_by} at {found.signed_at:%Y-%m-%d %H:%M}.")
 
 
 def _sentence(row: Row) -> str:
     if not row["done_by"]:
-        return str(row["detail"])
+        is_carried = row["first_listed"] < row["list_date"]
+        since = f"Listed since {row['first_listed']}." if is_carried else None
+        return " ".join(filter(None, (row["detail"], since, row["note"])))
     note = f": {row['note']}" if row["note"] else "."
     return f"{row['state'].capitalize()} by {row['done_by']}{note}"

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
+from settlewatch.wording import first_few
+
 Mask = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.float64]
@@ -35,9 +37,7 @@ def quoted(text: str) -> str:
 
 
 def listed(texts: Iterable[str], most: int = 30) -> str:
-    items = [text for text in texts if text]
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(map(quoted, items[:most])) + rest
+    return first_few([quoted(text) for text in texts if text], most)
 
 
 def cell_text(value: object) -> str:

@@ -1,6 +1,6 @@
 """What the planner is given: a few numbers for every series, and the windows of a few."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -36,17 +36,14 @@ class Book:
     """The spike baseline as a move: its recent median. Where it is NaN, `move` stands in."""
     mean_move: Floats
     """The mean absolute daily change, over about a year."""
+    distorted: frozenset[int] = field(default=frozenset(), kw_only=True)
+    """The places whose windows say nothing about the coming days. See `calming`."""
 
     def money(self, moves: Floats, series: Indexes | slice = slice(None)) -> Floats:
         return np.nan_to_num(self.value[series] * moves)
 
     def usual_moves(self) -> Floats:
         return np.where(np.isnan(self.usual), self.move, self.usual)
-
-    def calmed(self, markets: Collection[int]) -> "Book":
-        """With these markets' values lowered, so that their exposure is no more than usual."""
-        is_inflated = np.isin(self.market, list(markets)) & (self.move > self.usual)
-        return replace(self, value=self.value * np.where(is_inflated, self.usual / self.move, 1))
 
 
 @dataclass(frozen=True)
@@ -80,6 +77,13 @@ class Stack:
         left = residual(sensitivity, verified, size, self.threat, compiled=self.compiled)
         move = self.threat.move(left.loss, sensitivity.shape[1])
         return move, move[:, None] - self.threat.move(left.loss_after, sensitivity.shape[1])
+
+    def is_joint(self, rows: Indexes, columns: Indexes) -> Flags:
+        """Which prices link two contracts, so that an error shifts every earlier point too."""
+        arrives, leaves, position = (
+            self.windows[name][rows, columns] for name in ("arrives", "leaves", "position")
+        )
+        return np.asarray((arrives != leaves) & (position > 0))
 
     def reach(self) -> Floats:
         """How far an error of the attack's size in each price alone would shift the forecast."""

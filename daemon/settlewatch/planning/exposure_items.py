@@ -67,6 +67,7 @@ class _Queues:
 
     def __init__(self, book: Book, stack: Stack) -> None:
         self.book, self.stack, self.outlook = book, stack, look_ahead(book, stack)
+        self.has_outlook = ~np.isin(stack.series, list(book.distorted))
         self.verified = stack.verified.copy()
         self.depth = np.zeros(len(stack.series), np.int64)
         self.worth = np.full(len(stack.series), np.inf)
@@ -75,7 +76,8 @@ class _Queues:
         verified = self.verified[rows]
         value = self.book.value[self.stack.series[rows], None]
         residual, today = self.stack.gains(rows, verified)
-        worth = value * (today + self.outlook.gains(rows, verified, residual))
+        ahead = self.outlook.gains(rows, verified, residual) * self.has_outlook[rows, None]
+        worth = value * (today + ahead)
         worth[verified] = 0
         columns = worth.argmax(axis=1)
         self.verified[rows, columns] = True

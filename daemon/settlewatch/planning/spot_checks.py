@@ -17,7 +17,7 @@ _EVEN_OVER_PRICES = 0.5
 
 def _chances(stakes: Floats, checks: float, even_share: float) -> Floats:
     """Each stake's chance of a check. All are above zero, and they sum to at most `checks`."""
-    even = min(1.0, even_share * checks / len(stakes))
+    even = min(1.0, (even_share if stakes.any() else 1) * checks / len(stakes))
     if even == 1:
         return np.ones(len(stakes))
     return even + (1 - even) * coverage(stakes, (1 - even_share) * checks / (1 - even))

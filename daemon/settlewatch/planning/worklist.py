@@ -2,16 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from settlewatch.planning.book import Book, Loader, Price, load_unlisted
+from settlewatch.planning.calming import calmed
 from settlewatch.planning.exposure_items import choose_exposure_items
-from settlewatch.planning.screening.records import CERTAIN, Candidates, Kind
 from settlewatch.planning.spot_checks import draw_spot_checks
-from settlewatch.series.panel import Flags
 from settlewatch.settings.analysis import PlanSettings
 
 SUSPECT, EXPOSURE, SPOT = "suspect", "exposure", "spot"
@@ -41,12 +41,6 @@ class Budget:
         return max(shared - math.ceil(self.spot_checks), min(1, shared))
 
 
-def is_wild(candidates: Candidates) -> Flags:
-    """Which suspects are so far off that they distort their market's figures."""
-    is_break = np.isin(candidates["kind"], (Kind.FACTOR, Kind.SIGN, Kind.JUMP))
-    return np.asarray(is_break & (candidates["score"] >= CERTAIN))
-
-
 def usual_budget(plan: PlanSettings, checks: int | None = None) -> Budget:
     return Budget(plan.budget if checks is None else checks, plan.spot_share, plan.exposure_share)
 
@@ -59,10 +53,26 @@ class Pick:
     """The place in the book of the series that it helps most; None if no window holds it."""
     removes: float | None
     """Today's residual exposure that it removes once the items above it are done, if known."""
+    removes_from: float | None
+    """The residual exposure, by then, of the series that use the price."""
+    is_joint: bool
+    """It links two contracts at a roll."""
     probability: float | None
     """For a spot check, the chance that this very price had of being drawn."""
     suspect: int | None
     """Its place among the suspects. One that overflowed may still be picked for another reason."""
+
+
+class _Use(NamedTuple):
+    """What checking a price does for one series, in money."""
+
+    removes: float
+    residual: float
+    series: int
+    is_joint: bool
+
+
+_Effect = tuple[int | None, float | None, float | None, bool]
 
 
 @dataclass(frozen=True)
@@ -81,17 +91,12 @@ def plan_day(
     standing: Mapping[Price, str],
     budget: Budget,
     rng: np.random.Generator,
-    inflated: Collection[int] = (),
 ) -> Worklist:
     """The items to add to those `standing`, which map to their reasons and count as verified.
 
     `suspects` are ranked, worst first. Spot checks are drawn after the suspects are placed and
     before the exposure items are, so that no later choice alters a stated probability.
-
-    A wild price inflates its market's exposure until it is put right. So that such `inflated`
-    markets do not take the whole budget, they are planned at their usual exposure.
     """
-    calm = book.calmed(inflated)
     waiting: dict[Price, int] = {}
     for place, price in enumerate(suspects):
         if price not in standing:
@@ -105,6 +110,7 @@ def plan_day(
 
     flagged = list(waiting)[: min(shared, max(0, budget.suspects - used[SUSPECT]))]
     spots = min(spots, shared - len(flagged))
+    calm = calmed(book, load)
     drawn = draw_spot_checks(calm, load, spots, [*standing, *flagged], rng)
     chosen = choose_exposure_items(
         calm, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
@@ -122,24 +128,25 @@ def plan_day(
     return Worklist(picks, overflow, spots)
 
 
-def _effects(
-    book: Book, load: Loader, prices: list[Price], standing: list[Price]
-) -> list[tuple[int | None, float | None]]:
-    """For each price in turn, the series that its check helps most and the money it removes."""
-    uses: list[list[tuple[float, int]]] = [[] for _ in prices]
+def _effects(book: Book, load: Loader, prices: list[Price], standing: list[Price]) -> list[_Effect]:
+    """For each price in turn, the fields of its `Pick` from `series` to `is_joint`."""
+    uses: list[list[_Use]] = [[] for _ in prices]
     series = np.flatnonzero(np.isin(book.market, [price.market for price in prices]))
     for stack in load_unlisted(book, load, series, standing):
         place, row, column = stack.locate(book, prices)
         turn = np.where(stack.verified, -1, len(prices))
         np.minimum.at(turn, (row, column), place)
-        gains = stack.gains(row, turn[row] < place[:, None])[1][np.arange(len(row)), column]
-        money = book.value[stack.series[row]] * np.nan_to_num(gains)
-        for at, gain, owner in zip(place, money.tolist(), stack.series[row].tolist(), strict=True):
-            uses[at].append((gain, owner))
+        residual, gains = stack.gains(row, turn[row] < place[:, None])
+        owners, gains = stack.series[row], np.nan_to_num(gains[np.arange(len(row)), column])
+        value = book.value[owners]
+        fields = place, value * gains, value * residual, owners, stack.is_joint(row, column)
+        for at, *use in zip(*(each.tolist() for each in fields), strict=True):
+            uses[at].append(_Use(*use))
     return [_summed(each) for each in uses]
 
 
-def _summed(uses: list[tuple[float, int]]) -> tuple[int | None, float | None]:
-    if known := [use for use in uses if not math.isnan(use[0])]:
-        return max(known)[1], sum(gain for gain, _ in known)
-    return (uses[0][1] if uses else None), None
+def _summed(uses: list[_Use]) -> _Effect:
+    if known := [use for use in uses if not math.isnan(use.removes)]:
+        removes, residual = sum(use.removes for use in known), sum(use.residual for use in known)
+        return max(known).series, removes, residual, max(known).is_joint
+    return (uses[0].series if uses else None), None, None, False

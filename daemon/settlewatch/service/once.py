@@ -98,6 +98,8 @@ def _account(cycle: Cycle, board: Board, found: DayList | None) -> Iterator[str]
         )
     if spiking := int(board.spike_active.sum()):
         yield f"A spike alerts in {counted(spiking, 'market')}: see `settlewatch alerts`."
+    if board.holdings.unvalued:
+        yield board.holdings.unvalued
     if found:
         waiting = counted(len(found.open_items), "price")
         yield f"The list for {found.day} has {waiting} to verify: see `settlewatch plan`."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.markets import AnyRow
@@ -42,6 +42,15 @@ def items_of(connection: Connection, plan_day: int, *, but: str = "") -> Sequenc
     """`but` is a state to leave out."""
     own = plan_items.c.plan_day == plan_day, plan_items.c.state != but
     return connection.execute(_NAMED_ITEMS.where(*own)).all()
+
+
+def first_items(
+    connection: Connection, plan_day: int, state: str, faults: Iterable[str], most: int
+) -> Sequence[AnyRow]:
+    """Those with a fault that begins like one of `faults`."""
+    is_named = or_(*map(plan_items.c.fault.startswith, faults))
+    own = plan_items.c.plan_day == plan_day, plan_items.c.state == state, is_named
+    return connection.execute(_NAMED_ITEMS.where(*own).limit(most)).all()
 
 
 def count_items(connection: Connection, plan_day: int, state: str) -> int:

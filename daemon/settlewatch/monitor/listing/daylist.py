@@ -23,6 +23,7 @@ from settlewatch.store import checks, figures, markets, plans
 from settlewatch.store.markets import AnyRow
 
 _LISTS_OFFERED = 12
+_GROSS, _GROSS_NAMED = ("conflict", "factor", "sign"), 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class DayList:
     overflow: list[dict[str, Any]]
     """The suspect prices that the budget has no room for, or the first thousand of them."""
     overflow_count: int
+    gross_overflow: list[dict[str, Any]]
+    """The first few of them that are almost surely wrong, which a finished list must not hide."""
     signed_by: str | None
     signed_at: datetime | None
 
@@ -57,6 +60,7 @@ def stored_list(
         return None
     found = plans.items_of(connection, plan.day, but="" if overflow else items.OVERFLOW)
     rows = _rows(desk, connection, plan, found)
+    gross = plans.first_items(connection, plan.day, items.OVERFLOW, _GROSS, _GROSS_NAMED)
     return DayList(
         to_date(plan.day),
         plan.issued_at.astimezone(desk.settings.zone),
@@ -65,6 +69,7 @@ def stored_list(
         [row for row in rows if row["state"] != items.OVERFLOW],
         [row for row in rows if row["state"] == items.OVERFLOW],
         plans.count_items(connection, plan.day, items.OVERFLOW) + plan.overflow,
+        [_row(desk, plan, item, None) for item in gross],
         plan.signed_by,
         plan.signed_at and plan.signed_at.astimezone(desk.settings.zone),
     )

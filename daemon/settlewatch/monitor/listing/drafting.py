@@ -1,7 +1,7 @@
 """Work out a list's unfinished items, and make the stored ones match."""
 
 import hmac
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,16 +41,18 @@ def draft(
     band: Band,
     *,
     afresh: bool,
+    kept_draws: Container[int],
     first_listed: Mapping[Price, int],
 ) -> int:
     """Choose the untouched items `afresh`, or else only make room for suspects that are new.
 
+    Either way, the spot checks with the ids `kept_draws` stay.
     Returns how many suspects there are beyond those stored as the overflow.
     """
     suspects = {each.price: each for each in ranked_suspects(connection, board, band, day)}
     stored = _by_price(plans.items_of(connection, day), suspects)
     budget = usual_budget(board.settings.plan)
-    standing = _standing(stored, suspects, budget, day, afresh)
+    standing = _standing(stored, suspects, budget, kept_draws, afresh)
     if not afresh and any(item.reason != SUSPECT for item in stored.values()):
         budget = replace(budget, spot_share=0)  # the day's draw has been made
 
@@ -81,7 +83,6 @@ def _new_entries(
         {price: item.reason for price, item in standing.items()},
         budget,
         np.random.default_rng(int.from_bytes(seed)),
-        {market for suspect in suspects.values() for market in suspect.inflated},
     )
     entries = {}
     for pick in chosen.picks:
@@ -117,7 +118,7 @@ def _standing(
     stored: Mapping[Price, AnyRow],
     suspects: Mapping[Price, Flagged],
     budget: Budget,
-    day: int,
+    kept_draws: Container[int],
     afresh: bool,
 ) -> dict[Price, AnyRow]:
     """The items that stay whatever the planner says. Open suspects compete again each time."""
@@ -125,8 +126,7 @@ def _standing(
     def stays(item: AnyRow) -> bool:
         if item.state not in _UNTOUCHED:
             return True
-        is_carried_draw = item.reason == SPOT and item.first_listed < day
-        return is_carried_draw or (item.reason != SUSPECT and not afresh)
+        return item.id in kept_draws or (item.reason != SUSPECT and not afresh)
 
     standing = {price: item for price, item in stored.items() if stays(item)}
     wanted = sum(price not in standing for price in suspects) - (budget.checks - len(standing))

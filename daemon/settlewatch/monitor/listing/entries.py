@@ -19,6 +19,7 @@ Entry = dict[str, Any]
 """Columns of the `plan_items` table."""
 
 _LONGEST_PAUSE = 31
+_ROUNDING = 1e-6
 
 
 def picked_entry(board: Board, place: int, pick: Pick) -> Entry:
@@ -28,11 +29,17 @@ def picked_entry(board: Board, place: int, pick: Pick) -> Entry:
         chance = f"1 in {odds:,.0f}" if odds >= 3 else f"a chance of {1 / odds:.0%}"
         detail = f"Drawn at random ({chance}), so that nobody can know which prices are safe."
         return entry | {"detail": detail, "probability": pick.probability}
-    removed, residual = figure_text(pick.removes), figure_text(entry["residual_exposure"])
-    return entry | {
-        "detail": f"Would matter if wrong: a check takes {removed} off this market's residual"
-        f" exposure of {residual} {board.holdings.unit}."
-    }
+    return entry | {"detail": _exposure_sentence(pick, entry, board.holdings.unit)}
+
+
+def _exposure_sentence(pick: Pick, entry: Entry, unit: str) -> str:
+    removed, residual = figure_text(pick.removes), figure_text(pick.removes_from)
+    why = ", since it links two contracts at a roll" * pick.is_joint
+    if (pick.removes_from or 0) < entry["residual_exposure"] * (1 - _ROUNDING):
+        what = f"the {residual} {unit} of exposure that this market's earlier items leave"
+    else:
+        what = f"this market's residual exposure of {residual} {unit}"
+    return f"Would matter if wrong{why}: a check takes {removed} off {what}."
 
 
 def suspect_entry(board: Board, suspect: Flagged, removes: float | None = None) -> Entry:

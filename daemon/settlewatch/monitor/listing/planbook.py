@@ -14,7 +14,6 @@ from settlewatch.monitor.standing.board import Board
 from settlewatch.planning.book import Book, Loader, Price, Stack
 from settlewatch.planning.screening.records import CANDIDATE, Kind
 from settlewatch.planning.screening.selection import may_be_listed, select
-from settlewatch.planning.worklist import is_wild
 from settlewatch.series.panel import Indexes
 from settlewatch.series.records import known, unpack_window
 from settlewatch.store import checks, figures, plans
@@ -34,8 +33,6 @@ class Flagged:
     detail: str
     expected: float | None
     money: float | None
-    inflated: list[int]
-    """The markets whose exposure this fault distorts."""
 
 
 def open_book(connection: Connection, board: Board) -> tuple[Indexes, Book, Loader]:
@@ -87,16 +84,15 @@ def ranked_suspects(connection: Connection, board: Board, band: Band, day: int) 
     )
     # A fault across a feed is one question, whichever of its prices was used to ask it.
     answered = plans.answered_faults(connection, _WHOLE_FEED, day)
-    flagged, wild = [], is_wild(candidates)
-    markets = board.figures["market_id"][places].astype(np.int64).tolist()
+    flagged = []
     for suspect in suspects:
         candidate, place = candidates[suspect.index], int(places[suspect.index])
-        price = Price(markets[suspect.index], int(candidate["contract"]), int(candidate["day"]))
+        market = int(board.figures["market_id"][place])
+        price = Price(market, int(candidate["contract"]), int(candidate["day"]))
         fault = Kind(candidate["kind"]).name.lower() + _WHOLE_FEED * (suspect.markets > 1)
         if (sources[suspect.index], price.day, fault) not in answered:
             expected, money = known(candidate["expected"]), known(suspect.money)
-            inflated = [markets[member] for member in suspect.members if wild[member]]
-            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money, inflated))
+            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money))
     return flagged
 
 

@@ -123,13 +123,20 @@ def _issue(
     if previous:
         _forget_other_unit(connection, board, previous, day)
     first_listed = {price_of(item): item.first_listed for item in unfinished}
-    beyond = draft(connection, board, day, band.band, afresh=True, first_listed=first_listed)
+    carried = {item.id for item in plans.items_of(connection, day)}
+    beyond = draft(
+        connection,
+        board,
+        day,
+        band.band,
+        afresh=True,
+        kept_draws=carried,
+        first_listed=first_listed,
+    )
     plans.change_plan(connection, day, overflow=beyond)
-    listed = {price_of(i) for i in plans.items_of(connection, day) if i.state == items.OPEN}
+    listed = {price_of(i): i.id for i in plans.items_of(connection, day) if i.state == items.OPEN}
     for item in unfinished:
-        if item.state == items.OPEN:
-            state = items.CARRIED if price_of(item) in listed else items.LAPSED
-            plans.change_item(connection, item.id, state=state)
+        _hand_over(connection, item, listed.get(price_of(item)))
     log.info(
         "Issued the list of %s, with %d items",
         to_date(day),
@@ -137,6 +144,17 @@ def _issue(
         extra={"event": "list_issued"},
     )
     return day
+
+
+def _hand_over(connection: Connection, item: AnyRow, successor: int | None) -> None:
+    """Close an unfinished item of the last list. If it is listed again, its note goes with it."""
+    note = item.note
+    if item.state == items.DEFERRED:
+        note = f"Deferred by {item.done_by} on {to_date(item.plan_day)}: {item.note}"
+    else:
+        plans.change_item(connection, item.id, state=items.CARRIED if successor else items.LAPSED)
+    if successor and note:
+        plans.change_item(connection, successor, note=note)
 
 
 def _still_counts(connection: Connection, board: Board, item: AnyRow) -> bool:
@@ -160,14 +178,27 @@ def _revise(
     changes = _basis(desk, connection, board, band) if afresh else {}
     if afresh:
         _forget_other_unit(connection, board, plan, plan.day)
+    kept = _kept_draws(desk, connection, board, plan) if afresh else set()
     changes["overflow"] = draft(
-        connection, board, plan.day, band.band, afresh=afresh, first_listed={}
+        connection, board, plan.day, band.band, afresh=afresh, kept_draws=kept, first_listed={}
     )
     if plan.issued_at < _last_issue_time(desk):
         changes["issued_at"] = desk.clock()
     if any(item.state == items.OPEN for item in plans.items_of(connection, plan.day)):
         changes |= {"signed_by": None, "signed_at": None}
     plans.change_plan(connection, plan.day, **changes)
+
+
+def _kept_draws(desk: Desk, connection: Connection, board: Board, plan: AnyRow) -> set[int]:
+    """The hour of issue and new settings make a new draw, but loading prices must not."""
+    is_redrawn = plan.issued_at < _last_issue_time(desk) or plan.settings != _settings_digest(desk)
+    return {
+        item.id
+        for item in plans.items_of(connection, plan.day, but=items.OVERFLOW)
+        if (item.reason, item.state) == (SPOT, items.OPEN)
+        and (item.first_listed < plan.day or not is_redrawn)
+        and _still_counts(connection, board, item)
+    }
 
 
 def _forget_other_unit(connection: Connection, board: Board, plan: AnyRow, day: int) -> None:

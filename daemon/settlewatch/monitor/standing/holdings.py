@@ -5,6 +5,7 @@ import json
 import logging
 import math
 from dataclasses import astuple, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from settlewatch.settings.schema import Settings
 from settlewatch.settings.values import currency_code
 from settlewatch.store import sources
 from settlewatch.store.database import raise_version
+from settlewatch.wording import first_few
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +65,20 @@ class Holdings:
         if key not in self.point_values:
             return "no point value"
         return f"no rate for {self.currencies[key]}" if math.isnan(self._rate(key)) else None
+
+    @cached_property
+    def held(self) -> list[str]:
+        return [key for key, lots in self.positions.items() if any(lots.values())]
+
+    @cached_property
+    def unvalued(self) -> str | None:
+        """A warning, if a held market's money is unknown."""
+        reasons = [
+            f"{key.upper()} ({why})" for key in self.held if (why := self.missing(key, FRONT))
+        ]
+        if not reasons:
+            return None
+        return f"The list cannot weigh markets whose money is unknown: {first_few(reasons)}."
 
     def position(self, key: str, follows: int) -> float:
         held = self.positions.get(key)

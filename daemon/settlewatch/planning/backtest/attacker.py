@@ -1,24 +1,25 @@
 """The gain of an attacker who knows the policy and the prices, but not the day's draw.
 
-He strikes one series, and an error in a checked price is put right. His expected shift of the
+He strikes one series, and an error in a checked price is put right. His mean shift of the
 forecast is then that of a window whose columns are scaled by their chances of escaping a check.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from settlewatch.planning.backtest.view import View
 from settlewatch.planning.book import Price, Stack
+from settlewatch.planning.calming import calmed
 from settlewatch.planning.exposure_items import choose_exposure_items
 from settlewatch.planning.spot_checks import market_chances, price_chances
 from settlewatch.planning.worklist import EXPOSURE, SUSPECT, Worklist
 
 
-def attacker_gain(view: View, worklist: Worklist, inflated: Collection[int] = ()) -> float:
+def attacker_gain(view: View, worklist: Worklist) -> float:
     """`view` is as it was before the list. He foresees all its items but the spot checks."""
-    book, picks = view.book.calmed(inflated), worklist.picks
+    book, picks = calmed(view.book, view.load), worklist.picks
     suspects = [pick.price for pick in picks if pick.reason == SUSPECT]
     items = sum(pick.reason == EXPOSURE for pick in picks)
     if worklist.spot_checks:

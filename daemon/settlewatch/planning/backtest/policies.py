@@ -29,9 +29,8 @@ class LivePlanner:
     def __call__(self, view: View) -> float:
         faults = self.suspects.on(view.morning.day, self._answered) if self.suspects else []
         named = [fault[0] for fault in faults]
-        inflated = self.suspects.inflated(faults) if self.suspects else set()
-        worklist = plan_day(view.book, view.load, named, {}, self.budget, self.rng, inflated)
-        gain = attacker_gain(view, worklist, inflated) if self.is_attacked else np.nan
+        worklist = plan_day(view.book, view.load, named, {}, self.budget, self.rng)
+        gain = attacker_gain(view, worklist) if self.is_attacked else np.nan
         view.check([pick.price for pick in worklist.picks])
         for pick in worklist.picks:
             self._answered.update([pick.price] if pick.suspect is None else faults[pick.suspect])

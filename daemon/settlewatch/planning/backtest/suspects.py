@@ -1,7 +1,6 @@
 """The suspects of each past morning, screened as they would have been then."""
 
 from collections.abc import Container
-from itertools import compress
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from settlewatch.planning.book import Price
 from settlewatch.planning.screening.history import History
 from settlewatch.planning.screening.impact import impact
 from settlewatch.planning.screening.selection import may_be_listed, select
-from settlewatch.planning.worklist import is_wild
 from settlewatch.series.figures import has_window, mean_moves
 from settlewatch.series.windows import build_windows
 
@@ -39,10 +37,6 @@ class PastSuspects:
         )  # fmt: skip
         return [[prices[each] for each in (one.index, *one.members)] for one in suspects]
 
-    def inflated(self, faults: list[list[Price]]) -> set[int]:
-        """The markets whose exposure these faults of the day distort."""
-        return {price.market for fault in faults for price in fault if price in self._wild}
-
     def _screen(self, day: int) -> None:
         past, width = self._past, self._model.window
         latest = past.latest(np.arange(len(past.method_of)), day)
@@ -62,4 +56,3 @@ class PastSuspects:
         self._values = past.value_per_point(series, mean_moves(past.track, latest[series]))
         keys = np.column_stack((past.track.market[series], found["contract"], found["day"]))
         self._prices = [Price(*key) for key in keys.tolist()]
-        self._wild = set(compress(self._prices, is_wild(found)))
