@@ -114,14 +114,15 @@ def test_of_two_equal_windows_that_of_the_market_that_usually_moves_more_comes_f
 
 @pytest.mark.parametrize("factor", [10, 0.01, -1])
 @pytest.mark.parametrize("wrong", [slice(29, 30), slice(24, 25), slice(20, 30)])
-def test_a_change_of_unit_takes_no_more_than_its_share_but_items_show_the_real_money(factor, wrong):
+@pytest.mark.parametrize("has_history", [False, True])
+def test_a_change_of_unit_takes_only_its_share_but_shows_its_money(factor, wrong, has_history):
     panel = walks(6, 30)
     usual = book_of(panel)[0]
     panel.settle[wrong] *= factor
     book, load = book_of(panel)
-    book = replace(book, usual=usual.move)
+    book = replace(book, usual=usual.move) if has_history else book
     picks = plan(book, load, Budget(110, 0)).picks
-    assert sum(pick.series == 0 for pick in picks[:10]) <= 1
+    assert sum(pick.series == 0 for pick in picks[:12]) <= 12 / 6
     listed = {pick.price for pick in picks}
     after, _ = book_of(panel, verified=np.array([price in listed for price in prices_of(panel)]))
     assert after.residual[0] < book.residual[0]

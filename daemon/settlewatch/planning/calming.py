@@ -9,29 +9,35 @@ import numpy as np
 
 from settlewatch.planning.book import Book, Loader, Stack
 from settlewatch.planning.screening.breaks import factor_between
-from settlewatch.series.panel import Indexes
 
 _INFLATED = 3
-"""Times the usual exposure. Below this, a series' window is not looked at."""
+_MOST_NEW = 20  # of the series with no usual exposure yet, only the largest can swamp a list
+_WILD_STEPS = 2  # a wrong price is a step out and a step back
 
 
 def calmed(book: Book, load: Loader) -> Book:
-    """With the values of such series lowered, so that their exposure is as usual."""
-    high = np.flatnonzero(book.move > _INFLATED * book.usual)
-    distorted = [series for stack in (load(high) if len(high) else ()) for series in _broken(stack)]
+    """With the values of such series lowered, to about what they would risk without the change."""
+    new = np.flatnonzero(np.isnan(book.usual))
+    largest_new = new[np.argsort(-book.money(book.move)[new])[:_MOST_NEW]]
+    doubtful = np.union1d(np.flatnonzero(book.move > _INFLATED * book.usual), largest_new)
+    scales: dict[int, float] = {}
+    for stack in load(doubtful) if len(doubtful) else ():
+        scales |= _scales(stack)
     value = book.value.copy()
-    value[distorted] *= book.usual[distorted] / book.move[distorted]
-    return replace(book, value=value, distorted=frozenset(distorted))
+    value[list(scales)] *= list(scales.values())
+    return replace(book, value=value, distorted=frozenset(scales))
 
 
-def _broken(stack: Stack) -> list[int]:
-    """The series whose largest step is by a power of ten, or flips the sign."""
-    settle, rows = stack.windows["settle"], np.arange(len(stack.series))
-    is_step = np.arange(1, settle.shape[1]) < stack.windows["count"][:, None]
-    at: Indexes = (np.abs(np.diff(settle)) * is_step).argmax(axis=1)
-    steps = zip(settle[rows, at].tolist(), settle[rows, at + 1].tolist(), strict=True)
-    return [
-        series
-        for series, (old, new) in zip(stack.series.tolist(), steps, strict=True)
+def _scales(stack: Stack) -> dict[int, float]:
+    """For each series with such a change, the size of its other steps over that of them all."""
+    settle, count = stack.windows["settle"], stack.windows["count"]
+    squares = np.diff(settle) ** 2 * (np.arange(1, settle.shape[1]) < count[:, None])
+    scales = np.sqrt(np.sort(squares)[:, :-_WILD_STEPS].sum(axis=1) / squares.sum(axis=1))
+    rows = np.flatnonzero(scales < 1 / _INFLATED)
+    largest = squares[rows].argmax(axis=1)
+    steps = zip(settle[rows, largest].tolist(), settle[rows, largest + 1].tolist(), strict=True)
+    return {
+        int(stack.series[row]): float(scales[row])
+        for row, (old, new) in zip(rows, steps, strict=True)
         if old and factor_between(new, old) != 1
-    ]
+    }
