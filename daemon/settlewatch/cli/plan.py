@@ -63,7 +63,7 @@ def show_list(found: "DayList", style: Style, *, overflow: bool = False) -> None
         left = counted(found.overflow_count, "more suspect price")
         say(f"The budget has no room for {left}; `settlewatch plan --overflow` lists them.")
         for row in found.gross_overflow:
-            say(f"  {row['series']} on {row['date']}: {row['detail']}")
+            say(f"{row['series']} on {row['date']}: {row['detail']}")
     if found.signed_by:
         say(f"Signed off by {found.signed_by} at {found.signed_at:%Y-%m-%d %H:%M}.")
 

@@ -116,7 +116,7 @@ def _add_squares(
             own[-1] += weight * slopes[point] ** 2
         for column in range(position.shape[1]):
             point = position[row, column] - 1 - date
-            if point >= 0:
+            if 0 <= point < width:  # a window stored under other settings may be wider
                 slope = (
                     leaves[row, column] * before[point + 1] - arrives[row, column] * before[point]
                 )

@@ -67,7 +67,7 @@ def _fault(candidate: np.void) -> str:
             return f"looks out of line: it {move}{_neighbour(candidate, 'while')}{expectation}"
         case Kind.JUMP:
             times = abs(candidate["figure"]) / candidate["usual_move"]
-            size = f", {times:,.0f} times its usual daily move" if times >= 1.5 else ""
+            size = f", which is {times:,.0f} times its usual daily move" if times >= 1.5 else ""
             move = _move(candidate["figure"])
             return f"{move}{size}{_neighbour(candidate, 'and')}{expectation}"
 
