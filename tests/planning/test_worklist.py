@@ -73,9 +73,15 @@ def test_standing_items_use_the_budget_and_are_not_listed_again(desk):
     first = plan(book, load, Budget(10)).picks
     standing = {pick.price: pick.reason for pick in first[:3] + first[-2:]}
     again = plan(book, load, Budget(10), list(standing), standing, seed=1)
-    assert [pick.price for pick in again.picks] == [pick.price for pick in first[3:8]]
-    assert again.overflow == []
+    assert again.picks == first[3:8] and again.overflow == []
     assert plan(book, load, Budget(3), standing=standing).picks == []
+
+
+def test_a_standing_spot_check_counts_after_the_items_listed_above_it():
+    book, load = book_of(walks(1, 21))
+    first = plan(book, load, Budget(10)).picks
+    standing = {pick.price: SPOT for pick in first[-2:]}
+    assert plan(book, load, Budget(10), standing=standing).picks == first[:-2]
 
 
 def test_what_items_remove_adds_up_under_mixed_models_and_norms():

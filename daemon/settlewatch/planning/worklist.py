@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.planning.book import Book, Loader, Price, load_unlisted
+from settlewatch.planning.book import Book, Loader, Price
 from settlewatch.planning.calming import calmed
 from settlewatch.planning.exposure_items import choose_exposure_items
 from settlewatch.planning.spot_checks import draw_spot_checks
@@ -119,20 +119,23 @@ def plan_day(
     flagged = [price for price in waiting if price not in others][: room - len(others)]
     reasons = dict.fromkeys(flagged, SUSPECT) | others
 
-    effects = _effects(book, load, list(reasons), list(standing))
+    # Spot checks come last on a list, so even those that stand count after the other items.
+    listed = {**standing, **reasons}
+    in_turn = sorted(listed, key=lambda price: listed[price] == SPOT)
+    effects = dict(zip(in_turn, _effects(book, load, in_turn), strict=True))
     picks = [
-        Pick(reason, price, *effect, drawn.get(price), waiting.get(price))
-        for (price, reason), effect in zip(reasons.items(), effects, strict=True)
+        Pick(reason, price, *effects[price], drawn.get(price), waiting.get(price))
+        for price, reason in reasons.items()
     ]
     overflow = [place for price, place in waiting.items() if price not in reasons]
     return Worklist(picks, overflow, spots)
 
 
-def _effects(book: Book, load: Loader, prices: list[Price], standing: list[Price]) -> list[_Effect]:
+def _effects(book: Book, load: Loader, prices: list[Price]) -> list[_Effect]:
     """For each price in turn, the fields of its `Pick` from `series` to `is_joint`."""
     uses: list[list[_Use]] = [[] for _ in prices]
     series = np.flatnonzero(np.isin(book.market, [price.market for price in prices]))
-    for stack in load_unlisted(book, load, series, standing):
+    for stack in load(series) if len(series) else ():
         place, row, column = stack.locate(book, prices)
         turn = np.where(stack.verified, -1, len(prices))
         np.minimum.at(turn, (row, column), place)
