@@ -5,6 +5,8 @@ python -m benchmarks.planner [PRICES YEAR...]
 
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -109,16 +111,18 @@ def report_year(desk: Desk, year: int) -> None:
             )
 
 
-def report_history(prices: Path, years: list[int]) -> None:
+@contextmanager
+def desk_with(prices: Path) -> Iterator[Desk]:
+    """A throw-away store of these prices, under the default settings."""
     with tempfile.TemporaryDirectory() as folder:
         run(Path(folder), COMMAND, "ingest", prices.absolute())
-        store = open_store(str(Path(folder) / "settlewatch.db"))
-        for year in years:
-            report_year(Desk(Settings(), store), year)
-        store.close()
+        with closing(open_store(str(Path(folder) / "settlewatch.db"))) as store:
+            yield Desk(Settings(), store)
 
 
 if __name__ == "__main__":
     print(measure())
     if len(sys.argv) > 2:
-        report_history(Path(sys.argv[1]), [int(year) for year in sys.argv[2:]])
+        with desk_with(Path(sys.argv[1])) as desk:
+            for year in sys.argv[2:]:
+                report_year(desk, int(year))

@@ -4,18 +4,15 @@ python -m benchmarks.screening PRICES YEAR[-YEAR]...
 """
 
 import sys
-import tempfile
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import COMMAND, run
+from benchmarks.planner import desk_with
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.studies.backtest import Period, read_past
 from settlewatch.planning.screening.trial import run_trial
-from settlewatch.settings.schema import Settings
-from settlewatch.store.migrate import open_store
 
 SIZES = (1, 2, 4, 8, 12, 20)
 
@@ -33,13 +30,10 @@ def report(desk: Desk, years: str) -> None:
 
 
 def main(prices: str, *periods: str) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        run(Path(folder), COMMAND, "ingest", Path(prices).absolute())
-        store = open_store(str(Path(folder) / "settlewatch.db"))
+    with desk_with(Path(prices)) as desk:
         print("Caught, by moves" + "".join(f"{size:>8}" for size in SIZES))
         for years in periods:
-            report(Desk(Settings(), store), years)
-        store.close()
+            report(desk, years)
 
 
 if __name__ == "__main__":

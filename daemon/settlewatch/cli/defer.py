@@ -9,7 +9,7 @@ import typer
 from settlewatch.cli.options import By, Config, open_desk, parse_date, signature
 from settlewatch.cli.output import Row, say
 from settlewatch.contracts import contract_code, contract_label
-from settlewatch.errors import InvalidInput, NotFound
+from settlewatch.errors import NotFound
 
 
 def command(
@@ -52,13 +52,13 @@ def _by_rank(rows: Sequence[Row], rank: str) -> Row:
 
 
 def _by_price(rows: Sequence[Row], market: str, day: date, contract: str | None) -> Row:
+    from settlewatch.monitor.listing.items import require_one_contract
+
     key, label = market.strip().casefold(), contract and contract_label(contract_code(contract))
     rows = [row for row in rows if (row["market"].casefold(), row["date"]) == (key, day)]
     rows = [row for row in rows if label in (None, row["contract"])]
     rows = [row for row in rows if row["state"] == "open"] or rows[:1]
-    if len(rows) > 1:
-        choices = " and ".join(str(row["contract"]) for row in rows)
-        raise InvalidInput(f"{choices} are both on the list for {day}: name the contract")
+    require_one_contract([row["contract"] for row in rows], day)
     if not rows:
         raise NotFound(f"the list has no such price of {market} on {day}")
     return rows[0]

@@ -121,7 +121,7 @@ Loader = Callable[[Indexes], Sequence[Stack]]
 
 
 def load_unlisted(
-    book: Book, load: Loader, series: Indexes, listed: Sequence[Price]
+    book: Book, load: Loader, series: Indexes, listed: Sequence[Price] = ()
 ) -> list[Stack]:
     """The windows as they will be once the listed prices are verified."""
     return [stack.having_checked(book, listed) for stack in load(series)] if len(series) else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from settlewatch.planning.book import Book, Loader, Stack
+from settlewatch.planning.book import Book, Loader, Stack, load_unlisted
 from settlewatch.planning.screening.breaks import factor_between
 
 _INFLATED = 3
@@ -21,7 +21,7 @@ def calmed(book: Book, load: Loader) -> Book:
     largest_new = new[np.argsort(-book.money(book.move)[new])[:_MOST_NEW]]
     doubtful = np.union1d(np.flatnonzero(book.move > _INFLATED * book.usual), largest_new)
     scales: dict[int, float] = {}
-    for stack in load(doubtful) if len(doubtful) else ():
+    for stack in load_unlisted(book, load, doubtful):
         scales |= _scales(stack)
     value = book.value.copy()
     value[list(scales)] *= list(scales.values())

@@ -54,7 +54,8 @@ def look_ahead(book: Book, stack: Stack) -> Outlook:
     shocks, series = _shocks(stack.model.window), stack.series.tolist()
     unseen = np.flatnonzero([each not in stack.foreseen for each in series])
     step = max(1, windows_at_once(stack.model) // shocks[..., 0].size)
-    for rows in np.split(unseen, range(step, len(unseen), step)) if len(unseen) else ():
+    for begin in range(0, len(unseen), step):
+        rows = unseen[begin : begin + step]
         found = _coming_shares(stack, rows, book.mean_move[stack.series[rows]], shocks)
         stack.foreseen.update(zip(stack.series[rows].tolist(), found, strict=True))
     shares = np.array([stack.foreseen[each] for each in series])

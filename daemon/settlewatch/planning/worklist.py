@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.planning.book import Book, Loader, Price
+from settlewatch.planning.book import Book, Loader, Price, load_unlisted
 from settlewatch.planning.calming import calmed
 from settlewatch.planning.exposure_items import choose_exposure_items
 from settlewatch.planning.spot_checks import draw_spot_checks
@@ -135,7 +135,7 @@ def _effects(book: Book, load: Loader, prices: list[Price]) -> list[_Effect]:
     """For each price in turn, the fields of its `Pick` from `series` to `is_joint`."""
     uses: list[list[_Use]] = [[] for _ in prices]
     series = np.flatnonzero(np.isin(book.market, [price.market for price in prices]))
-    for stack in load(series) if len(series) else ():
+    for stack in load_unlisted(book, load, series):
         place, row, column = stack.locate(book, prices)
         turn = np.where(stack.verified, -1, len(prices))
         np.minimum.at(turn, (row, column), place)

@@ -1,7 +1,5 @@
 """Confirm and correct prices. The page, the API and the command line all come here."""
 
-from dataclasses import replace
-
 from sqlalchemy import Connection
 
 from settlewatch.days import to_day
@@ -11,7 +9,7 @@ from settlewatch.monitor.checking.audit import write_audit
 from settlewatch.monitor.checking.far import require_near
 from settlewatch.monitor.checking.refresh import put_in_force, reassess
 from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.checking.verdicts import Verdict, verdict_of
+from settlewatch.monitor.checking.verdicts import Verdict, repeat_of, verdict_of
 from settlewatch.monitor.checking.verification import Unseen, Verification, chosen_quote
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
@@ -104,7 +102,7 @@ def _repeat(
         if saw_another or not (is_own or word.seen is Unseen.PRICE):
             return None
         action = "proposed" if is_waiting else "corrected" if check.corrects else "confirmed"
-        return replace(verdict_of(check, action, check.vendor_settle), is_repeat=True)
+        return repeat_of(check, action)
     return None
 
 

@@ -1,7 +1,6 @@
 """What else an analyst can record: approving, rejecting, withdrawing, deferring and signing off."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -13,7 +12,7 @@ from settlewatch.errors import Conflict, InvalidInput, NotFound
 from settlewatch.monitor.checking.audit import write_audit
 from settlewatch.monitor.checking.refresh import put_in_force, reassess, reopen_from
 from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.checking.verdicts import Verdict, verdict_of
+from settlewatch.monitor.checking.verdicts import Verdict, repeat_of, verdict_of
 from settlewatch.monitor.desk import Desk
 from settlewatch.monitor.listing import items
 from settlewatch.monitor.pricing.quotes import Quote, quotes_on
@@ -49,7 +48,7 @@ def approve(desk: Desk, check_id: int, signature: Signature) -> Verdict:
     with desk.store.write() as connection:
         check = _check(connection, check_id)
         if check.state == "active":
-            return replace(verdict_of(check, "approved", check.vendor_settle), is_repeat=True)
+            return repeat_of(check, "approved")
         _require_state(check, "proposed")
         if signature.is_by(check.made_by):
             raise Conflict("A correction must be approved by someone other than its author.")
@@ -72,7 +71,7 @@ def reject(desk: Desk, check_id: int, signature: Signature) -> Verdict:
     with desk.store.write() as connection:
         check = _check(connection, check_id)
         if check.state == "rejected":
-            return replace(verdict_of(check, "rejected", check.vendor_settle), is_repeat=True)
+            return repeat_of(check, "rejected")
         _require_state(check, "proposed")
         items.reopen(connection, check)
         return _decide(desk, connection, check, "rejected", "rejected", signature)
@@ -83,7 +82,7 @@ def withdraw(desk: Desk, check_id: int, signature: Signature) -> Verdict:
     with desk.store.write() as connection:
         check = _check(connection, check_id)
         if check.state == "withdrawn":
-            return replace(verdict_of(check, "withdrawn", check.vendor_settle), is_repeat=True)
+            return repeat_of(check, "withdrawn")
         _require_state(check, *checks.STANDING)
         # Undoing a correction changes the price too, so it must not be one person's work either.
         needs_second = desk.settings.checks.second_approval and check.corrects

@@ -1,6 +1,6 @@
 """What became of a check, and the sentence that says so."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 from settlewatch.contracts import contract_label
@@ -47,3 +47,7 @@ def verdict_of(check: AnyRow, action: str, old_value: float | None) -> Verdict:
     return Verdict(
         check.market, label, day, action, old_value, check.settle, check.id, check.made_by
     )
+
+
+def repeat_of(check: AnyRow, action: str) -> Verdict:
+    return replace(verdict_of(check, action, check.vendor_settle), is_repeat=True)

@@ -48,10 +48,8 @@ def chosen_quote(desk: Desk, connection: Connection, market: Market, word: Verif
         contract = _listed_item(connection, market, word).contract
     elif word.contract is not None:
         contract = contract_code(word.contract)
-    elif len(listed) > 1:
-        choices = " and ".join(str(contract_label(code)) for code in sorted(listed))
-        raise InvalidInput(f"{choices} are both on the list for {word.date}: name the contract")
     else:
+        items.require_one_contract([contract_label(code) for code in sorted(listed)], word.date)
         contract = next(iter(listed or _in_use(connection, market, day) or quotes), NO_CONTRACT)
     if contract in quotes:
         return quotes[contract]

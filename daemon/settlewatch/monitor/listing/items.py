@@ -1,10 +1,11 @@
 """The states of a list's items, and how checks move them."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import date, datetime
 
 from sqlalchemy import Connection
 
-from settlewatch.errors import Conflict
+from settlewatch.errors import Conflict, InvalidInput
 from settlewatch.store import plans
 from settlewatch.store.markets import AnyRow
 from settlewatch.store.tables import LARGEST_ID
@@ -29,6 +30,13 @@ def on_current_list(connection: Connection, market_id: int, day: int) -> list[An
     return [
         item for item in plans.current_items(connection, market_id, day) if item.state in WAITING
     ]
+
+
+def require_one_contract(labels: Sequence[str | None], day: date) -> None:
+    """`labels` are those of the items that a market and a date could mean."""
+    if len(labels) > 1:
+        choices = " and ".join(map(str, labels))
+        raise InvalidInput(f"{choices} are both on the list for {day}: name the contract")
 
 
 def finish(connection: Connection, check: AnyRow, state: str, now: datetime) -> None:

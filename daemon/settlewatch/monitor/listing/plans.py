@@ -64,15 +64,20 @@ def _next_step(
     """Before the hour of issue, and on days off, the daemon leaves the last list standing."""
     if not board.is_watched.any():
         return None
-    due = _last_issue_time(desk)
-    if plan is None or to_date(plan.day) < (desk.local_now() if once else due).date():
+    due = desk.local_now() if once else _last_issue_time(desk)
+    if plan is None or to_date(plan.day) < due.date():
         return _Step.ISSUE
-    if plan.issued_at < due or plan.settings != _settings_digest(desk):
+    if _is_outdated(desk, plan):
         return _Step.REBUILD
     basis = prices.last_delivery(connection), board.holdings.digest
     if once and basis != (plan.last_delivery, plan.holdings):
         return _Step.REBUILD
     return None if plan.version == board.version else _Step.ADD_SUSPECTS
+
+
+def _is_outdated(desk: Desk, plan: AnyRow) -> bool:
+    """It was made before the hour of issue, or under other settings."""
+    return bool(plan.issued_at < _last_issue_time(desk) or plan.settings != _settings_digest(desk))
 
 
 def _last_issue_time(desk: Desk) -> datetime:
@@ -175,10 +180,11 @@ def _revise(
     *,
     afresh: bool,
 ) -> None:
-    changes = _basis(desk, connection, board, band) if afresh else {}
+    changes, kept = dict[str, object](), set[int]()
     if afresh:
+        changes = _basis(desk, connection, board, band)
         _forget_other_unit(connection, board, plan, plan.day)
-    kept = _kept_draws(desk, connection, board, plan) if afresh else set()
+        kept = _kept_draws(desk, connection, board, plan)
     changes["overflow"] = draft(
         connection, board, plan.day, band.band, afresh=afresh, kept_draws=kept, first_listed={}
     )
@@ -191,7 +197,7 @@ def _revise(
 
 def _kept_draws(desk: Desk, connection: Connection, board: Board, plan: AnyRow) -> set[int]:
     """The hour of issue and new settings make a new draw, but loading prices must not."""
-    is_redrawn = plan.issued_at < _last_issue_time(desk) or plan.settings != _settings_digest(desk)
+    is_redrawn = _is_outdated(desk, plan)
     return {
         item.id
         for item in plans.items_of(connection, plan.day, but=items.OVERFLOW)

@@ -204,8 +204,7 @@ class Board:
     @cached_property
     def unpriced_positions(self) -> list[str]:
         """The markets that are held but have no figures at all, as when a name is misspelt."""
-        held = self.holdings.positions
-        return [key for key in held if key not in self.roster.places and any(held[key].values())]
+        return [key for key in self.holdings.held if key not in self.roster.places]
 
     def place_of(self, series_id: int) -> int | None:
         at = int(np.searchsorted(self.ids, series_id))
