@@ -10,7 +10,7 @@ credits, even if each is made the moment its price is first used.
 
 import numpy as np
 
-from settlewatch.planning.backtest.past import Past
+from settlewatch.analysis.backtest.past import Past
 from settlewatch.series.panel import Floats, Indexes
 
 _ROUNDS = 60

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.harness import LAST_DATE, NEW_DAYS, WARM_DAYS, settled, timed
 from settlewatch.cli.main import tune_process
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
+from settlewatch.context import Context
+from settlewatch.reports.exposures import exposure_rows, select_exposures
 from settlewatch.service.families import exposition, gauge
 from settlewatch.service.runner import Runner
 from settlewatch.settings.load import load_settings
@@ -25,7 +25,7 @@ def measure(folder: Path) -> dict[str, float]:
     settings = load_settings(folder / "settlewatch.yaml")
     mornings = np.busday_offset(LAST_DATE, np.arange(2 - NEW_DAYS, 2)).tolist()
     now = datetime.now(UTC)
-    runner = Runner(Desk(settings, open_store(settings.database), lambda: now))
+    runner = Runner(Context(settings, open_store(settings.database), lambda: now))
     days, revisions, scrapes = [], [], []
     for number, morning in enumerate(mornings):
         now = datetime(morning.year, morning.month, morning.day, 8, tzinfo=UTC)
@@ -51,14 +51,14 @@ def measure(folder: Path) -> dict[str, float]:
         "idle": timed(runner.tick, 9),
         "scrape": timed(runner.metrics, 21),
         "busy_scrape": statistics.median(scrapes),
-        "rendering": timed(lambda: _render_afresh(runner.desk), 3),
+        "rendering": timed(lambda: _render_afresh(runner.context), 3),
     }
 
 
-def _render_afresh(desk: Desk) -> bytes:
+def _render_afresh(context: Context) -> bytes:
     """What a plain collector does on each scrape: read the store, and let the client render it."""
-    board, places = select_exposures(replace(desk))
-    rows = exposure_rows(board, places[: desk.settings.metrics.market_limit])
+    watchlist, places = select_exposures(replace(context))
+    rows = exposure_rows(watchlist, places[: context.settings.metrics.market_limit])
     names = ("loss", "exposure", "residual_exposure", "spike_ratio", "spike_active")
     return exposition(
         gauge(name, name, ["market"], [(row["series"], row[name]) for row in rows])

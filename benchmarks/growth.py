@@ -8,7 +8,7 @@ import polars as pl
 from openpyxl import Workbook
 
 from benchmarks.harness import COMMAND, LAST_DATE, Result, run, settled, time_command
-from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.analysis.simulation import simulate_prices
 
 _ANALYSES = (
     "backtest --from 2024-01-01", "advise budget", "advise model", "advise sources",

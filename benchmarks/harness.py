@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.analysis.simulation import simulate_prices
 from settlewatch.wording import figure_text
 
 COMMAND = str(Path(sys.executable).with_name("settlewatch"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks import script
 from benchmarks.harness import COMMAND, LAST_DATE, Result, run, time_command, timed
-from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.analysis.simulation import simulate_prices
 from tests.servers import running_postgres
 
 _KEYED = (

@@ -17,14 +17,14 @@ import numpy as np
 from benchmarks.ceiling import ceilings
 from benchmarks.harness import COMMAND, Result, run, timed
 from benchmarks.kernel import BATCH, batched_numpy
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.studies.backtest import Period, read_past
-from settlewatch.planning.backtest.past import Past
-from settlewatch.planning.backtest.policies import LivePlanner, rules_of_thumb
-from settlewatch.planning.backtest.replay import replay
-from settlewatch.planning.backtest.suspects import PastSuspects
-from settlewatch.planning.backtest.view import View
-from settlewatch.planning.worklist import Budget, plan_day
+from settlewatch.analysis.backtest.past import Past
+from settlewatch.analysis.backtest.policies import LivePlanner, rules_of_thumb
+from settlewatch.analysis.backtest.replay import replay
+from settlewatch.analysis.backtest.run import Period, read_past
+from settlewatch.analysis.backtest.suspects import PastSuspects
+from settlewatch.analysis.backtest.view import View
+from settlewatch.context import Context
+from settlewatch.plan.choice.worklist import Budget, plan_day
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
@@ -93,8 +93,8 @@ def cuts(past: Past, budgets: list[int]) -> list[dict[str, float]]:
     ]
 
 
-def report_year(desk: Desk, year: int) -> None:
-    equal, _ = read_past(desk, Period(date(year, 1, 1), date(year, 12, 31)))
+def report_year(context: Context, year: int) -> None:
+    equal, _ = read_past(context, Period(date(year, 1, 1), date(year, 12, 31)))
     print(f"{year}       checks    cut  biggest move     best rule    default mix       ceiling")
     rng, budgets = np.random.default_rng(year), [checks_for(equal, share) for share in SHARES]
     books = {"equal": [equal], "lognormal": [with_positions(equal, rng) for _ in range(DRAWS)]}
@@ -112,17 +112,17 @@ def report_year(desk: Desk, year: int) -> None:
 
 
 @contextmanager
-def desk_with(prices: Path) -> Iterator[Desk]:
+def desk_with(prices: Path) -> Iterator[Context]:
     """A throw-away store of these prices, under the default settings."""
     with tempfile.TemporaryDirectory() as folder:
         run(Path(folder), COMMAND, "ingest", prices.absolute())
         with closing(open_store(str(Path(folder) / "settlewatch.db"))) as store:
-            yield Desk(Settings(), store)
+            yield Context(Settings(), store)
 
 
 if __name__ == "__main__":
     print(measure())
     if len(sys.argv) > 2:
-        with desk_with(Path(sys.argv[1])) as desk:
+        with desk_with(Path(sys.argv[1])) as context:
             for year in sys.argv[2:]:
-                report_year(desk, int(year))
+                report_year(context, int(year))

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.planner import desk_with
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.studies.backtest import Period, read_past
-from settlewatch.planning.screening.trial import run_trial
+from settlewatch.analysis.backtest.run import Period, read_past
+from settlewatch.context import Context
+from settlewatch.evidence.trial import run_trial
 
 SIZES = (1, 2, 4, 8, 12, 20)
 
 
-def report(desk: Desk, years: str) -> None:
+def report(context: Context, years: str) -> None:
     first, _, last = years.partition("-")
-    past, _ = read_past(desk, Period(date(int(first), 1, 1), date(int(last or first), 12, 31)))
+    past, _ = read_past(context, Period(date(int(first), 1, 1), date(int(last or first), 12, 31)))
     rng = np.random.default_rng(0)
     rows = run_trial(past.panel, past.track, past.first_day, past.last_day, rng, sizes=SIZES)
     caught = {(row.place, row.error): row.caught for row in rows}
@@ -30,10 +30,10 @@ def report(desk: Desk, years: str) -> None:
 
 
 def main(prices: str, *periods: str) -> None:
-    with desk_with(Path(prices)) as desk:
+    with desk_with(Path(prices)) as context:
         print("Caught, by moves" + "".join(f"{size:>8}" for size in SIZES))
         for years in periods:
-            report(desk, years)
+            report(context, years)
 
 
 if __name__ == "__main__":

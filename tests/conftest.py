@@ -54,7 +54,7 @@ def office(database, tmp_path):
     opened = Office(tmp_path, database)
     opened.seed_draws(1)
     yield opened
-    opened.desk.store.close()
+    opened.context.store.close()
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def second_office(tmp_path):
     opened = Office(tmp_path / "second", str(tmp_path / "second.db"))
     opened.seed_draws(2)
     yield opened
-    opened.desk.store.close()
+    opened.context.store.close()
 
 
 @pytest.fixture(scope="session")

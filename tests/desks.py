@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from settlewatch.alerts.limits import alert_rows
+from settlewatch.analysis.simulation import simulate_prices
+from settlewatch.assessment.assess import assess_waiting
+from settlewatch.checks.record import verify
+from settlewatch.checks.verification import Verification
+from settlewatch.context import Context
+from settlewatch.cycle import run_cycle
 from settlewatch.feeds.files import read_bytes
-from settlewatch.monitor.assessing.assess import assess_waiting
-from settlewatch.monitor.checking.checks import verify
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.checking.verification import Verification
-from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing.daylist import read_list
-from settlewatch.monitor.pricing.intake import ingest
-from settlewatch.monitor.pricing.quotes import price_rows
-from settlewatch.monitor.simulation import simulate_prices
-from settlewatch.monitor.standing.alerts import alert_rows
-from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
+from settlewatch.prices.intake import ingest
+from settlewatch.prices.quotes import price_rows
+from settlewatch.reports.daylist import read_list
+from settlewatch.reports.exposures import exposure_rows, select_exposures
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.settings.load import load_settings
+from settlewatch.signatures import Signature
 from settlewatch.store.migrate import open_store
-from settlewatch.store.tables import store_state
+from settlewatch.store.tables.state import store_state
 
 LAST_DATE = date(2024, 6, 12)  # a Wednesday
 MORNING = datetime(2024, 6, 13, 8, tzinfo=UTC)
@@ -48,7 +48,7 @@ class Office:
     def __post_init__(self):
         self.folder.mkdir(exist_ok=True)
         self.files = 0
-        self.desk = Desk(self._settings(""), open_store(self.database), lambda: self.now)
+        self.context = Context(self._settings(""), open_store(self.database), lambda: self.now)
 
     def _settings(self, text):
         path = self.folder / "settlewatch.yaml"
@@ -56,11 +56,11 @@ class Office:
         return load_settings(path)
 
     def seed_draws(self, seed):
-        with self.desk.store.write() as connection:
+        with self.context.store.write() as connection:
             connection.execute(store_state.update().values(secret=bytes([seed]) * 32))
 
     def configure(self, text):
-        self.desk = replace(self.desk, settings=self._settings(text))
+        self.context = replace(self.context, settings=self._settings(text))
 
     def wait(self, **span):
         self.now += timedelta(**span)
@@ -77,31 +77,31 @@ class Office:
             text.encode(),
             name or f"file{self.files}.csv",
             ReadOptions(**options),
-            today=self.desk.latest_trade_date(),
-            quoting=self.desk.quoting,
+            today=self.context.latest_trade_date(),
+            quoting=self.context.quoting,
         )
-        return ingest(self.desk, [reading], source)[0]
+        return ingest(self.context, [reading], source)[0]
 
     def assess(self, prices=None):
         if prices is not None:
             self.load(prices)
-        return assess_waiting(self.desk)
+        return assess_waiting(self.context)
 
     def cycle(self, prices=None, once=False):
         if prices is not None:
             self.load(prices)
-        return run_cycle(self.desk, once=once)
+        return run_cycle(self.context, once=once)
 
     def verify(self, market, day, contract=None, price=None, by="ana", note=None, **more):
         return verify(
-            self.desk, Verification(market, day, contract, price, **more), Signature(by, note)
+            self.context, Verification(market, day, contract, price, **more), Signature(by, note)
         )
 
     def check(self, item, **more):
         return self.verify(item["market"], item["date"], item["contract"], **more)
 
     def exposures(self, market=None, on=None, history=False):
-        return exposure_rows(*select_exposures(self.desk, market, on, history=history))
+        return exposure_rows(*select_exposures(self.context, market, on, history=history))
 
     def exposure(self, market, on=None):
         (row,) = self.exposures(market, on)
@@ -111,10 +111,10 @@ class Office:
         return {row["series"]: row["status"] for row in self.exposures()}
 
     def prices(self, market=None):
-        return list(price_rows(self.desk, market))
+        return list(price_rows(self.context, market))
 
     def alerts(self, history=False):
-        return alert_rows(self.desk, history=history)
+        return alert_rows(self.context, history=history)
 
     def items(self, day=None):
-        return read_list(self.desk, day).items
+        return read_list(self.context, day).items

@@ -8,7 +8,7 @@ from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds.files import read_bytes
-from settlewatch.feeds.sources import poll
+from settlewatch.feeds.sources.poll import poll
 from settlewatch.settings.feeds import ReadOptions
 
 TODAY = date(2024, 11, 20)

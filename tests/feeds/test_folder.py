@@ -6,10 +6,10 @@ import time
 import pytest
 
 from settlewatch.errors import FeedError
-from settlewatch.feeds import folder
 from settlewatch.feeds.reading import Quoting
-from settlewatch.feeds.sources import keys
-from settlewatch.settings.feeds import Source
+from settlewatch.feeds.sources import folder
+from settlewatch.feeds.sources.poll import keys
+from settlewatch.settings.sources import Source
 from tests.feeds.readers import TODAY, fetch, listing
 
 GOOD = "date,settle\n2024-01-18,74.5\n"

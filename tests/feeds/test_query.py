@@ -4,8 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from settlewatch.errors import FeedError
-from settlewatch.settings.feeds import Source
 from settlewatch.settings.load import load_settings
+from settlewatch.settings.sources import Source
 from tests.feeds.readers import fetch, listing
 
 RECENT = "SELECT * FROM settles WHERE trade_date BETWEEN :since AND :today AND symbol LIKE 'CL%'"

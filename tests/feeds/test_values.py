@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from settlewatch.days import to_day
-from settlewatch.feeds.cells import BadValue
-from settlewatch.feeds.dates import parse_dates
-from settlewatch.feeds.numbers import parse_ticks
+from settlewatch.feeds.parsing.cells import BadValue
+from settlewatch.feeds.parsing.dates import parse_dates
+from settlewatch.feeds.parsing.numbers import parse_ticks
 from settlewatch.feeds.reading import Quoting
 from tests.feeds.readers import TODAY, listing, prices, read, refusal
 

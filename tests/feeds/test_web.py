@@ -13,8 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from settlewatch.errors import FeedError
-from settlewatch.feeds import download
-from settlewatch.settings.feeds import Source
+from settlewatch.feeds.sources import download
+from settlewatch.settings.sources import Source
 from tests.feeds.readers import NOW, fetch, listing
 
 BODY = b"market,date,settle\nCL,2024-11-19,74.5\n"

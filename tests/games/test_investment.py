@@ -31,11 +31,11 @@ def test_no_desk_gains_by_deviating_and_anarchy_costs_no_more_than_its_bound(cur
             return exposure * curve.share(checks @ spillover) + price * checks  # noqa: B023
 
         assert found.cost_alone == pytest.approx(costs(found.alone))
-        for desk in range(len(price)):
+        for context in range(len(price)):
             for step in (-100, -1, -0.01, 0.01, 1, 100):
-                change = step * (np.arange(len(price)) == desk)
-                selfish = costs(np.maximum(found.alone + change, 0))[desk]
-                assert selfish >= found.cost_alone[desk] * (1 - 1e-9)
+                change = step * (np.arange(len(price)) == context)
+                selfish = costs(np.maximum(found.alone + change, 0))[context]
+                assert selfish >= found.cost_alone[context] * (1 - 1e-9)
                 joint = costs(np.maximum(found.together + change, 0)).sum()
                 assert joint >= found.cost_together.sum() * (1 - 1e-9)
         assert 1 - 1e-12 <= found.price_of_anarchy <= found.bound + 1e-9

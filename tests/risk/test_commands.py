@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from scipy.stats import chi2
 
+from settlewatch.analysis import paper
 from settlewatch.cli.main import main
-from settlewatch.monitor.studies import paper
 from settlewatch.risk import forecast
 from tests.desks import LAST_DATE, Office, simulated
 from tests.risk import plain
@@ -39,10 +39,10 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def desk(tmp_path):
+def context(tmp_path):
     opened = Office(tmp_path, str(tmp_path / "settlewatch.db"))
     yield opened
-    opened.desk.store.close()
+    opened.context.store.close()
 
 
 def lines(market, settles, contract="", last=LAST_DATE):
@@ -50,18 +50,18 @@ def lines(market, settles, contract="", last=LAST_DATE):
     return "".join(f"{market},{contract},{d},{s}\n" for d, s in zip(dates, settles, strict=True))
 
 
-def load_a_roll(desk):
+def load_a_roll(context):
     """The new contract has only the last ten dates, so the window is spliced."""
     old, new = plain.walks(1, 2, 40).round(2)
-    desk.assess(
+    context.assess(
         lines("OIL", old, "2024-06", LAST_DATE - timedelta(7)) + lines("OIL", new[-10:], "2024-09")
     )
 
 
 @pytest.mark.parametrize("settings", SETTINGS)
-def test_explain_agrees_with_exposure_and_foretells_a_check(desk, run, settings):
-    desk.configure(settings)
-    load_a_roll(desk)
+def test_explain_agrees_with_exposure_and_foretells_a_check(context, run, settings):
+    context.configure(settings)
+    load_a_roll(context)
     (before,) = run("explain", "oil", "--format", "json")
     run("verify", "OIL", before["best_date"], "--contract", before["best_contract"])
     (after,), (stored,) = (run(name, "OIL", "--format", "json") for name in ("explain", "exposure"))
@@ -74,29 +74,29 @@ def test_explain_agrees_with_exposure_and_foretells_a_check(desk, run, settings)
     assert (checked["attack"], checked["loss_after"]) == (0, None)
 
 
-def test_the_diagnostic_is_ljung_box_on_the_one_step_errors(desk, run):
+def test_the_diagnostic_is_ljung_box_on_the_one_step_errors(context, run):
     window = plain.walks(2, 1)[0]
-    desk.assess(lines("A", window))
+    context.assess(lines("A", window))
     y, theta = window - window.mean(), plain.coefficients(window, 5)
     errors = np.array([y[t] - theta @ y[t - 5 : t][::-1] for t in range(5, 21)])
     errors -= errors.mean()
     terms = [(errors[k:] @ errors[:-k] / (errors @ errors)) ** 2 / (16 - k) for k in range(1, 11)]
     (row,) = run("explain", "A", "--format", "json")
     assert row["ljung_box_p_value"] == pytest.approx(chi2.sf(16 * 18 * sum(terms), 5))
-    desk.configure("model: {order: 10}")
+    context.configure("model: {order: 10}")
     assert "too few" in run("explain", "A")
 
 
-def test_the_attacked_settles_give_the_replayed_forecast_and_none_is_stored(desk, run):
-    load_a_roll(desk)
-    desk.verify("OIL", LAST_DATE)
-    prices = desk.prices()
+def test_the_attacked_settles_give_the_replayed_forecast_and_none_is_stored(context, run):
+    load_a_roll(context)
+    context.verify("OIL", LAST_DATE)
+    prices = context.prices()
     (row,) = run("attack", "OIL", "--format", "json")
-    assert desk.prices() == prices
-    assert row["loss"] == pytest.approx(desk.exposure("OIL")["residual_loss"])
+    assert context.prices() == prices
+    assert row["loss"] == pytest.approx(context.exposure("OIL")["residual_loss"])
     assert row["prices"][-1]["attack"] == 0
 
-    desk.assess(
+    context.assess(
         "".join(f"OIL,{p['contract']},{p['date']},{p['attacked_settle']}\n" for p in row["prices"])
     )
     (revised,) = run("explain", "OIL", "--format", "json")
@@ -104,9 +104,9 @@ def test_the_attacked_settles_give_the_replayed_forecast_and_none_is_stored(desk
     assert row["replayed_loss"] == pytest.approx(moved @ moved)
 
 
-def test_attack_takes_a_size_a_target_and_a_date(desk, run):
+def test_attack_takes_a_size_a_target_and_a_date(context, run):
     settles = plain.walks(3, 1, 22)[0]
-    desk.assess(lines("A", settles))
+    context.assess(lines("A", settles))
     (usual,), (small,) = (run("attack", "A", "--size", s, "--format", "json") for s in (1, 0.001))
     assert small["loss"] == pytest.approx(usual["loss"] / 1e6)
     assert small["replayed_loss"] == pytest.approx(small["loss"], rel=0.01)
@@ -120,12 +120,12 @@ def test_attack_takes_a_size_a_target_and_a_date(desk, run):
 
 @pytest.mark.parametrize("command", ["explain", "attack"])
 @pytest.mark.parametrize("scale", [1e-8, -1, 1e7])
-def test_tables_fit_the_terminal_and_csv_has_a_line_a_price(desk, run, command, scale):
+def test_tables_fit_the_terminal_and_csv_has_a_line_a_price(context, run, command, scale):
     old, new = plain.walks(4, 2, 21).round(2) * scale
-    desk.assess(
+    context.assess(
         lines("A", old, "2024-06", LAST_DATE - timedelta(7)) + lines("A", new[-9:], "2024-09")
     )
-    desk.verify("A", LAST_DATE)
+    context.verify("A", LAST_DATE)
     assert max(map(len, run(command, "A").splitlines())) <= 80
     rows = list(csv.DictReader(run(command, "A", "--format", "csv").splitlines()))
     assert len(rows) == 22
@@ -133,11 +133,11 @@ def test_tables_fit_the_terminal_and_csv_has_a_line_a_price(desk, run, command, 
     assert not any(cell.startswith(("{", "[")) for cell in rows[0].values())
 
 
-def test_explain_names_the_price_that_the_robust_filter_replaced(desk, run):
+def test_explain_names_the_price_that_the_robust_filter_replaced(context, run):
     settles = plain.walks(7, 1)[0].round(2)
     settles[-1] *= 10
-    desk.configure("model: {estimator: robust}")
-    desk.assess(lines("A", settles))
+    context.configure("model: {estimator: robust}")
+    context.assess(lines("A", settles))
     (row,) = run("explain", "A", "--plot", "a.png", "--format", "json")
     taken = max(settles[-3:-1])
     assert [p["filtered_value"] for p in row["prices"]] == [None] * 20 + [pytest.approx(taken)]
@@ -146,26 +146,26 @@ def test_explain_names_the_price_that_the_robust_filter_replaced(desk, run):
 
 
 @pytest.mark.parametrize("command", ["explain", "attack"])
-def test_unknown_money_is_called_unknown(desk, run, command):
-    desk.configure("positions: {A: 3}")
-    desk.assess(lines("A", plain.walks(8, 1)[0]))
+def test_unknown_money_is_called_unknown(context, run, command):
+    context.configure("positions: {A: 3}")
+    context.assess(lines("A", plain.walks(8, 1)[0]))
     assert "in USD is unknown" in " ".join(run(command, "A").split())
     assert run(command, "A", "--format", "json")[0]["exposure"] is None
 
 
 @pytest.mark.parametrize("command", ["explain", "attack"])
-def test_a_market_without_figures_says_why(desk, run, command):
-    desk.assess(lines("FLAT", [5] * 21) + lines("SHORT", [1, 2]))
+def test_a_market_without_figures_says_why(context, run, command):
+    context.assess(lines("FLAT", [5] * 21) + lines("SHORT", [1, 2]))
     assert "is flat" in run(command, "FLAT", status=1)
     assert "needs 21" in run(command, "SHORT", status=1)
     assert "no market" in run(command, "GONE", status=1)
 
 
-def test_with_every_price_verified_nothing_is_left(desk, run, tmp_path):
-    desk.configure("model: {order: 1, window: 4}")
-    desk.assess(lines("$x^$", [1, 3, 2, 5]))
-    for price in desk.prices():
-        desk.verify("$x^$", price["date"])
+def test_with_every_price_verified_nothing_is_left(context, run, tmp_path):
+    context.configure("model: {order: 1, window: 4}")
+    context.assess(lines("$x^$", [1, 3, 2, 5]))
+    for price in context.prices():
+        context.verify("$x^$", price["date"])
     (row,) = run("explain", "$x^$", "--plot", "a.svg", "--format", "json")
     assert (row["residual_loss"], row["best_date"]) == (0, None)
     assert run("attack", "$x^$", "--format", "json")[0]["replayed_loss"] == 0

@@ -11,7 +11,7 @@ from settlewatch.series.panel import Panel
 from settlewatch.series.spikes import find_spikes
 from settlewatch.series.track import build_track
 from settlewatch.series.windows import build_windows
-from settlewatch.settings.analysis import SpikeSettings
+from settlewatch.settings.attack import SpikeSettings
 
 
 def panel_of(prices):

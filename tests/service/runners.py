@@ -13,7 +13,7 @@ def running(office, **options):
     """With connections of its own, as another process would have."""
     with (
         closing(open_store(office.database)) as store,
-        closing(Runner(replace(office.desk, store=store), **options)) as runner,
+        closing(Runner(replace(office.context, store=store), **options)) as runner,
     ):
         yield runner
 

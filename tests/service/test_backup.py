@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import select
 
 from settlewatch.errors import Conflict, NotFound, StoreError
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.tokens import ANALYST, create_token
+from settlewatch.service.tokens import ANALYST, create_token
+from settlewatch.signatures import Signature
 from settlewatch.store import tables
 from settlewatch.store.backup import _new_file, copy_store
 from settlewatch.store.database import Store
@@ -29,7 +29,7 @@ def work_a_day(office):
     first, second = office.items()[:2]
     office.check(first, note="Per the exchange: ½ tick, “final”")
     office.check(second, price=second["settle"] * 1.001)
-    create_token(office.desk, "ana", ANALYST, Signature("ana"))
+    create_token(office.context, "ana", ANALYST, Signature("ana"))
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
@@ -44,12 +44,12 @@ def test_a_copy_holds_every_row_and_carries_on_as_the_original_does(office, kind
         copy_store(office.database, destination)
 
     moved = Office(office.folder, destination)
-    with closing(moved.desk.store):
+    with closing(moved.context.store):
         for each in (office, moved):
             each.wait(days=1)
             each.cycle(simulated(markets=4, dates=300, seed=2))
             each.verify("M000003", LAST_DATE)
-            create_token(each.desk, "ben", ANALYST, Signature("ana"))
+            create_token(each.context, "ben", ANALYST, Signature("ana"))
         assert moved.exposures() == office.exposures()
         assert [i["detail"] for i in moved.items()] == [i["detail"] for i in office.items()]
 
@@ -76,7 +76,7 @@ def test_a_copy_made_during_loads_holds_whole_loads(office):
 
 
 def test_a_file_is_copied_as_it_is_even_from_another_version(second_office, tmp_path):
-    with second_office.desk.store.write() as connection:
+    with second_office.context.store.write() as connection:
         connection.exec_driver_sql("UPDATE settlewatch_version SET version_num = '9999'")
     copy = copy_store(second_office.database, str(tmp_path / "it's 100%?.db"))
     with closing(sqlite3.connect(copy)) as connection:
@@ -101,7 +101,7 @@ def test_a_failed_copy_leaves_nothing(second_office, tmp_path):
 
 def test_the_command_puts_a_private_dated_file_in_a_folder(tmp_path):
     office = Office(tmp_path, str(tmp_path / "settlewatch.db"))
-    with closing(office.desk.store):
+    with closing(office.context.store):
         office.load(simulated())
         (tmp_path / "backups").mkdir()
         said = run_command(tmp_path, "backup", "backups").out

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 from sqlalchemy import inspect, update
 
+from settlewatch.checks.audit import audit_rows
 from settlewatch.cli.main import main
-from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.pricing.quotes import revision_rows
+from settlewatch.prices.quotes import revision_rows
 from settlewatch.store import tables
 from settlewatch.store.database import Store
 from settlewatch.store.migrate import open_store
@@ -60,7 +60,7 @@ class Day:
         if step == "ingest":
             # So that every day draws the same spot checks.
             with closing(Store(self.database)) as store, store.write() as connection:
-                connection.execute(update(tables.store_state).values(secret=bytes(32)))
+                connection.execute(update(tables.state.store_state).values(secret=bytes(32)))
         if step == "inbox":
             revised = self.prices.filter(date=LAST_DATE).with_columns(pl.col("settle") * 1.002)
             drop(self.folder / "inbox", "revised.csv", revised)
@@ -101,11 +101,11 @@ class Day:
     def state(self):
         office = Office(self.folder, self.database)
         office.configure(SETTINGS)
-        with closing(office.desk.store):
+        with closing(office.context.store):
             parts = (
                 office.prices(),
-                revision_rows(office.desk),
-                audit_rows(office.desk),
+                revision_rows(office.context),
+                audit_rows(office.context),
                 office.exposures(),
                 office.exposures(history=True),
                 office.alerts(history=True),

@@ -23,7 +23,7 @@ FIVE_BATCHES = "markets:\n" + "".join(
 def postgres_office(tmp_path, postgres_url):
     office = Office(tmp_path, postgres_url)
     yield office
-    office.desk.store.close()
+    office.context.store.close()
 
 
 def once(action):
@@ -92,7 +92,7 @@ def test_deleting_the_lock_file_does_not_make_two_leaders(second_office):
 def test_an_old_daemon_gives_way_once_the_store_is_upgraded(office):
     with running(office) as runner, running(office) as newer:
         runner.tick()
-        with office.desk.store.write() as connection:
+        with office.context.store.write() as connection:
             connection.exec_driver_sql("UPDATE settlewatch_version SET version_num = '9999'")
         runner.tick()
         assert runner.readiness_fault() == "the last cycle failed"
@@ -158,7 +158,7 @@ def test_a_leader_whose_figures_came_late_vouches_again_before_the_next_cycle(
         return office.now
 
     with running(office) as runner:
-        runner.desk = replace(runner.desk, clock=slow_for_the_publisher)
+        runner.context = replace(runner.context, clock=slow_for_the_publisher)
         with monkeypatch.context() as patch:
             patch.setattr("settlewatch.service.runner.SILENT_AFTER", timedelta(0))
             runner.tick()

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from settlewatch.monitor.listing.daylist import read_list
+from settlewatch.reports.daylist import read_list
 from settlewatch.service.schedule import CronTrigger
 from settlewatch.settings.load import load_settings
 from tests.desks import simulated
@@ -53,14 +53,14 @@ def test_the_list_is_issued_once_on_the_night_of_a_change(second_office, midnigh
     office = second_office
     path = office.folder / "london.yaml"
     path.write_text("timezone: Europe/London\nplan: {issue_at: '01:30', working_days: [sat, sun]}")
-    office.desk = replace(office.desk, settings=load_settings(path))
+    office.context = replace(office.context, settings=load_settings(path))
     office.now = midnight - timedelta(hours=2)
     office.load(simulated(last_date=midnight.date() - timedelta(days=2)))
     lists = set()
     with running(office) as runner:
         for _ in range(12):
             runner.tick()
-            found = read_list(office.desk)
+            found = read_list(office.context)
             lists.add((found.day, f"{found.issued_at.astimezone(UTC):%H:%M}"))
             assert runner.readiness_fault() is None
             office.wait(minutes=30)

@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx
 import psutil
 
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.tokens import ANALYST, create_token
 from settlewatch.service.daemon import serving
+from settlewatch.service.tokens import ANALYST, create_token
+from settlewatch.signatures import Signature
 from tests.desks import Office, simulated
 from tests.service.daemons import IS_FULL, Process, drop
 from tests.service.runners import running
@@ -27,7 +27,7 @@ def soak(database):
     prices = simulated(markets=10, dates=150 + DAYS)
     days = prices.partition_by("date", maintain_order=True)
     office.load(prices.filter(prices["date"] < days[150]["date"][0]))
-    token = create_token(office.desk, "ana", ANALYST, Signature("ana"))
+    token = create_token(office.context, "ana", ANALYST, Signature("ana"))
     headers, samples = {"Authorization": f"Bearer {token}"}, []
     with (
         running(office) as runner,

@@ -26,7 +26,7 @@ def _load_everything(folder):
     os.wait()
     office = Office(folder, str(folder / "warm.db"))
     office.cycle()
-    office.desk.store.close()
+    office.context.store.close()
 
 
 with tempfile.TemporaryDirectory() as _folder:

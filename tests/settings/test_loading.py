@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from settlewatch.errors import SettingsError
-from settlewatch.monitor.validation import load_checked_settings
 from settlewatch.resources import resource_folder
+from settlewatch.service.validation import load_checked_settings
 from settlewatch.settings.load import find_settings, load_settings
 from settlewatch.settings.schema import Settings
 

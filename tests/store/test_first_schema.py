@@ -13,9 +13,9 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import DateTime, LargeBinary, MetaData, func, select
 
-from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.listing.daylist import residual_once_done
+from settlewatch.checks.audit import audit_rows
+from settlewatch.cycle import run_cycle
+from settlewatch.reports.daylist import residual_once_done
 from settlewatch.resources import resource_folder
 from settlewatch.series.records import unpack_window, window_points
 from settlewatch.store.database import Store
@@ -57,7 +57,7 @@ def listings(office):
         "exposures": office.exposures(),
         "alerts": office.alerts(history=True),
         "list": office.items(),
-        "audit": audit_rows(office.desk),
+        "audit": audit_rows(office.context),
     }
     return json.loads(json.dumps(found, default=str))
 
@@ -72,18 +72,18 @@ def test_a_store_of_the_first_schema_opens_whole_and_goes_on(database, tmp_path)
     office.assess("A,2024-06,2024-06-13,101.5")
     assert str(office.exposure("A")["date"]) == "2024-06-13"
     assert office.exposure("A")["residual_loss"] < office.exposure("A")["loss"]
-    office.desk.store.close()
+    office.context.store.close()
 
 
 def test_an_upgraded_store_takes_checks_before_its_first_cycle(database, tmp_path):
     write_first_schema(database)
     office = Office(tmp_path, database)
     before = office.exposure("A")
-    assert 0 < residual_once_done(office.desk) < before["residual_exposure"]
+    assert 0 < residual_once_done(office.context) < before["residual_exposure"]
     office.verify("A", before["best_date"])
-    run_cycle(office.desk)
+    run_cycle(office.context)
     assert office.exposure("A")["residual_loss"] == pytest.approx(before["loss_after_best"])
-    with office.desk.store.read() as connection:
+    with office.context.store.read() as connection:
         (window,) = map(unpack_window, read_windows(connection, range(9)).values())
     assert window_points(window, 21) == pytest.approx(window["settle"])
-    office.desk.store.close()
+    office.context.store.close()

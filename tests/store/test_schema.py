@@ -18,7 +18,7 @@ from tests.desks import LAST_DATE, simulated
 
 
 def test_replayed_migrations_equal_the_declared_schema(office):
-    with office.desk.store.read() as connection:
+    with office.context.store.read() as connection:
         options = {"version_table": "settlewatch_version", "compare_type": True}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []
@@ -30,11 +30,11 @@ def test_replayed_migrations_equal_the_declared_schema(office):
 
 
 def test_a_store_from_a_newer_version_is_refused_untouched(office):
-    with office.desk.store.write() as connection:
+    with office.context.store.write() as connection:
         connection.execute(text("UPDATE settlewatch_version SET version_num = '9999'"))
     with pytest.raises(StoreError, match="newer Settlewatch"):
         open_store(office.database)
-    with office.desk.store.read() as connection:
+    with office.context.store.read() as connection:
         assert connection.execute(text("SELECT * FROM settlewatch_version")).scalar() == "9999"
 
 
@@ -50,13 +50,13 @@ def test_a_store_from_a_newer_version_is_refused_untouched(office):
 def test_prices_and_the_audit_trail_cannot_be_rewritten(office, statement):
     office.load(simulated(1, 1))
     office.verify("M000000", LAST_DATE)
-    with pytest.raises(StoreError, match="append-only"), office.desk.store.write() as connection:
+    with pytest.raises(StoreError, match="append-only"), office.context.store.write() as connection:
         connection.execute(text(statement))
 
 
 def test_the_view_shows_prices_with_names_and_dates(office):
     office.load("GOLD,2024-08,2024-06-12,2354.8")
-    with office.desk.store.read() as connection:
+    with office.context.store.read() as connection:
         (row,) = connection.execute(text("SELECT * FROM price_revisions"))
     assert (row.market, str(row.date), row.settle, row.source) == (
         "GOLD",
@@ -82,9 +82,9 @@ def test_floats_come_back_bit_for_bit_and_nan_is_null(office):
     rows = bulk.records_of(
         period=0, series_id=1, day=np.arange(777), contract=20241200, status=0, loss=loss
     )
-    own = tables.assessments.c
-    with office.desk.store.write() as connection:
-        bulk.insert_records(connection, tables.assessments, rows)
+    own = tables.figures.assessments.c
+    with office.context.store.write() as connection:
+        bulk.insert_records(connection, tables.figures.assessments, rows)
         back = bulk.read_records(connection, select(own.loss).order_by(own.day))
         nulls = connection.execute(select(own.day).where(own.loss.is_(None))).scalars().all()
     np.testing.assert_array_equal(back["loss"], loss)
@@ -93,7 +93,7 @@ def test_floats_come_back_bit_for_bit_and_nan_is_null(office):
 
 def test_a_moment_keeps_its_meaning_in_any_zone(office):
     moment = datetime(2024, 6, 12, 7, tzinfo=timezone(timedelta(hours=9)))
-    with office.desk.store.write() as connection:
+    with office.context.store.write() as connection:
         add_audit_entry(connection, moment, "ana", "confirmed")
         assert audit_entries(connection)[0].at == datetime(2024, 6, 11, 22, tzinfo=UTC)
 

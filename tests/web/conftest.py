@@ -15,8 +15,8 @@ from tests.web.sites import Site, morning_prices
 def server(tmp_path_factory):
     """One real server. Each test hands it a desk of its own, as reloading the settings does."""
     folder = tmp_path_factory.mktemp("server")
-    desk, port = Office(folder, str(folder / "idle.db")).desk, free_port()
-    with closing(desk.store), closing(Runner(desk)) as runner:
+    context, port = Office(folder, str(folder / "idle.db")).context, free_port()
+    with closing(context.store), closing(Runner(context)) as runner:
         app = create_app(runner)
         running = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None))
         thread = threading.Thread(target=running.run)

@@ -7,9 +7,9 @@ import httpx
 import polars as pl
 from bs4 import BeautifulSoup
 
-from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.tokens import ANALYST, create_token
+from settlewatch.checks.audit import audit_rows
+from settlewatch.service.tokens import ANALYST, create_token
+from settlewatch.signatures import Signature
 from tests.desks import LAST_DATE, changed, simulated
 
 MARKETS = ["COCOA", "CORN", "GOLD", "EUR/USD", "OATS", "RICE"]
@@ -44,16 +44,18 @@ class Site:
     def __init__(self, app, runner, url, office):
         self.app, self.runner, self.url, self.office = app, runner, url, office
         self._tokens, self._clients = {}, []
-        runner.desk = office.desk
+        runner.context = office.context
 
     def configure(self, text):
         self.office.configure(text)
-        self.runner.desk = self.office.desk
+        self.runner.context = self.office.context
 
     def token(self, name):
         if name not in self._tokens:
             role = "read-only" if name == "reader" else ANALYST
-            self._tokens[name] = create_token(self.office.desk, name, role, Signature("operator"))
+            self._tokens[name] = create_token(
+                self.office.context, name, role, Signature("operator")
+            )
         return self._tokens[name]
 
     def stranger(self, **options):
@@ -76,10 +78,10 @@ class Site:
 
     def trail(self):
         """Who did what, oldest first, apart from the making of tokens."""
-        rows = reversed(audit_rows(self.office.desk))
+        rows = reversed(audit_rows(self.office.context))
         return [(row["by"], row["action"]) for row in rows if row["by"] != "operator"]
 
     def close(self):
         for client in self._clients:
             client.close()
-        self.office.desk.store.close()
+        self.office.context.store.close()

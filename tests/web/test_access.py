@@ -11,8 +11,8 @@ from fastapi.routing import iter_route_contexts
 from typer.testing import CliRunner
 
 from settlewatch.cli.main import build_app
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.tokens import login_link, revoke_token
+from settlewatch.service.tokens import login_link, revoke_token
+from settlewatch.signatures import Signature
 from tests.servers import free_port
 from tests.web.sites import soup, submit, text_of
 
@@ -34,7 +34,7 @@ def closed_routes(app):
 def test_every_route_refuses_a_missing_unknown_or_revoked_token(site):
     revoked = [site.script("gone"), site.person("gone")]
     assert [client.get("/").status_code for client in revoked] == [200, 200]
-    revoke_token(site.office.desk, "GONE", Signature("operator"))
+    revoke_token(site.office.context, "GONE", Signature("operator"))
     unknown = site.stranger(headers={"Authorization": "Bearer sw_nothing"})
     for client in (site.stranger(), unknown, *revoked):
         for method, path in closed_routes(site.app):
@@ -87,7 +87,7 @@ def test_logging_in_never_leads_off_the_site(empty_site, back):
 
 
 def test_the_link_logs_in_but_asks_first_when_it_is_on_another_site(empty_site):
-    link = login_link(empty_site.office.desk, empty_site.url, "ana")
+    link = login_link(empty_site.office.context, empty_site.url, "ana")
     client = empty_site.stranger(follow_redirects=True)
     asked = client.get(link, headers={"Sec-Fetch-Site": "cross-site"})
     assert (text_of(asked, "button"), len(client.cookies)) == ("Log in as ana", 0)

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.tokens import revoke_token
+from settlewatch.service.tokens import revoke_token
+from settlewatch.signatures import Signature
 from tests.servers import require_program
 
 expect.set_options(timeout=30_000)
@@ -139,7 +139,7 @@ def test_today_refreshes_itself_but_not_while_someone_types(site, timed_page):
     expect(note).to_have_value("half a thought")
     expect(row_of(page, first)).to_be_focused()
 
-    revoke_token(site.office.desk, "ana", Signature("operator"))
+    revoke_token(site.office.context, "ana", Signature("operator"))
     page.clock.run_for(31_000)
     expect(page.get_by_label("Your token")).to_be_visible()
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from settlewatch.monitor.standing.boards import current_board
+from settlewatch.portfolio.reading import current_watchlist
 from settlewatch.wording import figure_text
 from tests.desks import LAST_DATE, changed, simulated
 from tests.web.sites import MARKETS, soup, submit, text_of
@@ -174,7 +174,7 @@ def test_names_and_notes_stay_text(empty_site):
 def test_the_board_that_pages_share_equals_a_fresh_one_after_any_change(site):
     office, generator = site.office, np.random.default_rng(4)
     for step in range(24):
-        before, market = current_board(office.desk), generator.choice(MARKETS)
+        before, market = current_watchlist(office.context), generator.choice(MARKETS)
         day = np.busday_offset(LAST_DATE, -generator.integers(5)).item()
         if step % 4 == 0:
             office.verify(market, day)
@@ -184,10 +184,10 @@ def test_the_board_that_pages_share_equals_a_fresh_one_after_any_change(site):
             office.load(f"{market if step % 8 == 2 else f'NEW{step}'},2024-09,2024-06-13,{step}")
         else:
             office.assess()
-        kept, fresh = current_board(office.desk), current_board(replace(office.desk))
+        kept, fresh = current_watchlist(office.context), current_watchlist(replace(office.context))
         np.testing.assert_array_equal(kept.figures.view(float), fresh.figures.view(float))
         assert (kept.names, kept.totals) == (fresh.names, fresh.totals)
-        assert (kept.roster is before.roster) == (len(kept) == len(before))
+        assert (kept.series_names is before.series_names) == (len(kept) == len(before))
 
 
 def test_today_names_what_is_broken(site):
@@ -218,7 +218,7 @@ def test_a_missing_settle_beyond_the_budget_can_be_supplied(empty_site):
 
 def test_a_broken_store_is_a_503_that_does_not_say_where_it_is(empty_site):
     ana = empty_site.script()
-    with empty_site.office.desk.store.write() as connection:
+    with empty_site.office.context.store.write() as connection:
         connection.exec_driver_sql("DROP TABLE tokens")
     for answer in (ana.get("/"), ana.get("/api/v1/plan")):
         assert (answer.status_code, "settlewatch.db" in answer.text) == (503, False)

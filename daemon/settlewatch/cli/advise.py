@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_desk
+from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_context
 from settlewatch.cli.output import Column, Row, figure_column, plain_text, say, show
 from settlewatch.cli.progress import progress_bar
 from settlewatch.cli.studies import Plot, Seed, share_column
 from settlewatch.wording import UNKNOWN
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.studies.advice import Advice
+    from settlewatch.analysis.advice.run import Advice
 
 app = typer.Typer(
     help="Work out what more protection is worth, from your own history.", no_args_is_help=True
@@ -80,12 +80,12 @@ def budget(
     """How many checks a day do we need? By default it replays the last six months."""
     from numpy.random import default_rng
 
-    from settlewatch.monitor.studies.advice import advise_budget
-    from settlewatch.monitor.studies.backtest import Period
+    from settlewatch.analysis.advice.run import advise_budget
+    from settlewatch.analysis.backtest.run import Period
 
     period = Period(first, last, _HALF_A_YEAR)
-    with open_desk(config) as desk, progress_bar("Replaying") as progress:
-        advice = advise_budget(desk, period, limit, default_rng(seed), progress)
+    with open_context(config) as context, progress_bar("Replaying") as progress:
+        advice = advise_budget(context, period, limit, default_rng(seed), progress)
     _show(advice, style, _BUDGET_COLUMNS)
     if plot:
         from settlewatch.cli.charts import save
@@ -105,11 +105,11 @@ def model(
     config: Config = None,
 ) -> None:
     """Is there a forecaster that is harder to move? By default judged on the last year."""
-    from settlewatch.monitor.studies.advice import advise_model
-    from settlewatch.monitor.studies.backtest import Period
+    from settlewatch.analysis.advice.run import advise_model
+    from settlewatch.analysis.backtest.run import Period
 
-    with open_desk(config) as desk:
-        advice = advise_model(desk, Period(first, last), tolerance)
+    with open_context(config) as context:
+        advice = advise_model(context, Period(first, last), tolerance)
     _show(advice, style, _MODEL_COLUMNS, _model_cells)
 
 
@@ -122,11 +122,11 @@ def sources(
     config: Config = None,
 ) -> None:
     """Which feed is the lemon, and is a second worth its price? By default on the last year."""
-    from settlewatch.monitor.studies.advice_sources import advise_sources
-    from settlewatch.monitor.studies.backtest import Period
+    from settlewatch.analysis.advice.sources import advise_sources
+    from settlewatch.analysis.backtest.run import Period
 
-    with open_desk(config) as desk:
-        advice = advise_sources(desk, Period(first, last), price)
+    with open_context(config) as context:
+        advice = advise_sources(context, Period(first, last), price)
     if style is not Style.TABLE:
         show(advice.rows, style, ())
     else:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Config, Format, Limit, OneMarket, Style, open_desk
+from settlewatch.cli.options import Config, Format, Limit, OneMarket, Style, open_context
 from settlewatch.cli.output import Column, show
 from settlewatch.wording import figure_text, one_line
 
@@ -29,11 +29,11 @@ def command(
     config: Config = None,
 ) -> None:
     """List spikes, and exposure over its limit."""
-    from settlewatch.monitor.standing.alerts import alert_rows
+    from settlewatch.alerts.limits import alert_rows
 
-    with open_desk(config) as desk:
-        warn_of_faults(desk)
-        rows = alert_rows(desk, market, history=history)
+    with open_context(config) as context:
+        warn_of_faults(context)
+        rows = alert_rows(context, market, history=history)
     show_alerts(rows, style, limit)
 
 

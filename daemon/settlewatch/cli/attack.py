@@ -32,7 +32,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Find the strongest attack on a forecast and replay it. No price is changed."""
-    from settlewatch.monitor.studies.attack import attack_row
+    from settlewatch.analysis.attack import attack_row
 
     if size is not None and size <= 0:
         raise typer.BadParameter("it must be above zero", param_hint="--size")

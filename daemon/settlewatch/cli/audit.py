@@ -8,7 +8,7 @@ from settlewatch.cli.options import (
     OneMarket,
     Style,
     ToDate,
-    open_desk,
+    open_context,
 )
 from settlewatch.cli.output import TABLE_ROWS, Column, Row, show
 from settlewatch.wording import price_text
@@ -32,11 +32,11 @@ def command(
     config: Config = None,
 ) -> None:
     """List who did what, when and why, newest first."""
-    from settlewatch.monitor.checking.audit import audit_rows
+    from settlewatch.checks.audit import audit_rows
 
     most = (limit or TABLE_ROWS) + 1 if style is Style.TABLE else limit
-    with open_desk(config) as desk:
-        rows = audit_rows(desk, market, first, last, limit=most)
+    with open_context(config) as context:
+        rows = audit_rows(context, market, first, last, limit=most)
     show(rows, style, _COLUMNS, limit=limit, below=_details, empty="Nothing has been recorded.")
 
 

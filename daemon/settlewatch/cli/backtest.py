@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_desk
+from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_context
 from settlewatch.cli.output import Column, Row, figure_column, say, show
 from settlewatch.cli.progress import progress_bar
 from settlewatch.cli.studies import Plot, Seed, share_column
@@ -72,14 +72,14 @@ def command(
         raise typer.BadParameter("--flag-rate needs --inject")
     from numpy.random import default_rng
 
-    from settlewatch.monitor.studies.backtest import Period, backtest_rows, run_backtest, trial_rows
+    from settlewatch.analysis.backtest.run import Period, backtest_rows, run_backtest, trial_rows
 
     period, rng = Period(first, last), default_rng(seed)
-    with open_desk(config) as desk, progress_bar("Replaying") as progress:
+    with open_context(config) as context, progress_bar("Replaying") as progress:
         if inject:
-            rows = trial_rows(desk, period, budget, flag_rate, rng)
+            rows = trial_rows(context, period, budget, flag_rate, rng)
         else:
-            found = run_backtest(desk, period, budget, exposure_only, rng, progress)
+            found = run_backtest(context, period, budget, exposure_only, rng, progress)
             rows = backtest_rows(found)
     show(rows, style, _TRIAL_COLUMNS if inject else _COLUMNS)
     if style is Style.TABLE:

@@ -9,14 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from settlewatch.analysis.explain import Explanation, explanation_row
 from settlewatch.days import to_date
 from settlewatch.errors import InvalidInput
-from settlewatch.monitor.studies.explain import Explanation, explanation_row
 from settlewatch.series.panel import Flags, Floats
 from settlewatch.wording import counted, figure_text, one_line
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.studies.paper import MarketLosses
+    from settlewatch.analysis.paper import MarketLosses
 
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 _BLUE, _RED, _GREEN, _GREY = "#0072B2", "#D55E00", "#009E73", "#777777"

@@ -15,8 +15,8 @@ def command(
     config: Config = None,
 ) -> None:
     """Validate the settings and the files that they name."""
-    from settlewatch.monitor.standing.holdings import check_holding_files
-    from settlewatch.monitor.validation import load_checked_settings
+    from settlewatch.portfolio.holdings import check_holding_files
+    from settlewatch.service.validation import load_checked_settings
     from settlewatch.settings.load import find_settings
 
     path = find_settings(file or config)

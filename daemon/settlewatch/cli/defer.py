@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from settlewatch.cli.options import By, Config, open_desk, parse_date, signature
+from settlewatch.cli.options import By, Config, open_context, parse_date, signature
 from settlewatch.cli.output import Row, say
 from settlewatch.contracts import contract_code, contract_label
 from settlewatch.errors import NotFound
@@ -31,16 +31,16 @@ def command(
     config: Config = None,
 ) -> None:
     """Set an item of the list aside for today."""
-    from settlewatch.monitor.checking.decisions import defer
-    from settlewatch.monitor.listing.daylist import read_list
+    from settlewatch.checks.decisions import defer
+    from settlewatch.reports.daylist import read_list
 
     if day is None and not item.isdecimal():
         raise typer.BadParameter("give a market and a date, or an item's number")
-    with open_desk(config) as desk:
-        found = read_list(desk, overflow=False)
+    with open_context(config) as context:
+        found = read_list(context, overflow=False)
         rows = found.items if found else []
         row = _by_price(rows, item, day, contract) if day else _by_rank(rows, item)
-        defer(desk, row["id"], signature(by, note))
+        defer(context, row["id"], signature(by, note))
     say(f"Deferred {row['series']} on {row['date']}.")
 
 
@@ -52,7 +52,7 @@ def _by_rank(rows: Sequence[Row], rank: str) -> Row:
 
 
 def _by_price(rows: Sequence[Row], market: str, day: date, contract: str | None) -> Row:
-    from settlewatch.monitor.listing.items import require_one_contract
+    from settlewatch.plan.items import require_one_contract
 
     key, label = market.strip().casefold(), contract and contract_label(contract_code(contract))
     rows = [row for row in rows if (row["market"].casefold(), row["date"]) == (key, day)]

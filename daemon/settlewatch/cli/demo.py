@@ -15,7 +15,7 @@ from settlewatch.cli.run import Listen
 from settlewatch.progress import no_progress
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
 
 
 def command(
@@ -31,7 +31,7 @@ def command(
     say(
         "Setting up. The first run also compiles the numerical code, which takes a while.", err=True
     )
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
     from settlewatch.service.daemon import serve
     from settlewatch.service.demo import prepare_folder, run_demo
     from settlewatch.store.migrate import open_store
@@ -42,26 +42,26 @@ def command(
         )
         settings = prepare_folder(home)
         with closing(open_store(settings.database)) as store:
-            desk = Desk(settings, store)
-            run_demo(desk, home)
-            _show_morning(desk)
+            context = Context(settings, store)
+            run_demo(context, home)
+            _show_morning(context)
         if not once:
             serve(settings, home / "settlewatch.yaml", listen, no_progress, _announce)
 
 
-def _show_morning(desk: "Desk") -> None:
-    from settlewatch.monitor.listing.daylist import read_list
-    from settlewatch.monitor.standing.alerts import alert_rows
+def _show_morning(context: "Context") -> None:
+    from settlewatch.alerts.limits import alert_rows
+    from settlewatch.reports.daylist import read_list
 
     typer.echo()
-    if found := read_list(desk):
+    if found := read_list(context):
         show_list(found, Style.TABLE)
     typer.echo("\nAlerts")
-    show_alerts(alert_rows(desk), Style.TABLE)
+    show_alerts(alert_rows(context), Style.TABLE)
 
 
-def _announce(desk: "Desk", url: str) -> None:
-    from settlewatch.monitor.tokens import login_link
+def _announce(context: "Context", url: str) -> None:
+    from settlewatch.service.tokens import login_link
 
-    typer.echo(f"\nOpen the page: {login_link(desk, url, 'demo')}")
+    typer.echo(f"\nOpen the page: {login_link(context, url, 'demo')}")
     typer.echo(f"Metrics are at {url}/metrics. Ctrl-C stops the demo.")

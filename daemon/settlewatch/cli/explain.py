@@ -20,8 +20,8 @@ from settlewatch.cli.windows import (
 from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.studies.explain import Diagnostic
-    from settlewatch.monitor.studies.history import SeriesWindow
+    from settlewatch.analysis.explain import Diagnostic
+    from settlewatch.analysis.history import SeriesWindow
 
 _SIGNIFICANT = 0.01
 _FITS = {
@@ -41,7 +41,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Show how a market's exposure comes about, and what each check would do."""
-    from settlewatch.monitor.studies.explain import Diagnostic, diagnose, explain, explanation_row
+    from settlewatch.analysis.explain import Diagnostic, diagnose, explain, explanation_row
 
     explanation = explain(read_window(config, market, on))
     if plot is not None:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Config, Format, Limit, OnDate, OneMarket, Style, open_desk
+from settlewatch.cli.options import Config, Format, Limit, OnDate, OneMarket, Style, open_context
 from settlewatch.cli.output import TABLE_ROWS, Column, Row, figure_column, say, show
 from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.standing.board import Board
+    from settlewatch.portfolio.watchlist import Watchlist
 
 _COLUMNS = (
     Column("Market", "series"),
@@ -33,16 +33,16 @@ def command(
     config: Config = None,
 ) -> None:
     """Show how far bad prices could push each forecast."""
-    from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
+    from settlewatch.reports.exposures import exposure_rows, select_exposures
 
-    with open_desk(config) as desk:
-        warn_of_faults(desk)
-        board, places = select_exposures(desk, market, on, history=history)
+    with open_context(config) as context:
+        warn_of_faults(context)
+        watchlist, places = select_exposures(context, market, on, history=history)
     is_table = style is Style.TABLE
     if history and is_table:
         places = places[-(limit or TABLE_ROWS) :]
     batches = (places[begin : begin + 1000] for begin in range(0, len(places), 1000))
-    rows = (row for batch in batches for row in exposure_rows(board, batch))
+    rows = (row for batch in batches for row in exposure_rows(watchlist, batch))
     is_one = market is not None and not history
     show(
         rows,
@@ -53,7 +53,11 @@ def command(
         empty="No figures yet.",
     )
     if is_table and len(places):
-        say(_summary(board) if market is None and not history else f"In {board.holdings.unit}.")
+        say(
+            _summary(watchlist)
+            if market is None and not history
+            else f"In {watchlist.holdings.unit}."
+        )
 
 
 def _losses(row: Row) -> str:
@@ -66,11 +70,11 @@ def _losses(row: Row) -> str:
     ) + (f" {counted(filled, 'change')} filled in as zero." if filled else "")
 
 
-def _summary(board: "Board") -> str:
-    totals = board.totals
+def _summary(watchlist: "Watchlist") -> str:
+    totals = watchlist.totals
     left_out = f" It leaves out {counted(totals.left_out, 'market')}." if totals.left_out else ""
     return (
-        f"Total exposure of {counted(totals.counted, 'market')}, in {board.holdings.unit}:"
+        f"Total exposure of {counted(totals.counted, 'market')}, in {watchlist.holdings.unit}:"
         f" {figure_text(totals.exposure)}, and {figure_text(totals.residual_exposure)} after the"
         f" checks made.{left_out}"
     )

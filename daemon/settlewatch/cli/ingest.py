@@ -18,9 +18,9 @@ from settlewatch.errors import FeedError
 from settlewatch.wording import counted, one_line
 
 if TYPE_CHECKING:
+    from settlewatch.context import Context
     from settlewatch.feeds.reading import Reading
-    from settlewatch.monitor.desk import Desk
-    from settlewatch.monitor.pricing.intake import Receipt
+    from settlewatch.prices.intake import Receipt
     from settlewatch.settings.feeds import ReadOptions
     from settlewatch.settings.schema import Settings
 
@@ -73,7 +73,7 @@ def command(
     Each file is taken whole or refused. A refusal spares the other files and makes the exit
     status 1. Options of the form A=B can be repeated.
     """
-    from settlewatch.monitor.pricing.intake import ingest
+    from settlewatch.prices.intake import ingest
     from settlewatch.settings.load import find_settings, load_settings
 
     settings = load_settings(find_settings(config))
@@ -97,20 +97,20 @@ def command(
         encoding=encoding,
         preliminary=preliminary,
     )
-    with _open_desk(settings, dry_run) as desk:
-        readings = list(_read(desk, files, options))
-        receipts = ingest(desk, readings, source, dry_run=dry_run)
+    with _open_context(settings, dry_run) as context:
+        readings = list(_read(context, files, options))
+        receipts = ingest(context, readings, source, dry_run=dry_run)
     _report(readings, receipts, style, dry_run)
     if len(readings) < len(files):
         raise typer.Exit(1)
 
 
 @contextmanager
-def _open_desk(settings: "Settings", dry_run: bool) -> Iterator["Desk"]:
+def _open_context(settings: "Settings", dry_run: bool) -> Iterator["Context"]:
     """Where there is no store yet, a dry run compares with an empty one that it throws away."""
     from tempfile import TemporaryDirectory
 
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
     from settlewatch.store.database import Store
     from settlewatch.store.migrate import open_store
 
@@ -118,12 +118,13 @@ def _open_desk(settings: "Settings", dry_run: bool) -> Iterator["Desk"]:
         database = settings.database
         if dry_run and (file := Store(database).file) and not file.exists():
             database = str(Path(stack.enter_context(TemporaryDirectory()), "empty.db"))
-        yield Desk(settings, stack.enter_context(closing(open_store(database))))
+        yield Context(settings, stack.enter_context(closing(open_store(database))))
 
 
 def _options_of(settings: "Settings", source: str) -> "ReadOptions":
-    from settlewatch.monitor.pricing.force import CORRECTION
-    from settlewatch.settings.feeds import SOURCE_NAME, ReadOptions
+    from settlewatch.prices.in_force import CORRECTION
+    from settlewatch.settings.feeds import ReadOptions
+    from settlewatch.settings.sources import SOURCE_NAME
 
     if not re.fullmatch(SOURCE_NAME, source) or source.casefold() == CORRECTION:
         problem = f"use letters, digits, spaces, dots and dashes, and not the name {CORRECTION}"
@@ -132,13 +133,13 @@ def _options_of(settings: "Settings", source: str) -> "ReadOptions":
     return next(known, ReadOptions())
 
 
-def _read(desk: "Desk", files: list[Path], options: "ReadOptions") -> Iterator["Reading"]:
+def _read(context: "Context", files: list[Path], options: "ReadOptions") -> Iterator["Reading"]:
     from settlewatch.feeds.files import read_file
 
-    today = desk.latest_trade_date()
+    today = context.latest_trade_date()
     for file in files:
         try:
-            yield read_file(file, options, today=today, quoting=desk.quoting)
+            yield read_file(file, options, today=today, quoting=context.quoting)
         except FeedError as error:
             typer.echo(f"Error: {one_line(str(error))}", err=True)
 

@@ -6,19 +6,19 @@ from settlewatch.cli.output import say
 from settlewatch.wording import counted, first_few
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
 
 
-def warn_of_faults(desk: "Desk") -> None:
-    from settlewatch.monitor.assessing.methods import waiting_markets
-    from settlewatch.monitor.lookup import unmatched_names
-    from settlewatch.monitor.standing.holdings import current_holdings
+def warn_of_faults(context: "Context") -> None:
+    from settlewatch.assessment.methods import waiting_markets
+    from settlewatch.portfolio.holdings import current_holdings
+    from settlewatch.prices.lookup import unmatched_names
 
-    with desk.store.read() as connection:
-        waiting = len(waiting_markets(desk, connection))
-        holdings = current_holdings(desk, connection)
+    with context.store.read() as connection:
+        waiting = len(waiting_markets(context, connection))
+        holdings = current_holdings(context, connection)
         held = [key.upper() for key in holdings.held]
-        unmatched = unmatched_names(connection, [*held, *desk.settings.markets])
+        unmatched = unmatched_names(connection, [*held, *context.settings.markets])
     warnings = list(holdings.faults)
     if waiting:
         warnings.append(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.checking.signatures import Signature
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
+    from settlewatch.signatures import Signature
 
 
 class Style(StrEnum):
@@ -57,21 +57,21 @@ CheckId = Annotated[int, typer.Argument(metavar="CHECK", help="The number that `
 
 
 @contextmanager
-def open_desk(config: Path | None, *, create: bool = False) -> Iterator["Desk"]:
+def open_context(config: Path | None, *, create: bool = False) -> Iterator["Context"]:
     """Only commands that bring prices create a store, so a wrong folder is an error."""
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
     from settlewatch.settings.load import find_settings, load_settings
     from settlewatch.store.migrate import open_store
 
     settings = load_settings(find_settings(config))
     store = open_store(settings.database, create=create)
     try:
-        yield Desk(settings, store)
+        yield Context(settings, store)
     finally:
         store.close()
 
 
 def signature(by: str | None, note: str | None) -> "Signature":
-    from settlewatch.monitor.checking.signatures import Signature
+    from settlewatch.signatures import Signature
 
     return Signature(getpass.getuser() if by is None else by, note)

@@ -53,7 +53,7 @@ def show(
     empty: str = "Nothing to show.",
 ) -> None:
     """JSON and CSV have every key. A table has `columns`, and `below` under each row."""
-    from settlewatch.monitor.export import write_csv, write_json
+    from settlewatch.reports.export import write_csv, write_json
 
     if style is Style.JSON:
         write_json(islice(rows, limit), sys.stdout)

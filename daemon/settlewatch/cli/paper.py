@@ -10,7 +10,7 @@ from settlewatch.cli.options import Format, Style, date_option
 from settlewatch.cli.output import Column, Row, say, show
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.studies.paper import Finding, MarketLosses
+    from settlewatch.analysis.paper import Finding, MarketLosses
 
 _COLUMNS = (
     Column("Finding", "finding"),
@@ -35,8 +35,8 @@ def command(
     """Reproduce the experiments of Alfeld, Zhu and Barford (2017). It needs no store."""
     from numpy.random import default_rng
 
+    from settlewatch.analysis import paper
     from settlewatch.cli.charts import losses_chart, maps_chart, save
-    from settlewatch.monitor.studies import paper
 
     if prices is None and (markets or on):
         raise typer.BadParameter("--market and --date need a price file")
@@ -56,8 +56,8 @@ def command(
 
 
 def _market_losses(file: Path, markets: list[str], on: date | None) -> list["MarketLosses"]:
+    from settlewatch.analysis.paper import market_losses
     from settlewatch.feeds.files import read_file
-    from settlewatch.monitor.studies.paper import market_losses
     from settlewatch.settings.feeds import ReadOptions
 
     reading = read_file(file, ReadOptions(), today=date.max, quoting={})

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Config, Format, Style, date_option, open_desk
+from settlewatch.cli.options import Config, Format, Style, date_option, open_context
 from settlewatch.cli.output import Column, Row, figure_column, price_column, say, show
 from settlewatch.errors import NotFound
 from settlewatch.wording import counted
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.listing.daylist import DayList
+    from settlewatch.reports.daylist import DayList
 
 _COLUMNS = (
     Column("#", "rank", right=True),
@@ -35,12 +35,12 @@ def command(
     config: Config = None,
 ) -> None:
     """Show which prices to verify today."""
-    from settlewatch.monitor.listing.daylist import read_list
+    from settlewatch.reports.daylist import read_list
 
-    with open_desk(config) as desk:
-        warn_of_faults(desk)
-        found = read_list(desk, day)
-        today = desk.local_now().date()
+    with open_context(config) as context:
+        warn_of_faults(context)
+        found = read_list(context, day)
+        today = context.local_now().date()
     if found is None and day is not None:
         raise NotFound(f"no list was issued on {day}; a list is dated by the desk's working day")
     if found is None:

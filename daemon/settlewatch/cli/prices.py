@@ -14,7 +14,7 @@ from settlewatch.cli.options import (
     OneMarket,
     Style,
     ToDate,
-    open_desk,
+    open_context,
 )
 from settlewatch.cli.output import TABLE_ROWS, Column, Row, price_column, say, show
 
@@ -42,16 +42,16 @@ def command(
 
     Unless it is given dates, a table shows only the newest. JSON and CSV have all.
     """
-    from settlewatch.monitor.pricing.quotes import price_rows, revision_rows
+    from settlewatch.prices.quotes import price_rows, revision_rows
 
     is_glance = style is Style.TABLE and not (first or last)
-    with open_desk(config) as desk:
+    with open_context(config) as context:
         rows: Iterable[Row]
         if revisions:
-            rows = revision_rows(desk, market, first, last)
+            rows = revision_rows(context, market, first, last)
             columns = (*_PRICE, Column("Arrived", "arrived_at"), Column("Final", "final"))
         else:
-            rows = price_rows(desk, market, first, last, newest_only=is_glance and not market)
+            rows = price_rows(context, market, first, last, newest_only=is_glance and not market)
             columns = (*_PRICE, Column("Verified", "verified"))  # type: ignore[assignment]
         if is_glance and market:
             rows = deque(rows, limit or TABLE_ROWS)

@@ -11,7 +11,7 @@ from settlewatch.cli.output import say
 from settlewatch.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.desk import Desk
+    from settlewatch.context import Context
 
 
 def parse_address(address: str) -> str:
@@ -38,8 +38,8 @@ def command(
     config: Config = None,
 ) -> None:
     """Run the daemon, or one cycle."""
-    from settlewatch.monitor.validation import load_checked_settings
     from settlewatch.service.logs import configure_logs
+    from settlewatch.service.validation import load_checked_settings
     from settlewatch.settings.load import find_settings
 
     path = find_settings(config)
@@ -56,11 +56,11 @@ def command(
             serve(settings, path, listen, progress, _offer_login)
 
 
-def _offer_login(desk: "Desk", url: str) -> None:
+def _offer_login(context: "Context", url: str) -> None:
     """Only on a terminal, since a token must not end up in a log."""
-    from settlewatch.monitor.tokens import login_link, token_rows
+    from settlewatch.service.tokens import login_link, token_rows
 
-    if sys.stdout.isatty() and not token_rows(desk):
+    if sys.stdout.isatty() and not token_rows(context):
         name = getpass.getuser()
-        typer.echo(f"Open the page as {name}: {login_link(desk, url, name)}")
+        typer.echo(f"Open the page as {name}: {login_link(context, url, name)}")
         typer.echo("The link holds your token, and is shown only this once.")

@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated
 
-from settlewatch.cli.options import By, Config, Note, date_option, open_desk, signature
+from settlewatch.cli.options import By, Config, Note, date_option, open_context, signature
 from settlewatch.cli.output import say
 
 
@@ -14,7 +14,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Declare a day's list finished."""
-    from settlewatch.monitor.checking.decisions import sign_off
+    from settlewatch.checks.decisions import sign_off
 
-    with open_desk(config) as desk:
-        say(f"Signed off the list of {sign_off(desk, day, signature(by, note))}.")
+    with open_context(config) as context:
+        say(f"Signed off the list of {sign_off(context, day, signature(by, note))}.")

@@ -6,9 +6,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from settlewatch.monitor.studies.advice import Advice
-from settlewatch.monitor.studies.backtest import Backtest, backtest_rows
-from settlewatch.planning.backtest.policies import OURS
+from settlewatch.analysis.advice.run import Advice
+from settlewatch.analysis.backtest.policies import OURS
+from settlewatch.analysis.backtest.run import Backtest, backtest_rows
 from settlewatch.wording import counted, figure_text
 
 _SMOOTHING = 20

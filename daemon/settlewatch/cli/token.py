@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from settlewatch.cli.options import By, Config, Format, Style, open_desk, signature
+from settlewatch.cli.options import By, Config, Format, Style, open_context, signature
 from settlewatch.cli.output import Column, say, show
 
 app = typer.Typer(
@@ -37,12 +37,12 @@ def create(
     config: Config = None,
 ) -> None:
     """Print a new token. It is shown only this once."""
-    from settlewatch.monitor.tokens import create_token
+    from settlewatch.service.tokens import create_token
 
-    with open_desk(config, create=True) as desk:
-        typer.echo(create_token(desk, name, role.value, signature(by, None)))
+    with open_context(config, create=True) as context:
+        typer.echo(create_token(context, name, role.value, signature(by, None)))
     say(
-        f"This is {name}'s {role} token for {desk.store.name}. Paste it into the page's login"
+        f"This is {name}'s {role} token for {context.store.name}. Paste it into the page's login"
         " form, or send it as `Authorization: Bearer TOKEN`. It cannot be shown again.",
         err=True,
     )
@@ -51,18 +51,18 @@ def create(
 @app.command("list")
 def list_tokens(style: Format = Style.TABLE, config: Config = None) -> None:
     """List who has or had a token."""
-    from settlewatch.monitor.tokens import token_rows
+    from settlewatch.service.tokens import token_rows
 
-    with open_desk(config) as desk:
-        rows = token_rows(desk)
+    with open_context(config) as context:
+        rows = token_rows(context)
     show(rows, style, _COLUMNS, empty="No tokens yet. `settlewatch token create NAME` makes one.")
 
 
 @app.command()
 def revoke(name: Name, by: By = None, config: Config = None) -> None:
     """End a token at once, and log its holder out."""
-    from settlewatch.monitor.tokens import revoke_token
+    from settlewatch.service.tokens import revoke_token
 
-    with open_desk(config) as desk:
-        revoke_token(desk, name, signature(by, None))
+    with open_context(config) as context:
+        revoke_token(context, name, signature(by, None))
     say(f"Revoked {name}'s token.")

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from settlewatch.cli.options import By, Config, Note, open_desk, parse_date, signature
+from settlewatch.cli.options import By, Config, Note, open_context, parse_date, signature
 from settlewatch.cli.output import say
 from settlewatch.errors import NeedsConfirmation
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.checking.far import FarCorrection
+    from settlewatch.checks.far import FarCorrection
 
 
 def command(
@@ -35,17 +35,17 @@ def command(
     config: Config = None,
 ) -> None:
     """Confirm a price, or correct it with --price."""
-    from settlewatch.monitor.checking.checks import verify
-    from settlewatch.monitor.checking.far import FarCorrection
-    from settlewatch.monitor.checking.verification import Verification
+    from settlewatch.checks.far import FarCorrection
+    from settlewatch.checks.record import verify
+    from settlewatch.checks.verification import Verification
 
     word, signed = Verification(market, day, contract, price, insists=yes), signature(by, note)
-    with open_desk(config) as desk:
+    with open_context(config) as context:
         try:
-            verdict = verify(desk, word, signed)
+            verdict = verify(context, word, signed)
         except FarCorrection as doubt:
             _ask(doubt)
-            verdict = verify(desk, replace(word, insists=True), signed)
+            verdict = verify(context, replace(word, insists=True), signed)
     say(verdict.sentence)
 
 

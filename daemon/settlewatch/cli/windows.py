@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli.notices import warn_of_faults
-from settlewatch.cli.options import Style, open_desk
+from settlewatch.cli.options import Style, open_context
 from settlewatch.cli.output import Column, Row, show
 
 if TYPE_CHECKING:
-    from settlewatch.monitor.studies.history import SeriesWindow
+    from settlewatch.analysis.history import SeriesWindow
 
 Series = Annotated[str, typer.Argument(metavar="MARKET", help="A market, or 'MARKET 2027-03'.")]
 
 
 def read_window(config: Path | None, name: str, on: date | None) -> "SeriesWindow":
-    from settlewatch.monitor.studies.history import series_window
+    from settlewatch.analysis.history import series_window
 
-    with open_desk(config) as desk:
-        warn_of_faults(desk)
-        return series_window(desk, name, on)
+    with open_context(config) as context:
+        warn_of_faults(context)
+        return series_window(context, name, on)
 
 
 def export(row: Row, style: Style) -> None:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
-from settlewatch.feeds.formats import load, open_tables
-from settlewatch.feeds.layout import find_layout
-from settlewatch.feeds.merging import merge
-from settlewatch.feeds.prices import read_prices
+from settlewatch.feeds.formats.detect import load, open_tables
+from settlewatch.feeds.parsing.layout import find_layout
+from settlewatch.feeds.parsing.merging import merge
+from settlewatch.feeds.parsing.prices import read_prices
+from settlewatch.feeds.parsing.sections import price_tables
+from settlewatch.feeds.parsing.tables import NoTable, Table
 from settlewatch.feeds.reading import Quoting, Reading, printable
-from settlewatch.feeds.sections import price_tables
-from settlewatch.feeds.tables import NoTable, Table
 from settlewatch.settings.feeds import ReadOptions
 
 

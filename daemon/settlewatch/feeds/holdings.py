@@ -12,17 +12,22 @@ import numpy as np
 from settlewatch.contracts import NO_CONTRACT
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
-from settlewatch.feeds.cells import BadValue, Column, quoted
-from settlewatch.feeds.dates import parse_dates
-from settlewatch.feeds.deliveries import Delivery, contract_codes, parse_delivery, parse_ticker
-from settlewatch.feeds.formats import load, open_tables
-from settlewatch.feeds.headings import ROLES, heading_key, role_key
-from settlewatch.feeds.identity import contract_column
+from settlewatch.feeds.formats.detect import load, open_tables
 from settlewatch.feeds.limits import MAX_NUMBER
-from settlewatch.feeds.names import market_name
-from settlewatch.feeds.numbers import is_missing, looks_like_number, parse_numbers
-from settlewatch.feeds.rows import OPTION_TESTS, is_total
-from settlewatch.feeds.tables import NoTable, Table, check_row_lengths, with_headings
+from settlewatch.feeds.parsing.cells import BadValue, Column, quoted
+from settlewatch.feeds.parsing.contracts import (
+    Delivery,
+    contract_codes,
+    parse_delivery,
+    parse_ticker,
+)
+from settlewatch.feeds.parsing.dates import parse_dates
+from settlewatch.feeds.parsing.headings import ROLES, heading_key, role_key
+from settlewatch.feeds.parsing.identity import contract_column
+from settlewatch.feeds.parsing.names import market_name
+from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number, parse_numbers
+from settlewatch.feeds.parsing.rows import OPTION_TESTS, is_total
+from settlewatch.feeds.parsing.tables import NoTable, Table, check_row_lengths, with_headings
 
 _AMOUNTS = ("position", "positions", "quantity", "qty", "lots", "contracts", "pos")
 _HEADINGS = {

@@ -6,7 +6,7 @@ import numpy as np
 
 from settlewatch.compiled import compiled
 from settlewatch.series.panel import Flags, Floats, Indexes
-from settlewatch.settings.analysis import SpikeSettings
+from settlewatch.settings.attack import SpikeSettings
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ def create_app(runner: Runner) -> FastAPI:
 
     @app.get(f"{API}/openapi.json", include_in_schema=False)
     def description() -> Response:
-        address = (runner.desk.settings.web.public_url or "").rstrip("/")
+        address = (runner.context.settings.web.public_url or "").rstrip("/")
         return JSONResponse(app.openapi() | {"servers": [{"url": address or "/"}]})
 
     for router in (pages.router, market.router, actions.router, login.router):

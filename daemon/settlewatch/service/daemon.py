@@ -15,9 +15,8 @@ from pathlib import Path
 import uvicorn
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from settlewatch.context import Context
 from settlewatch.errors import SettingsError, SettlewatchError
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.validation import load_checked_settings
 from settlewatch.progress import Progress
 from settlewatch.service.app import create_app
 from settlewatch.service.logs import configure_logs
@@ -25,6 +24,7 @@ from settlewatch.service.once import already_running
 from settlewatch.service.runner import Runner
 from settlewatch.service.schedule import CronTrigger
 from settlewatch.service.systemd import notify
+from settlewatch.service.validation import load_checked_settings
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.values import split_address
 from settlewatch.store.migrate import open_store
@@ -41,7 +41,7 @@ def serve(
     path: Path | None,
     listen: str | None,
     progress: Progress,
-    announce: Callable[[Desk, str], None] = lambda desk, url: None,
+    announce: Callable[[Context, str], None] = lambda context, url: None,
 ) -> None:
     """Run until SIGTERM or SIGINT. `announce` is given the address once it is being served."""
     try:
@@ -57,7 +57,7 @@ def _serve(
     path: Path | None,
     listen: str | None,
     progress: Progress,
-    announce: Callable[[Desk, str], None],
+    announce: Callable[[Context, str], None],
 ) -> None:
     # SimpleQueue is the one channel that is safe to use inside a signal handler.
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
@@ -67,13 +67,13 @@ def _serve(
         cleanup.callback(deadline.cancel)
         # Opening can wait long for a lock, so until it is done SIGTERM simply ends the process.
         store = cleanup.enter_context(closing(open_store(settings.database)))
-        runner = cleanup.enter_context(closing(Runner(Desk(settings, store), progress)))
+        runner = cleanup.enter_context(closing(Runner(Context(settings, store), progress)))
         if store.is_sqlite and not runner.leadership.acquire():
             raise already_running(store)
         _catch(signals, signal.SIGTERM, signal.SIGINT)
         url = cleanup.enter_context(serving(runner, listen or settings.listen))
         log.info("Serving on %s", url, extra={"event": "started"})
-        announce(runner.desk, url)
+        announce(runner.context, url)
         cycles = cleanup.enter_context(closing(_Cycles(runner)))
         cleanup.callback(deadline.start)
         notify("READY=1")
@@ -141,7 +141,7 @@ class _Cycles:
 
     def reschedule(self) -> None:
         """The first cycle runs at once, which catches up on any downtime."""
-        settings = self._runner.desk.settings
+        settings = self._runner.context.settings
         trigger = CronTrigger(settings.schedule, settings.zone)
         self._scheduler.add_job(self._due.set, trigger, id="cycle", replace_existing=True)
         self._due.set()
@@ -162,7 +162,7 @@ class _Cycles:
 
 
 def _reload(runner: Runner, path: Path | None) -> bool:
-    old = runner.desk.settings
+    old = runner.context.settings
     try:
         settings = load_checked_settings(path)
         for key in ("database", "listen"):
@@ -173,7 +173,7 @@ def _reload(runner: Runner, path: Path | None) -> bool:
         log.error("Keeping the old settings: %s", error, extra=extra, exc_info=is_bug)
         runner.is_reload_refused = True
         return False
-    runner.desk, runner.is_reload_refused = replace(runner.desk, settings=settings), False
+    runner.context, runner.is_reload_refused = replace(runner.context, settings=settings), False
     configure_logs(settings.log)
     log.info("Reloaded the settings", extra={"event": "reloaded"})
     return True

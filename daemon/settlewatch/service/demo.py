@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from settlewatch.analysis.simulation import simulate_prices
+from settlewatch.checks.decisions import sign_off
+from settlewatch.checks.record import verify
+from settlewatch.checks.verification import Verification
+from settlewatch.context import Context
+from settlewatch.cycle import run_cycle
 from settlewatch.errors import Conflict
-from settlewatch.monitor.checking.checks import verify
-from settlewatch.monitor.checking.decisions import sign_off
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.checking.verification import Verification
-from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing.daylist import read_list
-from settlewatch.monitor.simulation import simulate_prices
+from settlewatch.reports.daylist import read_list
 from settlewatch.resources import resource_folder
 from settlewatch.settings.load import DEFAULT_FILE, load_settings
 from settlewatch.settings.schema import Settings
+from settlewatch.signatures import Signature
 
 _DATES = 400
 _WORKED_DAYS = 15
@@ -43,9 +43,9 @@ def prepare_folder(folder: Path) -> Settings:
     return load_settings(folder / DEFAULT_FILE).model_copy(update=own)
 
 
-def run_demo(desk: Desk, folder: Path) -> None:
+def run_demo(context: Context, folder: Path) -> None:
     """Load a history, let a simulated analyst work through a few weeks, and issue today's list."""
-    generator, today = np.random.default_rng(2017), desk.local_now().date()
+    generator, today = np.random.default_rng(2017), context.local_now().date()
     truth = _true_prices(folder, today - timedelta(days=1), generator)
     dates = truth["date"].unique().sort().to_list()
     feeds = {feed: _with_errors(truth, rate, generator) for feed, rate in _FEEDS.items()}
@@ -60,9 +60,9 @@ def run_demo(desk: Desk, folder: Path) -> None:
             _deliver(fresh, folder / feed / f"settles-{day}.csv")
         delivered_until = day
         if day < dates[-1]:
-            morning = datetime.combine(dates[dates.index(day) + 1], time(8), desk.settings.zone)
-            _work_through_list(desk, morning, truth)
-    run_cycle(desk, once=True)
+            morning = datetime.combine(dates[dates.index(day) + 1], time(8), context.settings.zone)
+            _work_through_list(context, morning, truth)
+    run_cycle(context, once=True)
 
 
 def _true_prices(folder: Path, last_date: date, generator: np.random.Generator) -> pl.DataFrame:
@@ -115,12 +115,12 @@ def _deliver(prices: pl.DataFrame, path: Path) -> None:
     os.utime(path, (an_hour_ago, an_hour_ago))
 
 
-def _work_through_list(desk: Desk, morning: datetime, truth: pl.DataFrame) -> None:
-    desk, analyst = replace(desk, clock=lambda: morning), Signature("simulated analyst")
-    run_cycle(desk, once=True)
-    found = read_list(desk)
+def _work_through_list(context: Context, morning: datetime, truth: pl.DataFrame) -> None:
+    context, analyst = replace(context, clock=lambda: morning), Signature("simulated analyst")
+    run_cycle(context, once=True)
+    found = read_list(context)
     for item in found.items if found else []:
         right = truth.filter(**{key: item[key] for key in _KEY})["settle"].item()
         word = Verification(item["market"], item["date"], item["contract"], right, insists=True)
-        verify(desk, word, analyst)
-    sign_off(desk, None, analyst)
+        verify(context, word, analyst)
+    sign_off(context, None, analyst)

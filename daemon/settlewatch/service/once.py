@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+from settlewatch.context import Context
+from settlewatch.cycle import Cycle, run_cycle
 from settlewatch.days import to_date
 from settlewatch.errors import Conflict, FeedError
-from settlewatch.monitor.cycle import Cycle, run_cycle
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.listing.daylist import DayList, stored_list
-from settlewatch.monitor.standing.board import STATUSES, Board
-from settlewatch.monitor.standing.boards import read_board
-from settlewatch.monitor.standing.lateness import STOPPED_AFTER_SESSIONS
-from settlewatch.monitor.standing.pipeline import read_pipeline
+from settlewatch.portfolio.lateness import STOPPED_AFTER_SESSIONS
+from settlewatch.portfolio.reading import read_watchlist
+from settlewatch.portfolio.watchlist import STATUSES, Watchlist
 from settlewatch.progress import Progress
+from settlewatch.reports.daylist import DayList, stored_list
+from settlewatch.reports.pipeline import read_pipeline
 from settlewatch.settings.schema import Settings
 from settlewatch.store import sources
 from settlewatch.store.database import Store
@@ -33,17 +33,17 @@ def already_running(store: Store) -> Conflict:
 def run_once(settings: Settings, progress: Progress, say: Callable[[str], None]) -> None:
     """If a source failed or a file was newly refused, raises FeedError once all else is done."""
     with closing(open_store(settings.database)) as store:
-        desk = Desk(settings, store)
+        context = Context(settings, store)
         with store.read() as connection:
             known = set(sources.refused_files(connection))
-        cycle = _run_alone(desk, progress)
+        cycle = _run_alone(context, progress)
         with store.read() as connection:
-            board = read_board(desk, connection)
-            found = stored_list(desk, connection, overflow=False)
-            states = read_pipeline(desk, connection, board).sources
+            watchlist = read_watchlist(context, connection)
+            found = stored_list(context, connection, overflow=False)
+            states = read_pipeline(context, connection, watchlist).sources
             refused = sources.refused_files(connection)
 
-    for sentence in _account(cycle, board, found):
+    for sentence in _account(cycle, watchlist, found):
         say(sentence)
     offered = {error for source in states for error in source.refused}
     for error in _first(
@@ -52,23 +52,23 @@ def run_once(settings: Settings, progress: Progress, say: Callable[[str], None])
         say(f"Warning: refused in an earlier run, and unchanged: {error}")
     faults = [f"source {source.name} failed: {source.error}" for source in states if source.error]
     faults += [f"refused {file.error}" for file in refused if file not in known]
-    faults += board.holdings.faults
+    faults += watchlist.holdings.faults
     if faults:
         lines = "".join(f"\n  {one_line(fault)}" for fault in _first(faults))
         raise FeedError(f"the cycle finished, but some input could not be read:{lines}")
 
 
-def _run_alone(desk: Desk, progress: Progress) -> Cycle:
-    leadership = Leadership(desk.store)
+def _run_alone(context: Context, progress: Progress) -> Cycle:
+    leadership = Leadership(context.store)
 
     def keep_going() -> bool:
         leadership.require()
         return True
 
     if not leadership.acquire():
-        raise already_running(desk.store)
+        raise already_running(context.store)
     try:
-        return run_cycle(desk, once=True, progress=progress, keep_going=keep_going)
+        return run_cycle(context, once=True, progress=progress, keep_going=keep_going)
     finally:
         leadership.release()
 
@@ -78,28 +78,29 @@ def _first(lines: list[str]) -> list[str]:
     return [*lines[:_MOST_NAMED], f"and {rest:,} more"] if rest > 0 else lines
 
 
-def _account(cycle: Cycle, board: Board, found: DayList | None) -> Iterator[str]:
-    if not len(board):
-        inbox = board.settings.inbox
+def _account(cycle: Cycle, watchlist: Watchlist, found: DayList | None) -> Iterator[str]:
+    if not len(watchlist):
+        inbox = watchlist.settings.inbox
         other_way = f", or put files in {inbox}," if inbox else ""
         yield f"There are no prices yet. Run `settlewatch ingest FILE`{other_way} and try again."
         return
     yield _work_done(cycle)
-    counts = board.count_statuses()
+    counts = watchlist.count_statuses()
     statuses = ", ".join(f"{counts[status]:,} {status}" for status in STATUSES if counts[status])
-    watched = counted(int(board.is_watched.sum()), "market")
+    watched = counted(int(watchlist.is_watched.sum()), "market")
     yield f"Watching {watched} ({statuses or 'all retired'}): see `settlewatch exposure`."
     if counts["stale"]:
         yield "Stale means that a newer settle is overdue; the last figures still count."
     if counts["stopped"]:
         yield (
             f"Stopped means more than {STOPPED_AFTER_SESSIONS} weekdays behind the newest prices,"
-            f" of {to_date(int(board.newest_day))}; such markets are not in the totals or the list."
+            f" of {to_date(int(watchlist.newest_day))};"
+            " such markets are not in the totals or the list."
         )
-    if spiking := int(board.spike_active.sum()):
+    if spiking := int(watchlist.spike_active.sum()):
         yield f"A spike alerts in {counted(spiking, 'market')}: see `settlewatch alerts`."
-    if board.holdings.unvalued:
-        yield board.holdings.unvalued
+    if watchlist.holdings.unvalued:
+        yield watchlist.holdings.unvalued
     if found:
         waiting = counted(len(found.open_items), "price")
         yield f"The list for {found.day} has {waiting} to verify: see `settlewatch plan`."

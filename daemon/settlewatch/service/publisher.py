@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
-from settlewatch.monitor.desk import Desk
+from settlewatch.context import Context
 from settlewatch.service.logs import Fault
 from settlewatch.service.metrics import StoreMetrics
 
@@ -16,8 +16,8 @@ SILENT_AFTER = timedelta(minutes=1)
 
 
 class Publisher:
-    def __init__(self, desk: Callable[[], Desk]) -> None:
-        self._desk = desk
+    def __init__(self, context: Callable[[], Context]) -> None:
+        self._desk = context
         self._metrics = StoreMetrics()
         self._worker = ThreadPoolExecutor(1, "publisher")
         self._lock = threading.Lock()
@@ -46,8 +46,8 @@ class Publisher:
         self._worker.shutdown(cancel_futures=True)
 
     def _render(self) -> None:
-        desk = self._desk()
-        self._busy_since = desk.clock()
+        context = self._desk()
+        self._busy_since = context.clock()
         with self._fault.watching():
-            self.rendered = self._metrics.render(desk)
+            self.rendered = self._metrics.render(context)
         self._busy_since = None

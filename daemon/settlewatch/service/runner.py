@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from settlewatch.monitor.cycle import run_cycle
-from settlewatch.monitor.desk import Desk
+from settlewatch.context import Context
+from settlewatch.cycle import run_cycle
 from settlewatch.progress import Progress, no_progress
 from settlewatch.service.families import exposition, gauge, single
 from settlewatch.service.logs import Fault
@@ -32,39 +32,39 @@ class Runner:
     `desk` is replaced when the settings are reloaded. A cycle keeps the one it began with.
     """
 
-    def __init__(self, desk: Desk, progress: Progress = no_progress) -> None:
-        self.desk = desk
+    def __init__(self, context: Context, progress: Progress = no_progress) -> None:
+        self.context = context
         self.stopping = threading.Event()
-        self.leadership = Leadership(desk.store)
+        self.leadership = Leadership(context.store)
         self.is_leader = self.is_reload_refused = False
         self.url: str | None = None
         """Where this process serves the page."""
-        self._publisher = Publisher(lambda: self.desk)
+        self._publisher = Publisher(lambda: self.context)
         self._process = ProcessCollector("settlewatch", registry=None)
         self._show_progress = progress
-        self._schema = schema_of(desk.store)
+        self._schema = schema_of(context.store)
         self._fault = Fault(log, "cycle", "The cycle")
         self._cycles = {"succeeded": 0, "failed": 0}
         self._is_ticking = self._has_tried = False
         self._is_whole = False
         """The metrics show a store that this process has brought up to date, not one half done."""
-        self._started_at = self._alive_at = self._refreshed_at = desk.clock()
+        self._started_at = self._alive_at = self._refreshed_at = context.clock()
         self._progress_at: datetime | None = None
 
     def tick(self) -> None:
         """Run a cycle, if this process is or can become the leader. Never raises."""
-        self._alive_at = self._refreshed_at = self.desk.clock()
+        self._alive_at = self._refreshed_at = self.context.clock()
         self._is_ticking = True
         with self._fault.watching():
             if self._take_the_lead():
-                run_cycle(self.desk, progress=self._progress, keep_going=self._keep_going)
+                run_cycle(self.context, progress=self._progress, keep_going=self._keep_going)
         if self.stopping.is_set():
             return
         if self._fault or self.is_leader:
             self._cycles["failed" if self._fault else "succeeded"] += 1
         is_published = self._publisher.refresh(SILENT_AFTER.total_seconds())
         self._is_whole = self.is_leader and is_published and (self._is_whole or not self._fault)
-        self._alive_at = self.desk.clock()
+        self._alive_at = self.context.clock()
         self._is_ticking, self._has_tried = False, True
 
     def retry(self) -> None:
@@ -74,9 +74,9 @@ class Runner:
 
     def liveness_fault(self) -> str | None:
         """Only being stuck counts. A restart would not bring back a vendor or the database."""
-        settings, since = self.desk.settings, self._alive_at
+        settings, since = self.context.settings, self._alive_at
         due = since if self._is_ticking else next_run(settings.schedule, settings.zone, since)
-        if self.desk.clock() <= due + STUCK_AFTER + self._longest_poll():
+        if self.context.clock() <= due + STUCK_AFTER + self._longest_poll():
             return None
         return f"no cycle has made progress since {since:%Y-%m-%d %H:%M} UTC"
 
@@ -101,7 +101,7 @@ class Runner:
     def _take_the_lead(self) -> bool:
         was_leader, is_leader = self.is_leader, False
         try:
-            require_unchanged_schema(self.desk.store, self._schema)
+            require_unchanged_schema(self.context.store, self._schema)
             is_leader = self.leadership.acquire()
         finally:
             self.is_leader = is_leader
@@ -119,11 +119,11 @@ class Runner:
 
     def _keep_going(self) -> bool:
         self.leadership.require()
-        self._alive_at = self._progress_at = self.desk.clock()
+        self._alive_at = self._progress_at = self.context.clock()
         return not self.stopping.is_set()
 
     def _longest_poll(self) -> timedelta:
-        remote = [source for source in self.desk.settings.sources if source.folder is None]
+        remote = [source for source in self.context.settings.sources if source.folder is None]
         return timedelta(seconds=max((source.timeout_seconds for source in remote), default=0))
 
     def _refresh(self) -> None:
@@ -132,8 +132,8 @@ class Runner:
             return
         if not self._is_ticking:
             self._publisher.refresh(_SCRAPE_PATIENCE)
-        elif self.desk.clock() > self._refreshed_at + _BUSY_REFRESH:
-            self._refreshed_at = self.desk.clock()
+        elif self.context.clock() > self._refreshed_at + _BUSY_REFRESH:
+            self._refreshed_at = self.context.clock()
             self._publisher.refresh(patience=0)
 
     def _own_families(self) -> Iterator[Metric]:
@@ -142,7 +142,7 @@ class Runner:
             cycles.add_metric([outcome], count)
         yield cycles
         url, is_store_up = (
-            self.desk.settings.web.public_url or self.url,
+            self.context.settings.web.public_url or self.url,
             self._publisher.is_store_up,
         )
         pages = [(url.rstrip("/"), 1)] if url else []

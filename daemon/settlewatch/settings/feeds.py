@@ -1,11 +1,10 @@
-"""Where prices come from, and how to read a file that does not explain itself."""
+"""How to read a file that does not explain itself."""
 
 import codecs
 from datetime import date
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from settlewatch.contracts import contract_code
 from settlewatch.settings.section import Section
@@ -14,8 +13,6 @@ Fraction = Literal["8ths", "32nds", "64ths"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 Evening = Literal["same_day", "next_day"]
 DecimalMark = Literal["point", "comma"]
-
-SOURCE_NAME = r"\w[\w .-]{0,99}"
 
 
 def _listed(value: Any) -> Any:
@@ -108,40 +105,3 @@ class ReadOptions(Section):
             return name and codecs.lookup(name).name
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding; try one such as cp1250") from None
-
-
-class Source(ReadOptions):
-    """One place that the daemon polls for prices: a folder, a URL or a query."""
-
-    name: str = Field(pattern=f"^{SOURCE_NAME}$")
-    """Its name beside each price and in the metrics."""
-    folder: Path | None = None
-    """A folder of price files. They are read in every cycle and stay where they are."""
-    pattern: Text = "*"
-    """Which of the folder's files to read, such as `*.csv`."""
-    url: str | None = Field(None, pattern=r"^(https?://|\$\{)", repr=False)
-    """An HTTP(S) address. It may hold `{date}`, `{today:%Y%m%d}`, `{since}` and `${VARIABLE}`."""
-    headers: dict[str, str] = Field(default_factory=dict, repr=False)
-    """Request headers. Write `${VARIABLE}` to take a secret from the environment."""
-    query: Text | None = None
-    """A SQL query that returns a table of prices. It may use `:since` and `:today`."""
-    database: Text | None = Field(None, repr=False)
-    """The SQLAlchemy URL that the query runs on. It may hold `${VARIABLE}`."""
-    poll_minutes: float = Field(15, ge=0, le=10_080)
-    """How often the URL or query is polled."""
-    lookback_days: int = Field(7, ge=0, le=36_600)
-    """How many days before today `{date}`, `{since}` and `:since` reach back."""
-    timeout_seconds: float = Field(60, gt=0, le=3_600)
-    """The longest that one poll of the URL or query may take, retries included."""
-    retries: int = Field(3, ge=0, le=10)
-    """How often a failed request is repeated within one poll."""
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if sum(kind is not None for kind in (self.folder, self.url, self.query)) != 1:
-            raise ValueError("give exactly one of folder, url and query")
-        if (self.query is None) != (self.database is None):
-            raise ValueError("query and database go together")
-        if self.headers and self.url is None:
-            raise ValueError("headers need a url")
-        return self

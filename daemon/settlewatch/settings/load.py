@@ -13,9 +13,9 @@ from pydantic_core import ErrorDetails
 
 from settlewatch.errors import SettingsError
 from settlewatch.settings.document import Document, Key, read_document
-from settlewatch.settings.feeds import Source
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.section import Section
+from settlewatch.settings.sources import Source
 
 AnySection = TypeVar("AnySection", bound=Section)
 

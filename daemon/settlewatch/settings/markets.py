@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, ValidationInfo, field_validator
 
-from settlewatch.settings.analysis import AttackSettings, ModelSettings, SpikeSettings
+from settlewatch.settings.attack import AttackSettings, SpikeSettings
 from settlewatch.settings.feeds import Fraction
+from settlewatch.settings.model import ModelSettings
 from settlewatch.settings.section import Section
 from settlewatch.settings.values import AnyCase, ClockTime, Contract, Currency, ZoneName
 

@@ -10,16 +10,13 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from settlewatch.errors import InvalidInput
 from settlewatch.risk import Model, Threat, check
-from settlewatch.settings.analysis import (
-    AttackSettings,
-    ModelSettings,
-    PlanSettings,
-    SpikeSettings,
-)
-from settlewatch.settings.feeds import Source
+from settlewatch.settings.attack import AttackSettings, SpikeSettings
 from settlewatch.settings.markets import MarketDefaults, MarketSettings
+from settlewatch.settings.model import ModelSettings
+from settlewatch.settings.plan import PlanSettings
 from settlewatch.settings.section import Section
 from settlewatch.settings.service import CheckSettings, LogSettings, MetricsSettings, WebSettings
+from settlewatch.settings.sources import Source
 from settlewatch.settings.values import Address, Contract, Cron, Currency, ZoneName
 
 INBOX = "inbox"

@@ -74,12 +74,12 @@ def _copy_file(source: Store, file: str) -> None:
 
 def _copy_rows(source: Store, destination: str) -> None:
     with source.read() as reading:
-        if not reading.dialect.has_table(reading, tables.store_state.name):
+        if not reading.dialect.has_table(reading, tables.state.store_state.name):
             raise NotFound(f"there is no store in {source.name}")
     upgrade(source)
     with closing(open_store(destination)) as target, target.write() as writing:
         _require_empty(writing, target)
-        writing.execute(delete(tables.store_state))
+        writing.execute(delete(tables.state.store_state))
         with source.read() as reading:
             for table in tables.metadata.sorted_tables:
                 for rows in _batches(reading, table):
@@ -90,7 +90,10 @@ def _copy_rows(source: Store, destination: str) -> None:
 
 def _require_empty(connection: Connection, store: Store) -> None:
     for table in tables.metadata.sorted_tables:
-        if table is not tables.store_state and connection.execute(select(table).limit(1)).first():
+        if (
+            table is not tables.state.store_state
+            and connection.execute(select(table).limit(1)).first()
+        ):
             raise Conflict(f"{store.name} holds a store already, and a backup never overwrites")
 
 

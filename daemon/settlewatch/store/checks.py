@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Integer, cast, func, insert, select, update
 
 from settlewatch.store.bulk import Records, among, read_records
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import audit, checks, markets
+from settlewatch.store.tables.checks import audit, checks
+from settlewatch.store.tables.figures import markets
 
 STANDING = ("active", "proposed")
 

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, insert, select
 
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import cycles
+from settlewatch.store.tables.state import cycles
 
 KEPT_CYCLES = 10_000
 

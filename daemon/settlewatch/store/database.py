@@ -120,17 +120,17 @@ class Store:
 
 
 def current_version(connection: Connection) -> int:
-    return int(connection.execute(select(tables.store_state.c.version)).scalar_one())
+    return int(connection.execute(select(tables.state.store_state.c.version)).scalar_one())
 
 
 def raise_version(connection: Connection) -> None:
     """Tell readers in every process that what they show has changed."""
-    state = tables.store_state
+    state = tables.state.store_state
     connection.execute(update(state).values(version=state.c.version + 1))
 
 
 def secret(connection: Connection) -> bytes:
-    return bytes(connection.execute(select(tables.store_state.c.secret)).scalar_one())
+    return bytes(connection.execute(select(tables.state.store_state.c.secret)).scalar_one())
 
 
 def _url(database: str) -> URL:

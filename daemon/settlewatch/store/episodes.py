@@ -8,7 +8,9 @@ from sqlalchemy import ColumnElement, Connection, bindparam, insert, or_, select
 
 from settlewatch.store.bulk import among, pairs
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import episodes, markets, series
+from settlewatch.store.tables.figures import episodes, markets, series
+
+SPIKE = "spike"
 
 
 def episodes_reaching(

@@ -11,7 +11,7 @@ from settlewatch.store import bulk
 from settlewatch.store.bulk import Records, among, read_records
 from settlewatch.store.markets import AnyRow
 from settlewatch.store.periods import insert_by_period, read_spans, spans_of
-from settlewatch.store.tables import (
+from settlewatch.store.tables.figures import (
     assessments,
     candidates,
     latest,

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, Row, bindparam, case, func, insert, or_, sele
 
 from settlewatch.errors import InvalidInput
 from settlewatch.store.bulk import Records, among, insert_records, pairs, read_records, records_of
-from settlewatch.store.tables import markets, series, store_state
+from settlewatch.store.tables.figures import markets, series
+from settlewatch.store.tables.state import store_state
 
 MOST_MARKETS = 1_000_000
 

@@ -7,7 +7,9 @@ from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import checks, markets, plan_items, plans, series
+from settlewatch.store.tables.checks import checks
+from settlewatch.store.tables.figures import markets, series
+from settlewatch.store.tables.plans import plan_items, plans
 
 _REMEMBERED_DAYS = 120
 

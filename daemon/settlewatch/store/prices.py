@@ -10,7 +10,8 @@ from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.store.bulk import Records, among, insert_records, read_records
 from settlewatch.store.markets import AnyRow
 from settlewatch.store.periods import insert_by_period, read_spans, spans_of
-from settlewatch.store.tables import deliveries, expiries, prices, sources
+from settlewatch.store.tables.prices import deliveries, expiries, prices
+from settlewatch.store.tables.state import sources
 
 
 def add_deliveries(

@@ -7,7 +7,8 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import holding_files, source_files, sources
+from settlewatch.store.tables.holdings import holding_files
+from settlewatch.store.tables.state import source_files, sources
 
 
 def all_sources(connection: Connection) -> Sequence[AnyRow]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from settlewatch.store.markets import AnyRow
-from settlewatch.store.tables import tokens
+from settlewatch.store.tables.tokens import tokens
 
 _LIVE = select(tokens).where(tokens.c.digest == bindparam("digest"), tokens.c.revoked_at.is_(None))
 

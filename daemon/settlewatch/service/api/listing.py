@@ -7,7 +7,7 @@ from typing import Literal
 from fastapi import Response
 from pydantic import BaseModel
 
-from settlewatch.monitor.export import Row, write_csv, write_json
+from settlewatch.reports.export import Row, write_csv, write_json
 
 Format = Literal["json", "csv", "csv-excel"]
 

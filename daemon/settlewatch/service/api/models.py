@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from settlewatch.store.tables import LARGEST_ID
+from settlewatch.store.tables.columns import LARGEST_ID
 
 Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]
 Number = Annotated[FiniteFloat, Field(strict=True)]

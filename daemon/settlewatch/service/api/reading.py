@@ -5,14 +5,14 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
+from settlewatch.alerts.limits import alert_rows
+from settlewatch.checks.audit import audit_rows
+from settlewatch.checks.decisions import proposal_rows
 from settlewatch.errors import NotFound
-from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.checking.decisions import proposal_rows
-from settlewatch.monitor.listing.daylist import read_list
-from settlewatch.monitor.pricing.quotes import price_rows, revision_rows
-from settlewatch.monitor.standing.alerts import alert_rows
-from settlewatch.monitor.standing.exposures import exposure_rows, select_exposures
-from settlewatch.monitor.standing.overview import read_overview
+from settlewatch.prices.quotes import price_rows, revision_rows
+from settlewatch.reports.daylist import read_list
+from settlewatch.reports.exposures import exposure_rows, select_exposures
+from settlewatch.reports.overview import read_overview
 from settlewatch.service.api import models
 from settlewatch.service.api.listing import Format, listing
 from settlewatch.service.api.routing import api_router
@@ -28,10 +28,10 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 @router.get("/summary")
 def get_summary(visit: CurrentVisit) -> models.Summary:
     """The totals, and how far the newest list has got."""
-    found = read_overview(visit.desk)
-    totals, day_list = found.board.totals, found.day_list
+    found = read_overview(visit.context)
+    totals, day_list = found.watchlist.totals, found.day_list
     return models.Summary(
-        unit=found.board.holdings.unit,
+        unit=found.watchlist.holdings.unit,
         exposure=totals.exposure,
         residual_exposure=totals.residual_exposure,
         residual_once_done=found.once_done,
@@ -53,7 +53,7 @@ def get_plan(
     format: Format = "json",
 ) -> Response:
     """A working day's list, by default the newest. `overflow` gives the suspects beyond it."""
-    found = read_list(visit.desk, date, overflow=overflow)
+    found = read_list(visit.context, date, overflow=overflow)
     if found is None and date is not None:
         raise NotFound(f"no list was issued on {date}")
     if found is None:
@@ -72,8 +72,8 @@ def get_exposure(
     format: Format = "json",
 ) -> Response:
     """Each market's figures, largest first. `X-Total-Count` says how many there are."""
-    board, places = select_exposures(visit.desk, market, date)
-    rows = exposure_rows(board, places[offset : offset + limit])
+    watchlist, places = select_exposures(visit.context, market, date)
+    rows = exposure_rows(watchlist, places[offset : offset + limit])
     response = listing(rows, models.Exposure, format, "exposure")
     response.headers["X-Total-Count"] = str(len(places))
     return response
@@ -84,7 +84,7 @@ def get_history(
     visit: CurrentVisit, market: str, to: dt.date | None = None, format: Format = "json"
 ) -> Response:
     """One market's figures on every date, oldest first."""
-    rows = exposure_rows(*select_exposures(visit.desk, market, to, history=True))
+    rows = exposure_rows(*select_exposures(visit.context, market, to, history=True))
     return listing(rows, models.Exposure, format, "history")
 
 
@@ -97,7 +97,7 @@ def get_prices(
     format: Format = "json",
 ) -> Response:
     """One market's prices in force."""
-    return listing(price_rows(visit.desk, market, first, to), models.Price, format, "prices")
+    return listing(price_rows(visit.context, market, first, to), models.Price, format, "prices")
 
 
 @router.get("/revisions", response_model=list[models.Revision])
@@ -109,7 +109,7 @@ def get_revisions(
     format: Format = "json",
 ) -> Response:
     """Every value that was delivered for one market, with its source and arrival."""
-    rows = revision_rows(visit.desk, market, first, to)
+    rows = revision_rows(visit.context, market, first, to)
     return listing(rows, models.Revision, format, "revisions")
 
 
@@ -118,13 +118,15 @@ def get_alerts(
     visit: CurrentVisit, market: str | None = None, history: bool = False, format: Format = "json"
 ) -> Response:
     """The episodes that alert now, or with `history` all, newest first."""
-    return listing(alert_rows(visit.desk, market, history=history), models.Alert, format, "alerts")
+    return listing(
+        alert_rows(visit.context, market, history=history), models.Alert, format, "alerts"
+    )
 
 
 @router.get("/proposals", response_model=list[models.Proposal])
 def get_proposals(visit: CurrentVisit, format: Format = "json") -> Response:
     """The corrections that wait for a second person."""
-    return listing(proposal_rows(visit.desk), models.Proposal, format, "proposals")
+    return listing(proposal_rows(visit.context), models.Proposal, format, "proposals")
 
 
 @router.get("/audit", response_model=list[models.AuditEntry])
@@ -138,5 +140,5 @@ def get_audit(
     format: Format = "json",
 ) -> Response:
     """Who did what, newest first. To page, give the last entry's id as `before`."""
-    rows = audit_rows(visit.desk, market, first, to, before_id=before, limit=limit)
+    rows = audit_rows(visit.context, market, first, to, before_id=before, limit=limit)
     return listing(rows, models.AuditEntry, format, "audit")

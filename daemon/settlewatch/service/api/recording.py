@@ -9,10 +9,10 @@ from fastapi import Body, Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, TypeAdapter, ValidationError
 
-from settlewatch.monitor.checking import decisions
-from settlewatch.monitor.checking.checks import verify
-from settlewatch.monitor.checking.verification import Unseen, Verification
-from settlewatch.monitor.pricing.pushes import Push, push_prices
+from settlewatch.checks import decisions
+from settlewatch.checks.record import verify
+from settlewatch.checks.verification import Unseen, Verification
+from settlewatch.prices.pushes import Push, push_prices
 from settlewatch.service.api import models
 from settlewatch.service.api.routing import api_router
 from settlewatch.service.web.visit import CurrentVisit
@@ -45,7 +45,7 @@ def check_price(visit: CurrentVisit, check: models.Check) -> models.Verdict:
     word = Verification(
         check.market, check.date, check.contract, check.price, seen, check.item_id, check.insists
     )
-    return models.Verdict.model_validate(verify(visit.desk, word, visit.signature(check.note)))
+    return models.Verdict.model_validate(verify(visit.context, word, visit.signature(check.note)))
 
 
 @router.post("/checks/{check_id}/{decision}")
@@ -56,14 +56,14 @@ def decide_on_check(
     body: OptionalNote,
 ) -> models.Verdict:
     """Approve or reject a proposed correction, or undo a check."""
-    verdict = decisions.ON_A_CHECK[decision](visit.desk, check_id, visit.signature(body.note))
+    verdict = decisions.ON_A_CHECK[decision](visit.context, check_id, visit.signature(body.note))
     return models.Verdict.model_validate(verdict)
 
 
 @router.post("/plan/items/{item_id}/defer", status_code=204)
 def defer_item(visit: CurrentVisit, item_id: models.Id, body: models.Note) -> None:
     """Set an item aside for today. It needs a note."""
-    decisions.defer(visit.desk, item_id, visit.signature(body.note))
+    decisions.defer(visit.context, item_id, visit.signature(body.note))
 
 
 @router.post("/plan/sign-off")
@@ -71,7 +71,7 @@ def sign_off(
     visit: CurrentVisit, body: Annotated[models.SignOff, Body(default_factory=models.SignOff)]
 ) -> models.SignedOff:
     """Declare a day's list finished."""
-    day = decisions.sign_off(visit.desk, body.date, visit.signature(body.note))
+    day = decisions.sign_off(visit.context, body.date, visit.signature(body.note))
     return models.SignedOff(date=day)
 
 
@@ -98,7 +98,7 @@ def push(
     given = {"market": market, "trade_date": trade_date, "preliminary": preliminary}
     options = {name: value for name, value in given.items() if value}
     pushed = Push(_as_table(data) if is_json else data, file, source, options, is_plain=is_json)
-    receipt = push_prices(visit.desk, pushed, visit.signature(), dry_run=dry_run)
+    receipt = push_prices(visit.context, pushed, visit.signature(), dry_run=dry_run)
     return models.Receipt.model_validate(receipt)
 
 

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel, Field, FiniteFloat
 
+from settlewatch.checks import decisions
+from settlewatch.checks.far import FarCorrection
+from settlewatch.checks.record import verify
+from settlewatch.checks.verification import Verification
 from settlewatch.errors import InvalidInput, NotAllowed
-from settlewatch.monitor.checking import decisions
-from settlewatch.monitor.checking.checks import verify
-from settlewatch.monitor.checking.far import FarCorrection
-from settlewatch.monitor.checking.verification import Verification
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.typed import read_price
@@ -56,11 +56,11 @@ class SignOffForm(_Signed):
 def check(visit: CurrentVisit, form: Annotated[PriceForm, Form()]) -> Response:
     signature = visit.signature(form.note)
     if form.action == "defer":
-        decisions.defer(visit.desk, form.item or 0, signature)
+        decisions.defer(visit.context, form.item or 0, signature)
         return visit.redirect(form.back, f"Deferred {form.market} on {form.date}.")
     word = _word(form)
     try:
-        verdict = verify(visit.desk, word, signature)
+        verdict = verify(visit.context, word, signature)
     except FarCorrection as doubt:
         return render(visit, "far.html", 409, problem=str(doubt), form=form, price=word.price)
     return visit.redirect(form.back, verdict.sentence)
@@ -69,13 +69,13 @@ def check(visit: CurrentVisit, form: Annotated[PriceForm, Form()]) -> Response:
 @router.post("/decide")
 def decide(visit: CurrentVisit, form: Annotated[DecisionForm, Form()]) -> Response:
     decision = decisions.ON_A_CHECK[form.action]
-    verdict = decision(visit.desk, form.check, visit.signature(form.note))
+    verdict = decision(visit.context, form.check, visit.signature(form.note))
     return visit.redirect(form.back, verdict.sentence)
 
 
 @router.post("/sign-off")
 def sign_off(visit: CurrentVisit, form: Annotated[SignOffForm, Form()]) -> Response:
-    day = decisions.sign_off(visit.desk, form.date, visit.signature(form.note))
+    day = decisions.sign_off(visit.context, form.date, visit.signature(form.note))
     return visit.redirect(form.back, f"Signed off the list of {day}.")
 
 

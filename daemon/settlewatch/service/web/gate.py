@@ -8,8 +8,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from settlewatch.errors import StoreError
-from settlewatch.monitor.tokens import find_holder
 from settlewatch.service.runner import Runner
+from settlewatch.service.tokens import find_holder
 from settlewatch.service.web.problems import answer
 from settlewatch.service.web.visit import API, TOKEN_COOKIE, UNKNOWN_TOKEN, Visit
 
@@ -33,7 +33,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        visit = scope["visit"] = Visit(self._runner.desk, Request(scope))
+        visit = scope["visit"] = Visit(self._runner.context, Request(scope))
         limit = MOST_PUSHED_BYTES if visit.path == f"{API}/prices" else MOST_BYTES
         app: ASGIApp = RequestBodyLimitMiddleware(self._app, limit)
         try:
@@ -53,7 +53,7 @@ async def _admit(visit: Visit) -> None:
     visit.token = _token(visit, only_reads)
     if not visit.token:
         raise HTTPException(401, "Send a token as `Authorization: Bearer TOKEN`.")
-    visit.holder = await run_in_threadpool(find_holder, visit.desk, visit.token)
+    visit.holder = await run_in_threadpool(find_holder, visit.context, visit.token)
     if visit.holder is None:
         raise HTTPException(401, UNKNOWN_TOKEN)
     if not (only_reads or visit.holder.may_record or visit.path == "/logout"):
@@ -62,7 +62,7 @@ async def _admit(visit: Visit) -> None:
 
 def _is_open(visit: Visit) -> bool:
     if visit.path == "/metrics":
-        return not visit.desk.settings.metrics.require_token
+        return not visit.context.settings.metrics.require_token
     return visit.path in _OPEN or visit.path.startswith("/static/")
 
 

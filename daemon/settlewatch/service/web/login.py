@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Form, Response
 
-from settlewatch.monitor.tokens import find_holder
+from settlewatch.service.tokens import find_holder
 from settlewatch.service.web.actions import require_form_key
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import TOKEN_COOKIE, UNKNOWN_TOKEN, CurrentVisit
@@ -19,7 +19,7 @@ def follow_link(visit: CurrentVisit, token: str = "") -> Response:
     """A link on another site must not switch the name under which checks are recorded."""
     if token and not visit.is_cross_site:
         return log_in(visit, token)
-    holder = find_holder(visit.desk, token)
+    holder = find_holder(visit.context, token)
     offer = {"name": holder.name, "token": token} if holder else None
     return render(visit, "login.html", back="/", problem="", offer=offer)
 
@@ -28,7 +28,7 @@ def follow_link(visit: CurrentVisit, token: str = "") -> Response:
 def log_in(
     visit: CurrentVisit, token: Annotated[str, Form()] = "", back: Annotated[str, Form()] = "/"
 ) -> Response:
-    if find_holder(visit.desk, token.strip()) is None:
+    if find_holder(visit.context, token.strip()) is None:
         return render(visit, "login.html", 401, back=back, problem=UNKNOWN_TOKEN)
     response = visit.redirect(back)
     visit.set_cookie(response, TOKEN_COOKIE, token.strip(), _LOGGED_IN_SECONDS)

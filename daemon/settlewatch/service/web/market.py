@@ -7,8 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Response
 
 from settlewatch.days import to_date
-from settlewatch.monitor.standing.board import Board
-from settlewatch.monitor.standing.market_view import MarketView, market_view, price_view
+from settlewatch.portfolio.watchlist import Watchlist
+from settlewatch.reports.market_view import MarketView, market_view, price_view
 from settlewatch.service.web.charts import Plot
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
@@ -22,7 +22,7 @@ _SPANS = {"3m": 63, "1y": 252, "5y": 1260, "all": 10**6}  # in trade dates
 def market(
     visit: CurrentVisit, name: str, span: Literal["3m", "1y", "5y", "all"] = "1y"
 ) -> Response:
-    view = market_view(visit.desk, name)
+    view = market_view(visit.context, name)
     return render(
         visit,
         "market.html",
@@ -36,7 +36,9 @@ def market(
 
 @router.get("/price")
 def price(visit: CurrentVisit, market: str, date: dt.date, contract: str = "") -> Response:
-    return render(visit, "price.html", view=price_view(visit.desk, market, date, contract or None))
+    return render(
+        visit, "price.html", view=price_view(visit.context, market, date, contract or None)
+    )
 
 
 def _forecast_chart(view: MarketView) -> dict[str, Any] | None:
@@ -63,7 +65,7 @@ def _forecast_chart(view: MarketView) -> dict[str, Any] | None:
     }
 
 
-def _history_chart(history: Board, series: str, dates: int) -> dict[str, Any] | None:
+def _history_chart(history: Watchlist, series: str, dates: int) -> dict[str, Any] | None:
     """In money, or in price units where the money is unknown."""
     places = np.flatnonzero(np.array(history.names) == series)[-dates:]
     is_money = bool(np.isfinite(history.exposure[places]).any())

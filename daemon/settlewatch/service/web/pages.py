@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
 
+from settlewatch.checks.audit import audit_rows
+from settlewatch.checks.decisions import proposal_rows
 from settlewatch.errors import InvalidInput, NotFound
-from settlewatch.monitor.checking.audit import audit_rows
-from settlewatch.monitor.checking.decisions import proposal_rows
-from settlewatch.monitor.listing.daylist import at_current_prices, read_list, recent_list_days
-from settlewatch.monitor.standing.boards import current_board
-from settlewatch.monitor.standing.exposures import exposure_rows
-from settlewatch.monitor.standing.market_table import FILTERS, Order, filter_counts, find_places
-from settlewatch.monitor.standing.overview import read_overview
+from settlewatch.portfolio.reading import current_watchlist
+from settlewatch.reports.daylist import at_current_prices, read_list, recent_list_days
+from settlewatch.reports.exposures import exposure_rows
+from settlewatch.reports.market_table import FILTERS, Order, filter_counts, find_places
+from settlewatch.reports.overview import read_overview
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
@@ -30,11 +30,11 @@ MaybeDate = Annotated[dt.date | None, BeforeValidator(lambda text: text or None)
 
 @router.get("/")
 def today(visit: CurrentVisit) -> Response:
-    desk = visit.desk
-    found, proposals = read_overview(desk), proposal_rows(desk)
-    rows = at_current_prices(desk, found.day_list.items) if found.day_list else []
+    context = visit.context
+    found, proposals = read_overview(context), proposal_rows(context)
+    rows = at_current_prices(context, found.day_list.items) if found.day_list else []
     return render(
-        visit, "today.html", found=found, rows=rows, proposals=proposals, now=desk.local_now()
+        visit, "today.html", found=found, rows=rows, proposals=proposals, now=context.local_now()
     )
 
 
@@ -42,11 +42,11 @@ def today(visit: CurrentVisit) -> Response:
 def past_list(
     visit: CurrentVisit, date: MaybeDate = None, overflow: bool = False, page: Page = 1
 ) -> Response:
-    found, days = read_list(visit.desk, date, overflow=overflow), recent_list_days(visit.desk)
+    found, days = read_list(visit.context, date, overflow=overflow), recent_list_days(visit.context)
     every = [] if found is None else found.overflow if overflow else found.items
     shown, paging = _paged(len(every), page)
     is_newest = found is not None and found.day == days[0]
-    rows = at_current_prices(visit.desk, every[shown]) if is_newest else every[shown]
+    rows = at_current_prices(visit.context, every[shown]) if is_newest else every[shown]
     values: dict[str, Any] = {"day_list": found, "date": date, "days": days, "overflow": overflow}
     return render(visit, "list.html", rows=rows, is_newest=is_newest, **values, **paging)
 
@@ -62,16 +62,16 @@ def markets(
 ) -> Response:
     if status and status not in FILTERS:
         raise InvalidInput(f"the status must be one of {', '.join(FILTERS)}")
-    board = current_board(visit.desk)
-    places = find_places(board, q, status, sort, order == "desc")
+    watchlist = current_watchlist(visit.context)
+    places = find_places(watchlist, q, status, sort, order == "desc")
     shown, paging = _paged(len(places), page)
     return render(
         visit,
         "markets.html",
-        board=board,
-        rows=exposure_rows(board, places[shown]),
-        largest=float(board.exposure[board.is_counted].max(initial=0)),
-        counts=filter_counts(board),
+        watchlist=watchlist,
+        rows=exposure_rows(watchlist, places[shown]),
+        largest=float(watchlist.exposure[watchlist.is_counted].max(initial=0)),
+        counts=filter_counts(watchlist),
         query={"q": q, "status": status, "sort": sort, "order": order},
         **paging,
     )
@@ -87,7 +87,7 @@ def audit(
 ) -> Response:
     rows, fault, name = [], "", market.strip() or None
     try:
-        rows = audit_rows(visit.desk, name, first, to, before_id=before, limit=PAGE_ROWS + 1)
+        rows = audit_rows(visit.context, name, first, to, before_id=before, limit=PAGE_ROWS + 1)
     except NotFound as error:
         fault = str(error)
     return render(

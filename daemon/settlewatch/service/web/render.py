@@ -26,7 +26,7 @@ def render(visit: Visit, template: str, status: int = 200, **values: Any) -> Res
     html = _TEMPLATES.get_template(template).render(
         visit=visit,
         url=visit.url,
-        zone=visit.desk.settings.zone,
+        zone=visit.context.settings.zone,
         notice=notice,
         may_record=visit.holder is not None and visit.holder.may_record,
         **values,

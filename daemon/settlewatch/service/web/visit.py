@@ -8,9 +8,9 @@ from urllib.parse import quote, urlencode, urlsplit
 from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
-from settlewatch.monitor.checking.signatures import Signature
-from settlewatch.monitor.desk import Desk
-from settlewatch.monitor.tokens import Holder
+from settlewatch.context import Context
+from settlewatch.service.tokens import Holder
+from settlewatch.signatures import Signature
 
 API = "/api/v1"
 TOKEN_COOKIE, NOTICE_COOKIE = "settlewatch_token", "settlewatch_notice"
@@ -19,14 +19,14 @@ UNKNOWN_TOKEN = "This token is unknown or has been revoked."
 
 @dataclass
 class Visit:
-    desk: Desk
+    context: Context
     request: Request
     holder: Holder | None = None
     token: str = ""
 
     @property
     def prefix(self) -> str:
-        return urlsplit(self.desk.settings.web.public_url or "").path.rstrip("/")
+        return urlsplit(self.context.settings.web.public_url or "").path.rstrip("/")
 
     @property
     def path(self) -> str:
@@ -51,7 +51,7 @@ class Visit:
         headers = self.request.headers
         if "sec-fetch-site" in headers:
             return headers["sec-fetch-site"] not in ("same-origin", "none")
-        own = (headers.get("host"), urlsplit(self.desk.settings.web.public_url or "//?").netloc)
+        own = (headers.get("host"), urlsplit(self.context.settings.web.public_url or "//?").netloc)
         return "origin" in headers and (headers["origin"].partition("://")[2] or "null") not in own
 
     @property
@@ -76,7 +76,7 @@ class Visit:
         return response
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
-        address = self.desk.settings.web.public_url or self.request.scope["scheme"]
+        address = self.context.settings.web.public_url or self.request.scope["scheme"]
         response.set_cookie(
             name,
             value,

@@ -1,0 +1,1 @@
+"""Episodes of spikes and of exposure over its limit."""

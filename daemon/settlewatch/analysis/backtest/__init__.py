@@ -1,0 +1,1 @@
+"""Replay a history through the live planner, beside rules of thumb."""

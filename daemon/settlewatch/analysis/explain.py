@@ -1,0 +1,183 @@
+"""Everything behind one series' exposure on one date. Nothing here writes."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from settlewatch.analysis.history import SeriesWindow
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
+from settlewatch.errors import TooLittleEvidence
+from settlewatch.risk import FLAT, OK, Assessments, Scenario, assess, fit, residual, worst_case
+from settlewatch.series.panel import Floats
+from settlewatch.series.records import known
+
+_SPARE_LAGS = 5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Losses are in price². Arrays by price follow the window's stored prices."""
+
+    window: SeriesWindow
+    filter_shift: Floats
+    """By date: what the robust filter added to the window before the fit."""
+    coefficients: Floats
+    forecast: Floats
+    attack_size: float
+    loss: float
+    residual_loss: float
+    loss_after: Floats
+    """By price: what verifying it too would leave. NaN where it is verified."""
+    best: int
+    """The price to verify next, or -1 if all are verified."""
+    attack: Floats
+    """By price: the worst errors in those that are not verified."""
+    attacked_forecast: Floats
+    """To first order."""
+    fixed_loss: float
+    fixed_best_date: date
+    fixed_loss_after_best: float
+
+
+@dataclass(frozen=True)
+class Diagnostic:
+    """The Ljung-Box test of the fit's one-step errors. A small p-value means pattern is left."""
+
+    statistic: float
+    p_value: float
+    lags: int
+    errors: int
+
+
+def explain(window: SeriesWindow) -> Explanation:
+    threat, found = window.method.threat, assess_window(window)
+    assert found.sensitivity is not None
+    sensitivity, size = found.sensitivity[0], float(found.attack_size[0])
+    left = residual(sensitivity, window.verified, size, threat)
+    verified = np.flatnonzero(window.verified).tolist()
+    attack = worst_case(Scenario.under(threat, sensitivity, size, verified)).attack
+    fitted = fit(window.values[None], window.method.model)
+    return Explanation(
+        window=window,
+        filter_shift=fitted.filter_shift[0],
+        coefficients=fitted.coefficients[0],
+        forecast=fitted.forecast[0],
+        attack_size=size,
+        loss=float(found.loss[0]),
+        residual_loss=left.loss if verified else float(found.loss[0]),
+        loss_after=left.loss_after,
+        best=left.best,
+        attack=attack,
+        attacked_forecast=fitted.forecast[0] + sensitivity @ attack,
+        fixed_loss=float(found.fixed_loss[0]),
+        fixed_best_date=to_date(window.days[found.fixed_best[0]]),
+        fixed_loss_after_best=float(found.fixed_loss_after_best[0]),
+    )
+
+
+def assess_window(window: SeriesWindow) -> Assessments:
+    """Refuses a window that has no figures."""
+    model, threat = window.method.model, window.method.threat
+    found = assess(window.values[None], model, threat, window.splice, keep_sensitivity=True)
+    if found.status[0] != OK:
+        fault = "is flat" if found.status[0] == FLAT else "cannot be fitted"
+        raise TooLittleEvidence(
+            f"the window of {window.name} up to {to_date(window.days[-1])} {fault},"
+            " so it has no figures"
+        )
+    return found
+
+
+def diagnose(explanation: Explanation) -> Diagnostic | None:
+    """None if the errors are too few, or do not vary. Importing statsmodels takes a second."""
+    from statsmodels.stats.diagnostic import acorr_ljungbox
+
+    window, model = explanation.window, explanation.window.method.model
+    prices = window.values - window.values[-1] + explanation.filter_shift
+    series = np.diff(prices) if model.basis == "changes" else prices
+    # The mean only adds a constant to the errors, which the test takes out again.
+    errors = np.convolve(series, [1, *-explanation.coefficients], "valid")
+    fitted = 0 if model.estimator == "fixed" else model.order
+    lags = min(fitted + _SPARE_LAGS, len(errors) - 1)
+    if lags <= fitted or np.ptp(errors) <= 1e-9 * np.ptp(prices):
+        return None
+    test = acorr_ljungbox(errors, lags=[lags], model_df=fitted).iloc[0]
+    return Diagnostic(float(test["lb_stat"]), float(test["lb_pvalue"]), lags, len(errors))
+
+
+def money(window: SeriesWindow, loss: float) -> float | None:
+    """In the window's unit; None if the loss or the value of a point is unknown."""
+    move = window.method.threat.move(loss, window.method.model.horizon)
+    return known(window.value_per_point * move)
+
+
+def window_row(window: SeriesWindow) -> dict[str, Any]:
+    return {
+        "market": window.market,
+        "series": window.name,
+        "contract": contract_label(int(window.price_contracts[window.splice.anchor[0]])),
+        "date": to_date(window.days[-1]),
+        "unit": window.unit,
+    }
+
+
+def stored_price_rows(window: SeriesWindow) -> list[dict[str, Any]]:
+    return [
+        {
+            "date": to_date(window.price_days[column]),
+            "contract": contract_label(int(window.price_contracts[column])),
+            "settle": float(window.price_settles[column]),
+            "verified": bool(window.verified[column]),
+        }
+        for column in range(len(window.verified))
+    ]
+
+
+def explanation_row(explanation: Explanation) -> dict[str, Any]:
+    """The figures under the names that `exposure` uses, with a row in `prices` for each price."""
+    window, prices = explanation.window, _price_rows(explanation)
+    best = prices[explanation.best] if explanation.best >= 0 else {}
+    return window_row(window) | {
+        "attack_size": explanation.attack_size,
+        "loss": explanation.loss,
+        "residual_loss": explanation.residual_loss,
+        "exposure": money(window, explanation.loss),
+        "residual_exposure": money(window, explanation.residual_loss),
+        "best_date": best.get("date"),
+        "best_contract": best.get("contract"),
+        "loss_after_best": best.get("loss_after"),
+        "fixed_loss": explanation.fixed_loss,
+        "fixed_best_date": explanation.fixed_best_date,
+        "fixed_loss_after_best": explanation.fixed_loss_after_best,
+        "coefficients": explanation.coefficients.tolist(),
+        "forecast": explanation.forecast.tolist(),
+        "attacked_forecast": explanation.attacked_forecast.tolist(),
+        "dates": [to_date(day) for day in window.days],
+        "window": window.values.tolist(),
+        "filled_changes": int(window.filled.sum()),
+        "prices": prices,
+    }
+
+
+def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
+    window, before = explanation.window, explanation.residual_loss
+    values = window.values[window.price_positions].tolist()
+    shifts = explanation.filter_shift[window.price_positions].tolist()
+    return [
+        row
+        | {
+            "window_value": values[column],
+            "filtered_value": values[column] + shifts[column] if shifts[column] else None,
+            "attack": float(explanation.attack[column]),
+            "loss_after": known(after),
+            "loss_cut": known(max(1 - after / before, 0.0)) if before else None,
+            "exposure_after": money(window, after),
+            "best": column == explanation.best,
+        }
+        for column, (row, after) in enumerate(
+            zip(stored_price_rows(window), explanation.loss_after.tolist(), strict=True)
+        )
+    ]

@@ -1,0 +1,95 @@
+"""Past prices and windows, laid out for analysis. Nothing here writes."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+from numpy.typing import NDArray
+
+from settlewatch.context import Context
+from settlewatch.contracts import series_name
+from settlewatch.days import LAST_DAY, to_date, to_day
+from settlewatch.errors import NotFound, TooLittleEvidence
+from settlewatch.portfolio.holdings import current_holdings
+from settlewatch.prices.history import PriceHistory, read_history
+from settlewatch.prices.lookup import find_series_market
+from settlewatch.risk import Splice
+from settlewatch.series.figures import mean_moves
+from settlewatch.series.panel import Codes, Flags, Floats
+from settlewatch.series.records import equal_risk_values
+from settlewatch.series.windows import build_windows
+from settlewatch.settings.schema import Method
+from settlewatch.wording import counted
+
+
+@dataclass(frozen=True)
+class SeriesWindow:
+    """One series' window on one date: `values = S p`."""
+
+    market: str
+    name: str
+    method: Method
+    days: Codes
+    values: Floats
+    filled: Flags
+    """For each date, whether the change into it was filled in as zero."""
+    splice: Splice
+    """Of this one window."""
+    price_days: Codes
+    price_contracts: Codes
+    price_settles: Floats
+    price_positions: NDArray[np.int16]
+    verified: Flags
+    """These five describe the stored prices `p`."""
+    value_per_point: float
+    unit: str
+
+
+def series_window(context: Context, name: str, on: date | None = None) -> SeriesWindow:
+    """The window of a market, or of `MARKET 2027-03`, on its last trade date up to `on`."""
+    until = LAST_DAY if on is None else to_day(on)
+    with context.store.read() as connection:
+        market = find_series_market(connection, name)
+        layout = read_history(connection, context.settings, [market], until=until)
+        holdings = current_holdings(context, connection)
+    track, panel, method = layout.track, layout.panel, context.settings.method(market.key)
+    series, width = _chosen_series(layout, name, on), method.model.window
+    follows, entry = int(track.follows[series]), track.offsets[series + 1 : series + 2] - 1
+    if track.lengths[series] < width:
+        raise TooLittleEvidence(
+            f"{name} has {counted(track.lengths[series], 'trade date')} up to"
+            f" {to_date(track.day[entry[0]])}, and a window needs {width}"
+        )
+    windows = build_windows(panel, track, entry, width)
+    rows = windows.rows[0, : windows.splice.columns[0]]
+    equal_risk = float(equal_risk_values(mean_moves(track, entry))[0])
+    return SeriesWindow(
+        market.name,
+        series_name(market.name, follows),
+        method,
+        track.day[entry[0] + 1 - width : entry[0] + 1],
+        windows.values[0],
+        np.concatenate(([False], windows.splice.starts[0] < 0)),
+        windows.splice,
+        panel.day[rows],
+        panel.contract[rows],
+        panel.settle[rows],
+        windows.positions[0, : len(rows)],
+        layout.verified[rows],
+        equal_risk if holdings.is_equal_risk else holdings.value_per_point(market.key, follows),
+        holdings.unit,
+    )
+
+
+def _chosen_series(layout: PriceHistory, name: str, on: date | None) -> int:
+    """The one that is named, else the earliest contract that has the market's newest date."""
+    track, market = layout.track, layout.markets[0]
+    wanted = name.strip().casefold()
+    fitting = [
+        series
+        for series, follows in enumerate(track.follows.tolist())
+        if wanted in (market.key, series_name(market.name, follows).casefold())
+    ]
+    if not fitting:
+        raise NotFound(f"no series {name!r} has prices" + (f" up to {on}" if on else ""))
+    return max(fitting, key=lambda series: (track.day[track.offsets[series + 1] - 1], -series))

@@ -1,0 +1,1 @@
+"""Keeps the stored figures, spikes and evidence up to date with the prices."""

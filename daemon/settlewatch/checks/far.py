@@ -1,0 +1,45 @@
+"""Ask again about a correction that is far from the current price."""
+
+import math
+
+from sqlalchemy import Connection
+
+from settlewatch.context import Context
+from settlewatch.errors import NeedsConfirmation
+from settlewatch.prices.quotes import Quote, previous_settle
+from settlewatch.series.records import known
+from settlewatch.store import figures
+from settlewatch.store.markets import Market
+from settlewatch.wording import price_text
+
+
+class FarCorrection(NeedsConfirmation):
+    def __init__(self, message: str, *, is_plausible: bool) -> None:
+        super().__init__(message)
+        self.is_plausible = is_plausible
+        """The new value is near the previous settle, as when it undoes a gross fault."""
+
+
+def require_near(
+    context: Context, connection: Connection, market: Market, quote: Quote, day: int, price: float
+) -> None:
+    previous = previous_settle(connection, context.settings, market.id, quote.contract, day)
+    current = previous if quote.settle is None else quote.settle
+    if current is None:
+        return
+    reach = context.settings.checks.far_moves * _usual_move(connection, market, day, current)
+    if abs(price - current) > reach:
+        which = "previous" if quote.settle is None else "current"
+        raise FarCorrection(
+            f"{price_text(price)} is far from the {which} price of {price_text(current)}: more"
+            f" than {context.settings.checks.far_moves:g} usual daily moves.",
+            is_plausible=previous is not None and abs(price - previous) <= reach,
+        )
+
+
+def _usual_move(connection: Connection, market: Market, day: int, price: float) -> float:
+    """As it was before the day in question, whose own price may be wild. Else 1% of the price."""
+    ids = figures.read_latest(connection, [market.id])["series_id"].astype(int)
+    before = figures.read_as_of(connection, ids, day - 1)
+    newest = before["mean_move"][before["day"] == before["day"].max(initial=-math.inf)]
+    return next((move for move in newest.tolist() if known(move)), abs(price) / 100)

@@ -1,0 +1,1 @@
+"""Which prices look wrong, and what was expected of them. No database."""

@@ -1,0 +1,153 @@
+"""JSON and Parquet, which keep their headings apart from their rows."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from settlewatch.errors import FeedError
+from settlewatch.feeds import limits
+from settlewatch.feeds.parsing.cells import NOON, cell_text, listed
+from settlewatch.feeds.parsing.dates import is_plain_date
+from settlewatch.feeds.parsing.headings import price_heading
+from settlewatch.feeds.parsing.tables import Table, frame_of, records_table
+
+_HEADING_KEYS = ("columns", "column_names", "fields", "headers")
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+_PANDAS_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
+
+
+def read_parquet(data: bytes, name: str) -> Table:
+    try:
+        scan = pl.scan_parquet(data)
+        schema = scan.collect_schema()
+        limits.check_shape(name, scan.select(pl.len()).collect().item(), len(schema))
+        columns = [
+            _plain(pl.nth(i), dtype).alias(str(i)) for i, dtype in enumerate(schema.dtypes())
+        ]
+        # pandas has its own spellings for an index with no name and for two rows of headings.
+        headings = [_PANDAS_LEVELS.sub(r"\1 \2", _PANDAS_INDEX.sub("", h)) for h in schema.names()]
+        return records_table(name, headings, scan.select(columns).collect())
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0]
+        raise FeedError(f"{name}: cannot be opened as Parquet ({reason})") from None
+
+
+def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """The column as text or as Float64."""
+    if dtype == pl.Float64:
+        return column
+    if dtype.is_float() or dtype.is_decimal():
+        # By way of its shortest spelling, a 32-bit 81.51 does not become 81.51000213.
+        return column.cast(pl.String).cast(pl.Float64)
+    if dtype == pl.Datetime:
+        hour = column.dt.hour()
+        evening = pl.when(hour >= NOON).then(pl.format(" {}:00", hour)).otherwise(pl.lit(""))
+        return column.dt.date().cast(pl.String) + evening
+    if dtype.is_nested() or dtype == pl.Duration:
+        return pl.repeat("?!", pl.len())
+    return column.cast(pl.String)
+
+
+def read_json(data: bytes, name: str) -> Table:
+    try:
+        return _table(_load(data.decode()), name, [])
+    except json.JSONDecodeError as error:
+        raise FeedError(f"{name}, line {error.lineno}: is not valid JSON ({error.msg})") from None
+    except (RecursionError, ValueError):
+        raise FeedError(f"{name}: the JSON is nested too deeply or has an endless number") from None
+
+
+def _load(text: str) -> Any:
+    """One document, or a list of those that follow each other, as in JSON Lines."""
+    decoder, documents, at = json.JSONDecoder(), [], 0
+    while at < len(text):
+        if text[at].isspace():
+            at += 1
+        else:
+            document, at = decoder.raw_decode(text, at)
+            documents.append(document)
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _table(document: Any, name: str, titles: list[list[str]]) -> Table:
+    if isinstance(document, list):
+        return replace(_rows(document, name), titles=titles)
+    nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
+    about = [document, *(v for v in nested.values() if isinstance(v, dict) and len(v) < 100)]
+    titles = titles + [[k, cell_text(v)] for d in about for k, v in d.items() if _is_flat([v])]
+    headings = next((nested[key] for key in _HEADING_KEYS if key in nested), None)
+    if isinstance(headings, list) and _all(nested.get("data"), list) and _all(headings, str):
+        rows = nested["data"]
+        if isinstance(nested.get("index"), list) and len(nested["index"]) == len(rows):
+            headings = ["", *headings]
+            rows = [[label, *row] for label, row in zip(nested["index"], rows, strict=True)]
+        return _table([headings, *rows], name, titles)
+    if len(nested) > 1 and all(map(_is_flat, nested.values())) and len(nested) == len(document):
+        return _table(_columns_as_rows(nested, name), name, titles)
+    holders = [key for key, value in nested.items() if _holds_rows(value) and key != "schema"]
+    if len(holders) > 1:
+        raise FeedError(f"{name}: the JSON holds several lists of records: {listed(holders)}")
+    if holders or [] in nested.values():
+        return _table(nested[holders[0]] if holders else [], name, titles)
+    return _rows([document], name)
+
+
+def _rows(rows: list[Any], name: str) -> Table:
+    if rows and _all(rows, list):
+        return Table(name, name, frame_of(name, rows), np.arange(1, len(rows) + 1), "record")
+    if not _all(rows, dict):
+        raise FeedError(f"{name}: the JSON is not a list of records")
+    if rows and any(map(_is_records, rows[0].values())):
+        rows = [inner for row in rows for inner in _unnested(row)]
+    keys = list(dict.fromkeys(key for row in rows for key in row)) or ["date", "settle"]
+    limits.check_shape(name, len(rows), len(keys))
+    cells = frame_of(name, [list(map(row.get, keys)) for row in rows], len(keys))
+    return records_table(name, keys, cells)
+
+
+def _unnested(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """From {"symbol": "CL", "prices": [{...}, {...}]}, a record for each price."""
+    lists = [value for value in record.values() if _is_records(value)]
+    own = {key: value for key, value in record.items() if _is_flat([value])}
+    # A record with a price of its own is a row already, whatever else it lists.
+    if len(lists) != 1 or any(map(price_heading, own)):
+        return [record]
+    return [own | inner for inner in lists[0]]
+
+
+def _is_records(value: Any) -> bool:
+    return _all(value, dict)
+
+
+def _columns_as_rows(columns: dict[str, Any], name: str) -> list[Any]:
+    """From {"date": [...], "settle": [...]}, or from the same keyed by row label, or by date."""
+    values = list(columns.values())
+    if _all(values, list) and len(set(map(len, values))) == 1:
+        return [list(columns), *map(list, zip(*values, strict=True))]
+    if not _all(values, dict):
+        raise FeedError(f"{name}: the JSON's lists differ in length: {listed(columns)}")
+    labels = dict.fromkeys(label for column in values for label in column)
+    if all(map(is_plain_date, columns)):
+        limits.check_shape(name, len(values), len(labels))
+        return [["", *labels], *([day, *map(row.get, labels)] for day, row in columns.items())]
+    limits.check_shape(name, len(labels), len(values))
+    return [["", *columns], *([label, *(c.get(label) for c in values)] for label in labels)]
+
+
+def _all(items: Any, kind: type) -> bool:
+    return isinstance(items, list) and all(isinstance(item, kind) for item in items)
+
+
+def _is_flat(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    return not any(isinstance(item, list | dict) for item in items)
+
+
+def _holds_rows(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_rows, value.values()))
+    return isinstance(value, list) and not _is_flat(value)

@@ -1,0 +1,225 @@
+"""Decide which columns of a table hold the prices, and what each stands for."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from settlewatch.feeds.parsing import headings as words
+from settlewatch.feeds.parsing.cells import quoted
+from settlewatch.feeds.parsing.contracts import parse_delivery
+from settlewatch.feeds.parsing.dates import is_date, looks_like_date
+from settlewatch.feeds.parsing.numbers import are_near, looks_like_number
+from settlewatch.feeds.parsing.roles import RoleFinder
+from settlewatch.feeds.parsing.sections import rows_above_data
+from settlewatch.feeds.parsing.tables import Table
+from settlewatch.settings.feeds import ReadOptions
+
+Across = Literal["market", "contract", "date"]
+
+_TICKER_LABELS = {"ticker", "symbol", "sourcekey", "ric", "market", "security", "seriesid", "code"}
+_DATE_LABELS = words.ENGLISH_DATES[: words.ENGLISH_DATES.index("date") + 1]
+_TITLE_DATE = re.compile(r"(?:.*\b(?:settle|price|report)\w* (?:for|as of|as at):? )?(.+)", re.I)
+_ROW_NUMBER = re.compile(r"unnamed\d+|level\d|index|id|s?no|nr|row|")
+_DATE_OR_FLAG = {"settlement", "settled"}
+_PICK_SETTLE = "name it with columns.settle (--column settle=HEADING)"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`prices` has one column, or several that each stand for one market, contract or date."""
+
+    roles: dict[str, int]
+    prices: dict[int, str]
+    across: Across | None = None
+    ticker: str = ""
+    dated: str = ""
+
+
+def find_layout(table: Table, options: ReadOptions) -> Layout:
+    return _Finder(table, options).layout()
+
+
+class _Finder:
+    """Finds the prices among the columns that no other role has taken."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options, self.headings = table, options, table.headings
+        self.columns = RoleFinder(table, options)
+        self.roles = self.columns.roles
+        self.labels = table.titles + rows_above_data(table)
+
+    def layout(self) -> Layout:
+        self.columns.find_date()
+        if not self.options.wide:
+            self.columns.find_identity()
+        dated = "" if "date" in self.roles else self._label(_DATE_LABELS) or self._title_date()
+        if "settle" in self.roles:
+            layout = self._single(self.roles.pop("settle"))
+        elif "date" not in self.roles and (days := self.columns.headed(looks_like_date)):
+            return Layout(self.roles, {i: self.headings[i] for i in days}, "date")
+        elif "date" in self.roles or dated or self.options.trade_date:
+            layout = self._find_prices()
+        if "date" not in self.roles and not dated and not self.options.trade_date:
+            raise self.table.lacks(
+                "no column holds the trade date; name it with columns.date (--column "
+                "date=HEADING), or give trade_date (--trade-date)"
+            )
+        return replace(layout, dated=dated)
+
+    def _find_prices(self) -> Layout:
+        numeric = [
+            i
+            for i in self.columns.free
+            if self.headings[i] and self.columns.holds(i, _may_be_price)
+        ]
+        numeric = [i for i in numeric if not self._numbers_the_rows(i)]
+        if self.options.wide and numeric:
+            return self._several({i: self._name(i) or self.headings[i] for i in numeric})
+        letters = {"o", "h", "l"} <= set(map(words.heading_key, self.headings))
+        figures = letters or bool(self.columns.headed(words.is_other_figure))
+        unknown = [i for i in numeric if not words.is_known(self.headings[i])]
+        priced = self._price_columns(figures, unknown)
+        if len(priced) > 1:
+            return self._same_kind(priced)
+        if priced:
+            return self._single(priced[0])
+        series = [i for i in numeric if not words.roles_of(self.headings[i])]
+        plain = not figures and not self._hides_a_series()
+        if len(series) == 1 and plain and (self._is_english() or self.columns.free == series):
+            return self._single(series[0])
+        if len(series) > 1 and plain and self._is_english():
+            layout = self._several({i: self._name(i) or self.headings[i] for i in series})
+            if layout.across not in self.roles:
+                return layout
+        raise self.table.lacks(
+            f"no column is known to hold the settle; {_PICK_SETTLE}, "
+            "or set wide (--wide) if each column is a market"
+        )
+
+    def _numbers_the_rows(self, position: int) -> bool:
+        if not _ROW_NUMBER.fullmatch(words.heading_key(self.headings[position])):
+            return False
+        numbers = sorted(
+            int(c) for c in self.columns.cells(position) if c.isdecimal() and len(c) < 10
+        )
+        return len(numbers) == len(self.table.sample) and (
+            "unnamed" in self.headings[position].lower()
+            or numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
+        )
+
+    def _hides_a_series(self) -> bool:
+        """Whether a market's column has a heading that means something else, such as CP."""
+        others = (i for i, heading in enumerate(self.headings) if words.roles_of(heading))
+        cells = (cell for i in others for cell in self.columns.cells(i))
+        return any(looks_like_number(c) and not c.isdigit() and not is_date(c) for c in cells)
+
+    def _price_columns(self, figures: bool, unknown: list[int]) -> list[int]:
+        """The columns with the best kind of price heading."""
+        kinds = {
+            i: kind for i in self.columns.free if (kind := words.price_heading(self.headings[i]))
+        }
+        if figures:  # Among a day's figures, "value" is the turnover.
+            kinds = {i: kind for i, kind in kinds.items() if kind.rank != words.VALUE_RANK}
+        exact = [kind for kind in kinds.values() if kind.exact]
+        if not kinds or (unknown and not exact and not figures and "market" not in self.roles):
+            return []
+        best = min(exact or kinds.values())
+        chosen = [i for i, kind in kinds.items() if kind == best]
+        rivals = [i for i, kind in kinds.items() if kind.rank < best.rank]
+        if best.rank == words.LAST_RANK:
+            # A last trade is a poor stand-in while a column of like prices goes unexplained.
+            rows = self.table.sample
+            rivals += [i for i in unknown if any(are_near(r[i], r[chosen[0]]) for r in rows)]
+        if rivals:
+            raise self._undecided()
+        if doubtful := [i for i in chosen if self._belies_heading(i)]:
+            raise self.table.lacks(
+                f"{quoted(self.headings[doubtful[0]])} may not be the day's price; {_PICK_SETTLE}"
+            )
+        return chosen
+
+    def _belies_heading(self, position: int) -> bool:
+        """Whether it holds dates or flags, or a second row of headings says "Prior"."""
+        cells = self.columns.cells(position)
+        others = self.table.titles[-1:] + rows_above_data(self.table)[:1]
+        if any(words.is_prior(_over(row, position)) for row in others):
+            return True
+        if not cells or words.heading_key(self.headings[position]) not in _DATE_OR_FLAG:
+            return False
+        return all(map(looks_like_date, cells)) or set(cells) in ({"1"}, {"0", "1"})
+
+    def _same_kind(self, positions: list[int]) -> Layout:
+        """Several settle columns are several series, if something gives each a name."""
+        for names in (
+            [self._name(i) for i in positions],
+            [words.name_in(self.headings[i]) for i in positions],
+            *([_spanning(row, i) for i in positions] for row in self.labels[::-1]),
+        ):
+            if all(names) and len(set(names)) == len(names):
+                layout = self._several(dict(zip(positions, names, strict=True)))
+                if layout.across not in self.roles:
+                    return layout
+        raise self._undecided()
+
+    def _undecided(self) -> Exception:
+        return self.table.lacks(f"more than one column could be the settle; {_PICK_SETTLE}")
+
+    def _several(self, names: dict[int, str]) -> Layout:
+        deliveries = map(parse_delivery, names.values())
+        bare = all(
+            (delivery and (not delivery.root or "market" in self.roles)) or looks_like_date(name)
+            for name, delivery in zip(names.values(), deliveries, strict=True)
+        )
+        ticker = self._label(_TICKER_LABELS) if bare else ""
+        return Layout(self.roles, names, "contract" if bare else "market", ticker)
+
+    def _single(self, position: int) -> Layout:
+        heading = self.headings[position]
+        ticker = self._name(position) or self._label(_TICKER_LABELS)
+        own = self._is_english() and not self.options.columns.settle and not words.is_known(heading)
+        if not ticker and own and len(heading.split()) <= 3:
+            ticker = words.name_in(heading)
+        return Layout(self.roles, {position: ""}, ticker=ticker)
+
+    def _is_english(self) -> bool:
+        """In another language, unknown headings are more likely open, high and low than markets."""
+        if "date" not in self.roles:
+            return False
+        key = words.role_key(self.headings[self.roles["date"]])
+        return key in {"", "index", "unnamed0", "name", *_TICKER_LABELS, *words.ENGLISH_DATES}
+
+    def _name(self, position: int) -> str:
+        """The column's cell in a row of tickers above or below the headings."""
+        rows = (row for row in self.labels if words.heading_key(row[0]) in _TICKER_LABELS)
+        return next((row[position] for row in rows if 0 < position < len(row)), "")
+
+    def _label(self, keys: set[str] | list[str]) -> str:
+        """The value of a title such as `Symbol: CL`, in one cell or in two."""
+        for row in self.labels:
+            cells = [cell for cell in row if cell]
+            pair = cells[0].split(":", 1) if len(cells) == 1 else cells
+            if len(pair) == 2 and words.heading_key(pair[0]) in keys:
+                return pair[1].strip()
+        return ""
+
+    def _title_date(self) -> str:
+        """The one date that is a title by itself, or ends one such as `Settlements for ...`."""
+        lines = (" ".join(filter(None, row)) for row in self.table.titles)
+        ends = (match[1] for match in map(_TITLE_DATE.fullmatch, lines) if match)
+        # With a time of day, it is more likely when the report was made.
+        found = {text for text in ends if looks_like_date(text) and ":" not in text}
+        return found.pop() if len(found) == 1 and not self.options.trade_date else ""
+
+
+def _spanning(row: list[str], position: int) -> str:
+    return words.name_in(_over(row, position))
+
+
+def _over(row: list[str], position: int) -> str:
+    """The cell over a column, where a merged cell leaves its text in the first of its columns."""
+    return next(filter(None, row[position:0:-1]), "")
+
+
+def _may_be_price(text: str) -> bool:
+    """A misspelt price counts too, so that its column is refused and not passed over."""
+    return looks_like_number(text) or bool(re.match(r"\d+[.,]\d", text) and not is_date(text))

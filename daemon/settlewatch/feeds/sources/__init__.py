@@ -1,0 +1,1 @@
+"""Where prices come from: a folder, a URL or a query."""

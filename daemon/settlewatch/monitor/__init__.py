@@ -1,1 +1,0 @@
-"""The work that the command line, the page and the API share."""

@@ -1,1 +1,0 @@
-"""Keeping the stored figures, spikes and suspect candidates up to date."""

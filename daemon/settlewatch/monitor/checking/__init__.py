@@ -1,1 +1,0 @@
-"""What analysts record, and the trail of it."""

@@ -1,1 +1,0 @@
-"""The daily list: when it is issued, what is on it, and how it reads."""

@@ -1,1 +1,0 @@
-"""Prices coming in, and which value of each is in force."""

@@ -1,1 +1,0 @@
-"""Analyses on demand. None of them writes."""

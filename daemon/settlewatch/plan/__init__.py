@@ -1,0 +1,1 @@
+"""The daily list: when it is issued, and what is on it."""

@@ -1,0 +1,1 @@
+"""Chooses the items of a list. No database."""

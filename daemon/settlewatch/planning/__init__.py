@@ -1,1 +1,0 @@
-"""Screening, the list, the backtest and advice. No database."""

@@ -1,1 +1,0 @@
-"""Replay a history through the live planner, beside rules of thumb. Nothing here writes."""

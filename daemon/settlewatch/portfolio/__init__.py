@@ -1,0 +1,1 @@
+"""Positions, and each watched series' status and money."""

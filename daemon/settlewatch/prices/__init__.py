@@ -1,0 +1,1 @@
+"""Deliveries, the price in force, and recent history."""

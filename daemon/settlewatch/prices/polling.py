@@ -1,0 +1,127 @@
+"""Poll the sources that are due. One source's failure spares the others."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+
+from settlewatch.context import Context
+from settlewatch.errors import FeedError, InvalidInput, StoreError
+from settlewatch.feeds.reading import Fetched
+from settlewatch.feeds.sources import poll as feeds
+from settlewatch.prices.intake import Receipt, take_in
+from settlewatch.settings.sources import Source
+from settlewatch.store import sources
+
+log = logging.getLogger(__name__)
+
+# Small files share a transaction, since a commit costs more than reading one.
+_FILES_AT_ONCE, _ROWS_AT_ONCE = 1000, 1_000_000
+
+
+def poll_sources(context: Context, *, all_are_due: bool, keep_going: Callable[[], bool]) -> int:
+    """Returns the number of new and revised prices."""
+    with context.store.read() as connection:
+        polled = {row.name.casefold(): row.polled_at for row in sources.all_sources(connection)}
+    return sum(
+        _poll(context, source, keep_going)
+        for source in context.settings.polled_sources
+        if all_are_due or _is_due(source, polled.get(source.name.casefold()), context.clock())
+        if keep_going()
+    )
+
+
+def _is_due(source: Source, polled_at: datetime | None, now: datetime) -> bool:
+    if source.folder is not None or polled_at is None:
+        return True
+    # The slack keeps a poll from slipping a whole cycle for the sake of a few milliseconds.
+    return not polled_at <= now < polled_at + timedelta(minutes=source.poll_minutes, seconds=-5)
+
+
+def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> int:
+    now, started, today = context.clock(), time.perf_counter(), context.latest_trade_date()
+    with context.store.write() as connection:
+        source_id = sources.ensure_source(connection, source.name)
+        seen = sources.fingerprints(connection, source_id)
+        last_error = next(s.error for s in sources.all_sources(connection) if s.id == source_id)
+    changed, gone, error = 0, set[str](), None
+    try:
+        if source.folder is not None and source.folder == context.settings.inbox:
+            source.folder.mkdir(parents=True, exist_ok=True)
+        found = feeds.poll(source, seen, now=now, today=today, quoting=context.quoting)
+        for batch in _batches(found, keep_going):
+            changed += _save(context, source, source_id, batch)
+        gone = seen.keys() - feeds.keys(source, today=today)
+    except StoreError:
+        raise
+    except Exception as failure:
+        # The text of an unforeseen error could hold a secret, so only its kind is kept.
+        is_foreseen = isinstance(failure, FeedError | InvalidInput | OSError)
+        error = str(failure) if is_foreseen else f"unexpected {type(failure).__name__}"
+    if error != last_error:
+        _log_turn(source, error)
+    outcome = {"polled_at": now, "seconds": time.perf_counter() - started, "error": error}
+    with context.store.write() as connection:
+        sources.forget_files(connection, source_id, gone)
+        sources.record_poll(connection, source_id, **outcome)
+        if error is None:
+            sources.record_poll(connection, source_id, succeeded_at=now)
+    return changed
+
+
+def _log_turn(source: Source, error: str | None) -> None:
+    if error is None:
+        extra = {"event": "source_recovered", "source": source.name}
+        log.info("Source %s works again", source.name, extra=extra)
+    else:
+        extra = {"event": "source_failed", "source": source.name}
+        log.error("Source %s failed: %s", source.name, error, extra=extra)
+
+
+def _batches(found: Iterator[Fetched], keep_going: Callable[[], bool]) -> Iterator[list[Fetched]]:
+    """What was fetched before a failure is handed over before the failure is."""
+    batch: list[Fetched] = []
+    rows = 0
+    try:
+        for item in found:
+            batch.append(item)
+            rows += item.reading.prices.height if item.reading else 0
+            if not keep_going():
+                break
+            if len(batch) >= _FILES_AT_ONCE or rows >= _ROWS_AT_ONCE:
+                yield batch
+                batch, rows = [], 0
+    except FeedError:
+        if batch:
+            yield batch
+        raise
+    if batch:
+        yield batch
+
+
+def _save(context: Context, source: Source, source_id: int, batch: Sequence[Fetched]) -> int:
+    readings = [item.reading for item in batch if item.reading]
+    with context.store.write() as connection:
+        receipts = take_in(connection, source_id, readings, context.clock())
+        files = {item.key: (item.fingerprint, item.error) for item in batch}
+        sources.remember_files(connection, source_id, files)
+    for item in batch:
+        if item.error:
+            extra = {"event": "file_refused", "source": source.name}
+            log.error("Refused %s", item.error, extra=extra)
+    if receipts:
+        _log_receipts(source, receipts)
+    return sum(receipt.new + receipt.revised for receipt in receipts)
+
+
+def _log_receipts(source: Source, receipts: Sequence[Receipt]) -> None:
+    log.info(
+        "Read %s from %s: %d new, %d revised, %d unchanged, %d skipped",
+        receipts[0].file if len(receipts) == 1 else f"{len(receipts)} files",
+        source.name,
+        sum(receipt.new for receipt in receipts),
+        sum(receipt.revised for receipt in receipts),
+        sum(receipt.unchanged for receipt in receipts),
+        sum(sum(receipt.skipped.values()) for receipt in receipts),
+        extra={"event": "prices_read", "source": source.name},
+    )

@@ -1,0 +1,1 @@
+"""What a page, a command or a reply shows. Nothing here writes."""

@@ -1,0 +1,54 @@
+"""Search, filter and sort the watched series."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from settlewatch.portfolio.watchlist import RETIRED, STATUSES, Watchlist
+from settlewatch.series.panel import Flags, Indexes
+
+Order = Literal["name", "date", "status", "exposure", "residual", "spike"]
+
+FILTERS = (*STATUSES, RETIRED, "spiking", "over-limit", "left-out")
+
+
+def find_places(
+    watchlist: Watchlist, text: str, only: str, order: Order, descending: bool
+) -> Indexes:
+    """Places on the board. Unknown figures come last in either direction."""
+    places = np.flatnonzero(_is_among(watchlist, only))
+    if wanted := text.strip().casefold():
+        places = places[np.strings.find(watchlist.series_names.folded_names[places], wanted) >= 0]
+    keys = _sort_keys(watchlist, order)[places]
+    return places[np.argsort(-keys if descending else keys, kind="stable")]
+
+
+def filter_counts(watchlist: Watchlist) -> dict[str, int]:
+    return {name: int(np.count_nonzero(_is_among(watchlist, name))) for name in ("", *FILTERS)}
+
+
+def _is_among(watchlist: Watchlist, only: str) -> Flags:
+    match only:
+        case "":
+            return watchlist.is_watched
+        case "spiking":
+            return watchlist.spike_active
+        case "over-limit":
+            return watchlist.is_over_limit
+        case "left-out":
+            return watchlist.is_watched & ~watchlist.is_counted
+    return watchlist.has_status(only)
+
+
+def _sort_keys(watchlist: Watchlist, order: Order) -> NDArray[Any]:
+    match order:
+        case "name":
+            return watchlist.series_names.alphabetical_rank
+        case "date":
+            return watchlist.figures["day"]
+        case "status":
+            return watchlist.status_codes
+        case "spike":
+            return watchlist.spike_ratio
+    return watchlist.exposure if order == "exposure" else watchlist.residual_exposure

@@ -1,0 +1,58 @@
+"""The state of the whole desk, as an analyst needs it in the morning."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from settlewatch.alerts.limits import over_limit
+from settlewatch.context import Context
+from settlewatch.portfolio.reading import read_watchlist
+from settlewatch.portfolio.watchlist import Watchlist
+from settlewatch.reports.daylist import DayList, residual_once_done, stored_list
+from settlewatch.reports.pipeline import Pipeline, read_pipeline
+from settlewatch.store import markets
+
+_SPIKES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Overview:
+    watchlist: Watchlist
+    pipeline: Pipeline
+    day_list: DayList | None
+    once_done: float | None
+    is_catching_up: bool
+    """Prices have arrived that the figures do not allow for yet."""
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return self.watchlist.count_statuses()
+
+    @property
+    def open_items(self) -> int:
+        return len(self.day_list.open_items) if self.day_list else 0
+
+    @property
+    def spike_count(self) -> int:
+        return int(self.watchlist.spike_active.sum())
+
+    @property
+    def largest_spikes(self) -> list[tuple[str, float]]:
+        """Each series' name, and its worst case as a multiple of the usual."""
+        places, ratios = np.flatnonzero(self.watchlist.spike_active), self.watchlist.spike_ratio
+        largest = places[np.argsort(-ratios[places], kind="stable")[:_SPIKES_NAMED]]
+        return [(self.watchlist.names[at], float(ratios[at])) for at in largest]
+
+    @property
+    def over_limit(self) -> set[int | None]:
+        return over_limit(self.watchlist)
+
+
+def read_overview(context: Context) -> Overview:
+    with context.store.read() as connection:
+        watchlist = read_watchlist(context, connection)
+        pipeline = read_pipeline(context, connection, watchlist)
+        day_list = stored_list(context, connection, overflow=False)
+        is_catching_up = markets.any_pending(connection)
+    return Overview(watchlist, pipeline, day_list, residual_once_done(context), is_catching_up)

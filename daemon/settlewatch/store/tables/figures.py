@@ -1,0 +1,115 @@
+"""Markets, their series, and what has been worked out from their prices."""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+from settlewatch.store.tables.columns import (
+    Moment,
+    id_column,
+    key_columns,
+    metadata,
+    optional,
+    refers,
+    required,
+)
+
+
+def _figures() -> list[Column[Any]]:
+    return [
+        *required(Integer, "contract", "status"),
+        *optional(Integer, "filled_changes", "best_day", "best_contract", "fixed_best_day"),
+        *optional(Integer, "spike_open"),
+        *optional(Double, "mean_move", "rms_change", "attack_size", "loss", "window_loss"),
+        *optional(Double, "loss_after_best", "fixed_loss", "fixed_loss_after_best"),
+        *optional(Double, "spike_baseline"),
+    ]
+
+
+markets = Table(
+    "markets",
+    metadata,
+    id_column(),
+    Column("key", Text, nullable=False, unique=True),  # the case-folded name
+    *required(Text, "name"),
+    *required(BigInteger, "revision"),  # raised with every change to its prices or checks
+    *required(BigInteger, "price_count"),
+    *optional(Integer, "last_day"),
+    *optional(Integer, "pending_from"),  # the first day whose figures are out of date
+    *optional(Text, "method", "error"),  # a digest of the settings behind its figures
+)
+
+series = Table(
+    "series",
+    metadata,
+    id_column(),
+    refers("market_id", "markets"),
+    *required(Integer, "follows"),  # a contract, or -1 for whichever is in front
+    UniqueConstraint("market_id", "follows"),
+)
+
+assessments = Table(
+    "assessments",
+    metadata,
+    *key_columns("period", "series_id", "day"),
+    *_figures(),
+    sqlite_with_rowid=False,
+)
+
+# Each watched series' newest assessment, with what its checks leave. Derived, like the next four.
+latest = Table(
+    "latest",
+    metadata,
+    *key_columns("series_id"),
+    *required(Integer, "day"),
+    *_figures(),
+    *optional(Double, "settle", "residual_loss"),
+    *optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
+    *optional(Integer, "source_id", "expiry"),
+)
+
+windows = Table("windows", metadata, *key_columns("series_id"), *required(LargeBinary, "data"))
+
+# The recent past of a market in two pieces, so that a new day need not read it row by row.
+tails = Table(
+    "tails",
+    metadata,
+    *key_columns("market_id"),
+    *required(Integer, "through"),
+    *required(LargeBinary, "prices", "disputes", "spike_inputs", "dormant"),
+)
+
+tips = Table(
+    "tips",
+    metadata,
+    *key_columns("market_id"),
+    *required(LargeBinary, "prices", "disputes", "spike_inputs"),
+)
+
+candidates = Table(
+    "candidates", metadata, *key_columns("series_id"), *required(LargeBinary, "data")
+)
+
+episodes = Table(
+    "episodes",
+    metadata,
+    id_column(),
+    *required(Text, "kind"),
+    refers("series_id", "series", nullable=True),  # null for the limit on the total
+    *required(Integer, "opened"),
+    *optional(Integer, "closed"),
+    *optional(Moment, "retracted_at", "alert_until"),
+    Index(None, "series_id", "opened"),
+    Index(None, "closed"),
+    Index(None, "alert_until"),
+)

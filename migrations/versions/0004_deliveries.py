@@ -1,0 +1,8 @@
+"""Deliveries can be held, rejected and accepted."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Checks keep who decided them."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

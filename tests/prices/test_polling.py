@@ -1,0 +1,57 @@
+"""The inbox and other folders, as a cycle reads them."""
+
+import os
+
+from settlewatch.portfolio.reading import read_watchlist
+from settlewatch.reports.pipeline import read_pipeline
+from tests.desks import simulated
+
+
+def drop(folder, name, text, age=100):
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_text(text)
+    os.utime(folder / name, (1.7e9 - age, 1.7e9 - age))
+
+
+def sources(office):
+    with office.context.store.read() as connection:
+        pipeline = read_pipeline(
+            office.context, connection, read_watchlist(office.context, connection)
+        )
+    return {source.name: source for source in pipeline.sources}
+
+
+def test_a_refused_file_changes_nothing_and_waits_until_it_changes(office, caplog):
+    inbox, good = office.folder / "inbox", simulated(["A"], 30).write_csv()
+    drop(inbox, "bad.csv", good + "A,2024-06,2024-06-13,oops\n")
+    assert office.cycle().prices == office.cycle().prices == 0
+    assert office.prices() == []
+    assert sum(record.event == "file_refused" for record in caplog.records) == 1
+    (reason,) = sources(office)["inbox"].refused
+    assert all(part in reason for part in ("bad.csv", "62", "oops"))
+    drop(inbox, "bad.csv", good, age=50)
+    assert office.cycle().prices == 60
+    assert sources(office)["inbox"].refused == []
+
+
+def test_a_refused_file_that_is_removed_is_forgotten(office):
+    drop(office.folder / "inbox", "bad.csv", "nothing to see")
+    office.cycle()
+    (office.folder / "inbox" / "bad.csv").unlink()
+    office.cycle()
+    assert sources(office)["inbox"].refused == []
+
+
+def test_files_that_arrive_together_count_in_the_order_of_their_times(office):
+    for name, value, age in (("b.csv", 1, 30), ("c.csv", 2, 20), ("a.csv", 1, 10)):
+        drop(office.folder / "inbox", name, f"market,date,settle\nA,2024-06-12,{value}\n", age)
+    assert office.cycle().prices == 3
+    assert [row["settle"] for row in office.prices()] == [1]
+
+
+def test_a_failing_source_spares_the_others(office):
+    office.configure("sources: [{name: gone, folder: nowhere}]")
+    drop(office.folder / "inbox", "good.csv", simulated(["A"], 30).write_csv())
+    office.cycle()
+    assert "nowhere" in sources(office)["gone"].error
+    assert sources(office)["inbox"].statuses == {"ok": 1}
