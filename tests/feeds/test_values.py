@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from settlewatch.days import to_day
-from settlewatch.feeds.parsing.cells import BadValue
+from settlewatch.feeds.parsing.bad_values import BadValue
 from settlewatch.feeds.parsing.dates import parse_dates
 from settlewatch.feeds.parsing.numbers import parse_ticks
 from settlewatch.feeds.reading import Quoting

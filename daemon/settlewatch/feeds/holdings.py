@@ -14,7 +14,8 @@ from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds.formats.detect import load, open_tables
 from settlewatch.feeds.limits import MAX_NUMBER
-from settlewatch.feeds.parsing.cells import BadValue, Column, quoted
+from settlewatch.feeds.parsing.bad_values import BadValue, quoted
+from settlewatch.feeds.parsing.cells import Column
 from settlewatch.feeds.parsing.contracts import (
     Delivery,
     contract_codes,
@@ -25,7 +26,8 @@ from settlewatch.feeds.parsing.dates import parse_dates
 from settlewatch.feeds.parsing.headings import ROLES, heading_key, role_key
 from settlewatch.feeds.parsing.identity import contract_column
 from settlewatch.feeds.parsing.names import market_name
-from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number, parse_numbers
+from settlewatch.feeds.parsing.number_columns import parse_numbers
+from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number
 from settlewatch.feeds.parsing.rows import OPTION_TESTS, is_total
 from settlewatch.feeds.parsing.tables import NoTable, Table, check_row_lengths, with_headings
 

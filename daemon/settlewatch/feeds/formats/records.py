@@ -10,7 +10,8 @@ import polars as pl
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.parsing.cells import NOON, cell_text, listed
+from settlewatch.feeds.parsing.bad_values import listed
+from settlewatch.feeds.parsing.cells import NOON, cell_text
 from settlewatch.feeds.parsing.dates import is_plain_date
 from settlewatch.feeds.parsing.headings import price_heading
 from settlewatch.feeds.parsing.tables import Table, frame_of, records_table

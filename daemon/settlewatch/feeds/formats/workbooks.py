@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.parsing.cells import listed
+from settlewatch.feeds.parsing.bad_values import listed
 from settlewatch.feeds.parsing.tables import Table, frame_of
 
 _CELL_COLUMN = re.compile(rb""" r=["']([A-Z]{2,7})\d""")

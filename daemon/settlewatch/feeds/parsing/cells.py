@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
-
-from settlewatch.wording import first_few
 
 Mask = NDArray[np.bool_]
 Ints = NDArray[np.integer[Any]]
@@ -23,23 +21,6 @@ SMALL = 1_000
 NOON = 12
 
 
-class BadValue(Exception):
-    """A cell that cannot be read. Whoever knows the column adds the file and line."""
-
-    def __init__(self, text: str, problem: str) -> None:
-        super().__init__(f"{quoted(text)} {problem}")
-        self.text = text
-
-
-def quoted(text: str) -> str:
-    """Someone else's text, short and printable enough for a message."""
-    return repr(text if len(text) <= 70 else text[:67] + "...")
-
-
-def listed(texts: Iterable[str], most: int = 30) -> str:
-    return first_few([quoted(text) for text in texts if text], most)
-
-
 def cell_text(value: object) -> str:
     """A typed value as text. A number gets an exponent, so its point is never in doubt."""
     if isinstance(value, str):
@@ -48,7 +29,10 @@ def cell_text(value: object) -> str:
         text = repr(float(value)).removesuffix(".0")
         return f"{text}e0" if "." in text and "e" not in text else text
     if isinstance(value, datetime) and value.hour >= NOON:
-        return f"{value:%Y-%m-%d %H:%M}"
+        # A database shows a date kept as midnight UTC in its own zone, as the evening before.
+        if value.tzinfo and (utc := value.astimezone(UTC)).time() == time.min:
+            return utc.date().isoformat()
+        return value.isoformat(" ", "seconds")
     if isinstance(value, date):
         return value.isoformat()[:10]
     return "" if value is None else str(value)

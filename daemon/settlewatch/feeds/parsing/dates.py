@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from settlewatch.days import to_date, to_day
-from settlewatch.feeds.parsing.cells import NOON, BadValue, quoted
+from settlewatch.feeds.parsing.bad_values import BadValue, quoted
+from settlewatch.feeds.parsing.cells import NOON
 from settlewatch.settings.feeds import DateOrder, Evening
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199

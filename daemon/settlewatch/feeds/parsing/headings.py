@@ -65,6 +65,7 @@ _PRICES = [
     )
 ]
 LAST_RANK, VALUE_RANK = 2, len(_PRICES) - 1
+_TRADE_RANKS = (1, LAST_RANK, 4)
 _PRICE_WORDS = {"settle": 0, "settlement": 0, "close": 1, "last": 2, "price": 3}
 _PRICE_WORD = re.compile(rf"(?<![a-z])(?:{'|'.join(_PRICE_WORDS)}|px)(?![a-z])", re.IGNORECASE)
 
@@ -135,6 +136,12 @@ def price_heading(heading: str) -> PriceHeading | None:
     if "settle" in heading_key(heading):
         words.append(0)
     return PriceHeading(min(words), False) if words else None
+
+
+def is_last_trade(heading: str) -> bool:
+    """Whether it heads a last trade or a close, which only stands in for a settle."""
+    kind = price_heading(heading)
+    return kind is not None and kind.rank in _TRADE_RANKS
 
 
 def are_figures(texts: list[str]) -> bool:

@@ -10,7 +10,8 @@ import numpy as np
 from settlewatch.contracts import NO_CONTRACT, contract_code
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
-from settlewatch.feeds.parsing.cells import BadValue, Column, Ints, listed, quoted
+from settlewatch.feeds.parsing.bad_values import BadValue, listed, quoted
+from settlewatch.feeds.parsing.cells import Column, Ints
 from settlewatch.feeds.parsing.contracts import (
     NO_DELIVERY,
     Delivery,

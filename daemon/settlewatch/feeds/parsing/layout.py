@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from settlewatch.feeds.parsing import headings as words
-from settlewatch.feeds.parsing.cells import quoted
+from settlewatch.feeds.parsing.bad_values import quoted
 from settlewatch.feeds.parsing.contracts import parse_delivery
 from settlewatch.feeds.parsing.dates import is_date, looks_like_date
 from settlewatch.feeds.parsing.numbers import are_near, looks_like_number

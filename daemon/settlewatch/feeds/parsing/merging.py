@@ -26,6 +26,7 @@ class _Prices:
     settle: Floats
     final: Mask
     expiry: Ints
+    is_settle: Mask
 
     def take(self, rows: Mask | Ints) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -41,6 +42,7 @@ def merge(name: str, parts: list[TablePrices]) -> Reading:
         _joined([part.settles for part in parts]),
         _joined([part.final for part in parts]),
         _joined([part.identity.expiries for part in parts]),
+        _joined([np.full(len(part.days), part.is_settle) for part in parts]),
     )
     skipped: Counter[str] = sum((part.skipped for part in parts), Counter())
     kept = ~_joined([part.zero for part in parts])
@@ -137,5 +139,6 @@ def _frame(prices: _Prices, names: list[str]) -> pl.DataFrame:
             pl.Series("settle", prices.settle, pl.Float64),
             pl.Series("final", prices.final, pl.Boolean),
             expiry.clear(len(expiry)) if unknown.all() else expiry.set(pl.Series(unknown), None),
+            pl.Series("is_settle", prices.is_settle, pl.Boolean),
         ]
     )

@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from settlewatch.feeds.limits import MAX_NAME_LENGTH
-from settlewatch.feeds.parsing.cells import BadValue
+from settlewatch.feeds.parsing.bad_values import BadValue
 from settlewatch.feeds.parsing.contracts import Delivery, parse_ticker
 from settlewatch.feeds.parsing.dates import is_date, looks_like_date
 

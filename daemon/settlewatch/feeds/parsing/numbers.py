@@ -1,19 +1,14 @@
-"""Numbers in any usual spelling. The whole column decides the decimal mark."""
+"""The spellings of one number, the same for a cell of a file and for a typed price."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from math import inf, nan
 
-import numpy as np
-import polars as pl
-
-from settlewatch.feeds.parsing.cells import BadValue, Column, Floats, cell_text, quoted
+from settlewatch.errors import InvalidInput
+from settlewatch.feeds.limits import MAX_NUMBER
+from settlewatch.feeds.parsing.bad_values import BadValue, quoted
 from settlewatch.settings.feeds import DecimalMark, Fraction
-
-UNREAD = inf
-"""Stands for a cell that is neither a number nor a missing-value mark."""
+from settlewatch.wording import price_text
 
 _MISSING = re.compile(
     r"[-–—.?*]*|n[./]?[ad]\.?|-?nan|nat|null|none|nil|<na>|\\n|missing|no data|holiday|closed"
@@ -51,43 +46,15 @@ def is_missing(text: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def looks_like_number(text: str) -> bool:
-    return bool(_meanings(text) or _TICKS.fullmatch(_unsigned(text)[1]))
+    return bool(meanings_of(text) or _TICKS.fullmatch(_unsigned(text)[1]))
 
 
 def are_near(text: str, other: str) -> bool:
     """Whether both can be numbers, different ones within a twentieth of each other."""
-    ones, others = _meanings(text), _meanings(other)
+    ones, others = meanings_of(text), meanings_of(other)
     return any(
         0 < abs(ones[m] - others[m]) < abs(ones[m]) / 20 for m in ones.keys() & others.keys()
     )
-
-
-def parse_numbers(
-    cells: pl.Series,
-    mark: DecimalMark | None,
-    *,
-    witnesses: Callable[[], Iterable[str]] = tuple,
-    continental: bool = False,
-    missing: Sequence[str] = (),
-) -> Floats:
-    """One number a cell, NaN for a gap and an infinite value for what cannot be read.
-
-    Where the column leaves the mark open, `witnesses` gives the file's other numbers. If they
-    do too, 1.234 has a decimal point unless the file is `continental`, and 1,234 is refused.
-    """
-    if not missing and (values := _cast(cells, mark, continental)) is not None:
-        return values
-    column = Column.of(cells)
-    gaps = {text.casefold() for text in missing}
-    texts = [t for t in column.values if not is_missing(t) and t.casefold() not in gaps]
-    # Alone, 1'234 may be a price in 32nds.
-    swiss = any(_SWISS.search(text.replace("’", "'")) for text in texts)
-    meanings = {text: _meanings(text, swiss) for text in texts}
-    mark = mark or _decide(meanings, witnesses, continental)
-    numbers = {text: by_mark.get(mark, UNREAD) for text, by_mark in meanings.items()}
-    values = column.spread((numbers.get(text, nan) for text in column.values), float)
-    values[np.isin(values, [_meanings(text).get(mark, nan) for text in missing])] = nan
-    return values
 
 
 def parse_ticks(text: str, fraction: Fraction) -> float | None:
@@ -103,70 +70,57 @@ def parse_ticks(text: str, fraction: Fraction) -> float | None:
     fits = len(digits) == width or (len(digits) == 3 == width + 1 and not extra)
     if not fits or ticks >= parts or third not in _EIGHTHS:
         raise BadValue(text, f"is not a price in {fraction}")
-    rest = 0.5 if extra == "+" else _meanings(f"0{extra}")["point"]
+    rest = 0.5 if extra == "+" else meanings_of(f"0{extra}")["point"]
     return sign * (int(whole) + (ticks + _EIGHTHS[third] / 8 + rest) / parts)
 
 
 def why_unread(text: str, mark: DecimalMark | None) -> str:
     if _TICKS.fullmatch(_unsigned(text)[1]):
         return "looks like a fractional quote; set the market's fraction to 8ths, 32nds or 64ths"
-    meanings = _meanings(text)
+    meanings = meanings_of(text)
     if mark and meanings and mark not in meanings:
         return f"is not a number with the decimal {mark} that decimal (--decimal) gives"
     return "is too large" if meanings else "is not a number"
 
 
-def _cast(cells: pl.Series, mark: DecimalMark | None, continental: bool) -> Floats | None:
-    """The quick way, for typed numbers and for plain ones whose first few show the mark."""
-    pointed = cells
-    if cells.dtype == pl.String:
-        first = [cell_text(cell) for cell in cells.head(50).to_list()]
-        mark = mark or next(filter(None, map(_proven_mark, first)), None)
-        if mark == "comma":
-            pointed = cells.str.replace_many({",": ".", ".": "!"})
-        elif mark is None and (continental or not any(text.endswith("e0") for text in first)):
-            return None
-    values = pointed.cast(pl.Float64, strict=False)
-    if values.null_count() > cells.null_count():
-        others = cells.filter(values.is_null()).unique()
-        if not all(is_missing(cell_text(other)) for other in others):
-            return None
-    return values.to_numpy(writable=True)
+def parse_price(typed: str, fraction: Fraction | None = None) -> float:
+    """Read one price that a person typed, in any spelling that a file may have.
+
+    `fraction` is the market's setting, for quotes such as 117'205. A lone point is a decimal
+    point, as on the page. What is no price, or could be two, raises InvalidInput.
+    """
+    text = typed.strip()
+    if not text:
+        raise InvalidInput("type the right price first")
+    try:
+        if fraction and (ticks := parse_ticks(text, fraction)) is not None:
+            return ticks
+    except BadValue as bad:
+        raise InvalidInput(str(bad)) from None
+    by_mark = meanings_of(text)
+    if not by_mark:
+        raise InvalidInput(f"{quoted(text)} {why_unread(text, None)}: type a price such as 1234.5")
+    if len(set(by_mark.values())) > 1 and "," in text:
+        either = " or ".join(price_text(value) for value in by_mark.values())
+        raise InvalidInput(f"{text} can be read in two ways: type {either}")
+    price = next(iter(by_mark.values()))
+    if abs(price) > MAX_NUMBER:
+        raise InvalidInput(f"{quoted(text)} is too large for a price")
+    return price
 
 
-def _decide(
-    meanings: dict[str, dict[DecimalMark, float]],
-    witnesses: Callable[[], Iterable[str]],
-    continental: bool,
-) -> DecimalMark:
-    proofs: dict[DecimalMark, str] = {}
-    for text, by_mark in meanings.items():
-        if len(by_mark) == 1:
-            proofs.setdefault(next(iter(by_mark)), text)
-    if len(proofs) > 1:
-        first, second = proofs.values()
-        raise BadValue(second, f"has another decimal mark than {quoted(first)}")
-    doubtful = [text for text, by_mark in meanings.items() if len(set(by_mark.values())) > 1]
-    if proofs or not doubtful:
-        return next(iter(proofs), "point")
-    heard = {mark for text in witnesses() if (mark := _proven_mark(text.rstrip("%KM")))}
-    if len(heard) == 1:
-        return heard.pop()
-    if not heard and not continental and not any("," in text for text in doubtful):
-        return "point"
-    raise BadValue(
-        doubtful[0],
-        "is an ambiguous number, and no other shows the decimal mark; "
-        "set decimal (--decimal) to point or comma",
-    )
+def shows_swiss_groups(text: str) -> bool:
+    """Whether an apostrophe must group thousands here. Alone, 1'234 may be a price in 32nds."""
+    return bool(_SWISS.search(text.replace("’", "'")))
 
 
-def _proven_mark(text: str) -> DecimalMark | None:
-    meanings = _meanings(text)
+def proven_mark(text: str) -> DecimalMark | None:
+    """The decimal mark, if the text is a number under only one of the two."""
+    meanings = meanings_of(text)
     return next(iter(meanings)) if len(meanings) == 1 else None
 
 
-def _meanings(text: str, swiss: bool = False) -> dict[DecimalMark, float]:
+def meanings_of(text: str, swiss: bool = False) -> dict[DecimalMark, float]:
     """The text's value under each decimal mark that it can have."""
     sign, body = _unsigned(text)
     if _EXPONENT.fullmatch(body):

@@ -11,16 +11,18 @@ import numpy as np
 from settlewatch.days import to_date, to_day
 from settlewatch.errors import FeedError
 from settlewatch.feeds.limits import MAX_NUMBER
-from settlewatch.feeds.parsing.cells import BadValue, Column, Floats, Ints, Mask, cell_text, quoted
+from settlewatch.feeds.parsing.bad_values import BadValue, quoted
+from settlewatch.feeds.parsing.cells import Column, Floats, Ints, Mask, cell_text
 from settlewatch.feeds.parsing.dates import order_giving, parse_dates, plain, trade_days
-from settlewatch.feeds.parsing.headings import heading_key
+from settlewatch.feeds.parsing.headings import heading_key, is_last_trade
 from settlewatch.feeds.parsing.identity import Identity, identify
 from settlewatch.feeds.parsing.layout import Layout
 from settlewatch.feeds.parsing.names import dates_in
-from settlewatch.feeds.parsing.numbers import is_missing, parse_numbers, parse_ticks, why_unread
+from settlewatch.feeds.parsing.number_columns import parse_numbers
+from settlewatch.feeds.parsing.numbers import is_missing, parse_ticks, why_unread
 from settlewatch.feeds.parsing.rows import Rows, price_rows
 from settlewatch.feeds.parsing.tables import Table
-from settlewatch.feeds.reading import Quoting
+from settlewatch.feeds.reading import FutureTradeDate, Quoting
 from settlewatch.settings.feeds import ReadOptions, Scale
 
 _PRELIMINARY = "prelim(?:inary)?|provisional|indicative|parcial"
@@ -52,6 +54,7 @@ class TablePrices:
     days: Ints
     settles: Floats
     final: Mask
+    is_settle: bool
     zero: Mask
     skipped: Counter[str]
     columns: dict[str, str]
@@ -82,6 +85,7 @@ def read_prices(
         days,
         settles,
         _final(rows, layout, options),
+        _is_settle(rows, layout, options),
         zero,
         rows.skipped,
         _describe(rows, layout, days, settles),
@@ -118,12 +122,12 @@ def _days(rows: Rows, layout: Layout, options: ReadOptions, today: date) -> Ints
     with rows.blaming("trade date", column):
         days = parse_dates(column.values, order, today, witnesses)
         days = trade_days(column.values, days, options.evening)
-        if max(days) > to_day(today):
-            late = next(
-                text for text, day in zip(column.values, days, strict=True) if day > to_day(today)
-            )
-            raise BadValue(late, f"is in the future (today is {today})")
-    return column.spread(days, np.int32)
+    each_row: Ints = column.spread(days, np.int32)
+    if max(days) > to_day(today):
+        row = int((each_row > to_day(today)).argmax())
+        problem = f"trade date {quoted(column.text(row))} is in the future (today is {today})"
+        raise FutureTradeDate(str(rows.error(row, problem)))
+    return each_row
 
 
 def _date_of_file(table: Table, layout: Layout, options: ReadOptions) -> str:
@@ -186,6 +190,14 @@ def _final(rows: Rows, layout: Layout, options: ReadOptions) -> Mask:
         with rows.blaming("status", column):
             raise BadValue(unknown[0], "is neither preliminary nor final")
     return column.spread((default if mark is None else mark for mark in marks), bool)
+
+
+def _is_settle(rows: Rows, layout: Layout, options: ReadOptions) -> bool:
+    """Whether the prices are settles, as they are unless the file calls them last or close."""
+    if "field" in rows.columns:
+        return not any(map(is_last_trade, rows.columns["field"].values))
+    headings = [rows.table.headings[position] for position in layout.prices]
+    return bool(options.columns.settle) or not all(map(is_last_trade, headings))
 
 
 def _is_final(mark: str, heading: str) -> bool | None:

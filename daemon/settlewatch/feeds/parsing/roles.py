@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from settlewatch.feeds.parsing import headings as words
-from settlewatch.feeds.parsing.cells import quoted
+from settlewatch.feeds.parsing.bad_values import quoted
 from settlewatch.feeds.parsing.contracts import parse_delivery, parse_ticker
 from settlewatch.feeds.parsing.dates import is_date, is_plain_date, looks_like_date
 from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number

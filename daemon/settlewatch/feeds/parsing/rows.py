@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from settlewatch.errors import FeedError
-from settlewatch.feeds.parsing.cells import BadValue, Column, Ints, Mask, cell_text, quoted
+from settlewatch.feeds.parsing.bad_values import BadValue, quoted
+from settlewatch.feeds.parsing.cells import Column, Ints, Mask, cell_text
 from settlewatch.feeds.parsing.contracts import is_option, is_spread, parse_delivery
 from settlewatch.feeds.parsing.dates import is_date, looks_like_date
 from settlewatch.feeds.parsing.headings import heading_key, price_heading

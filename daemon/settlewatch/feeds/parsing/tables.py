@@ -11,7 +11,8 @@ import polars as pl
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.parsing.cells import Column, Ints, cell_text, listed
+from settlewatch.feeds.parsing.bad_values import listed
+from settlewatch.feeds.parsing.cells import Column, Ints, cell_text
 from settlewatch.feeds.parsing.dates import looks_like_date
 from settlewatch.feeds.parsing.headings import heading_key
 from settlewatch.feeds.parsing.numbers import looks_like_number
