@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.evidence.records import CANDIDATE, Kind
+from settlewatch.evidence.records import CANDIDATE, CERTAIN, Kind
 from settlewatch.evidence.selection import may_be_listed, select
 from settlewatch.games import Band
 from settlewatch.plan.choice.book import Book, Loader, Price, Stack
@@ -19,6 +19,7 @@ from settlewatch.series.records import known, unpack_window
 from settlewatch.store import checks, figures, plans
 from settlewatch.store.bulk import Records
 from settlewatch.store.database import secret
+from settlewatch.store.suspects import Flag
 
 _WHOLE_FEED = " across the feed"
 
@@ -33,6 +34,7 @@ class Flagged:
     detail: str
     expected: float | None
     money: float | None
+    flags: list[Flag]
 
 
 def open_book(connection: Connection, watchlist: Watchlist) -> tuple[Indexes, Book, Loader]:
@@ -101,7 +103,14 @@ def ranked_suspects(
         fault = Kind(candidate["kind"]).name.lower() + _WHOLE_FEED * (suspect.markets > 1)
         if (sources[suspect.index], price.day, fault) not in answered:
             expected, money = known(candidate["expected"]), known(suspect.money)
-            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money))
+            flags = [
+                Flag(
+                    int(watchlist.figures["market_id"][each["series"]]), int(each["contract"]),
+                    int(each["day"]), known(each["settle"]), fault, bool(each["score"] >= CERTAIN),
+                )
+                for each in candidates[list(suspect.members)]
+            ]  # fmt: skip
+            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money, flags))
     return flagged
 
 

@@ -21,7 +21,7 @@ from settlewatch.series.records import is_price, unpack_window
 from settlewatch.settings.plan import WEEKDAYS
 from settlewatch.store import figures, plans, prices
 from settlewatch.store.database import current_version, raise_version
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.plans import Item, Plan
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def update_plan(context: Context, *, once: bool = False) -> None:
 
 
 def _next_step(
-    context: Context, connection: Connection, watchlist: Watchlist, plan: AnyRow | None, once: bool
+    context: Context, connection: Connection, watchlist: Watchlist, plan: Plan | None, once: bool
 ) -> _Step | None:
     """Before the hour of issue, and on days off, the daemon leaves the last list standing."""
     if not watchlist.is_watched.any():
@@ -77,7 +77,7 @@ def _next_step(
     return None if plan.version == watchlist.version else _Step.ADD_SUSPECTS
 
 
-def _is_outdated(context: Context, plan: AnyRow) -> bool:
+def _is_outdated(context: Context, plan: Plan) -> bool:
     """It was made before the hour of issue, or under other settings."""
     return bool(
         plan.issued_at < _last_issue_time(context) or plan.settings != _settings_digest(context)
@@ -89,7 +89,7 @@ def _last_issue_time(context: Context) -> datetime:
     # As instants, since the clocks may skip or repeat the time of issue.
     is_ahead = datetime.combine(now, own.issue_at, now.tzinfo).timestamp() > now.timestamp()
     day: date = now.date() - timedelta(days=is_ahead)
-    while WEEKDAYS[day.weekday()] not in own.working_days:
+    while WEEKDAYS[day.weekday()] not in own.working_days or day in own.holidays:
         day -= timedelta(days=1)
     return datetime.combine(day, own.issue_at, context.settings.zone)
 
@@ -122,7 +122,7 @@ def _issue(
     connection: Connection,
     watchlist: Watchlist,
     band: PlacedBand,
-    previous: AnyRow | None,
+    previous: Plan | None,
 ) -> int:
     day, basis = to_day(context.local_now().date()), _basis(context, connection, watchlist, band)
     plans.add_plan(connection, day=day, issued_at=context.clock(), overflow=0, version=0, **basis)
@@ -144,6 +144,7 @@ def _issue(
         watchlist,
         day,
         band.band,
+        context.clock(),
         afresh=True,
         kept_draws=carried,
         first_listed=first_listed,
@@ -161,7 +162,7 @@ def _issue(
     return day
 
 
-def _hand_over(connection: Connection, item: AnyRow, successor: int | None) -> None:
+def _hand_over(connection: Connection, item: Item, successor: int | None) -> None:
     """Close an unfinished item of the last list. If it is listed again, its note goes with it."""
     note = item.note
     if item.state == items.DEFERRED:
@@ -172,7 +173,7 @@ def _hand_over(connection: Connection, item: AnyRow, successor: int | None) -> N
         plans.change_item(connection, successor, note=note)
 
 
-def _still_counts(connection: Connection, watchlist: Watchlist, item: AnyRow) -> bool:
+def _still_counts(connection: Connection, watchlist: Watchlist, item: Item) -> bool:
     """A spot check that was not made stays, or skipping one would be a way to make a price safe."""
     place = watchlist.place_of(item.series_id)
     if place is None or not watchlist.is_planned[place]:
@@ -186,7 +187,7 @@ def _revise(
     connection: Connection,
     watchlist: Watchlist,
     band: PlacedBand,
-    plan: AnyRow,
+    plan: Plan,
     *,
     afresh: bool,
 ) -> None:
@@ -196,7 +197,14 @@ def _revise(
         _forget_other_unit(connection, watchlist, plan, plan.day)
         kept = _kept_draws(context, connection, watchlist, plan)
     changes["overflow"] = draft(
-        connection, watchlist, plan.day, band.band, afresh=afresh, kept_draws=kept, first_listed={}
+        connection,
+        watchlist,
+        plan.day,
+        band.band,
+        context.clock(),
+        afresh=afresh,
+        kept_draws=kept,
+        first_listed={},
     )
     if plan.issued_at < _last_issue_time(context):
         changes["issued_at"] = context.clock()
@@ -206,7 +214,7 @@ def _revise(
 
 
 def _kept_draws(
-    context: Context, connection: Connection, watchlist: Watchlist, plan: AnyRow
+    context: Context, connection: Connection, watchlist: Watchlist, plan: Plan
 ) -> set[int]:
     """The hour of issue and new settings make a new draw, but loading prices must not."""
     is_redrawn = _is_outdated(context, plan)
@@ -219,9 +227,7 @@ def _kept_draws(
     }
 
 
-def _forget_other_unit(
-    connection: Connection, watchlist: Watchlist, plan: AnyRow, day: int
-) -> None:
+def _forget_other_unit(connection: Connection, watchlist: Watchlist, plan: Plan, day: int) -> None:
     """Money that items took over from `plan` must not be shown under a new unit."""
     if plan.unit != watchlist.holdings.unit:
         unknown = dict.fromkeys(("stake", "removes", "exposure", "residual_exposure"))

@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 from sqlalchemy import Connection
@@ -22,7 +23,8 @@ from settlewatch.plan.inputs import Flagged, open_book, ranked_suspects
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.store import plans
 from settlewatch.store.database import secret
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.plans import Item
+from settlewatch.store.suspects import record_flags
 
 MOST_OVERFLOW = 1000
 
@@ -30,7 +32,7 @@ _ORDER = {SUSPECT: 0, EXPOSURE: 1, SPOT: 2}
 _UNTOUCHED = (items.OPEN, items.OVERFLOW)
 
 
-def price_of(item: AnyRow) -> Price:
+def price_of(item: Item) -> Price:
     return Price(item.market_id, item.contract, item.day)
 
 
@@ -39,6 +41,7 @@ def draft(
     watchlist: Watchlist,
     day: int,
     band: Band,
+    now: datetime,
     *,
     afresh: bool,
     kept_draws: Container[int],
@@ -50,6 +53,7 @@ def draft(
     Returns how many suspects there are beyond those stored as the overflow.
     """
     suspects = {each.price: each for each in ranked_suspects(connection, watchlist, band, day)}
+    record_flags(connection, [flag for each in suspects.values() for flag in each.flags], now)
     stored = _by_price(plans.items_of(connection, day), suspects)
     budget = usual_budget(watchlist.settings.plan)
     standing = _standing(stored, suspects, budget, kept_draws, afresh)
@@ -73,7 +77,7 @@ def _new_entries(
     watchlist: Watchlist,
     day: int,
     suspects: Mapping[Price, Flagged],
-    standing: Mapping[Price, AnyRow],
+    standing: Mapping[Price, Item],
     budget: Budget,
 ) -> dict[Price, Entry]:
     places, book, load = open_book(connection, watchlist)
@@ -99,14 +103,14 @@ def _new_entries(
     return entries
 
 
-def _by_price(stored: Sequence[AnyRow], suspects: Mapping[Price, Flagged]) -> dict[Price, AnyRow]:
+def _by_price(stored: Sequence[Item], suspects: Mapping[Price, Flagged]) -> dict[Price, Item]:
     """A finished item whose price has come into doubt again makes way for a new one.
 
     It stays on the list and uses budget, under a key that matches no price.
     """
     newest = {price_of(item): item.id for item in sorted(stored, key=lambda item: item.id)}
 
-    def key(item: AnyRow) -> Price:
+    def key(item: Item) -> Price:
         price = price_of(item)
         is_past = price in suspects or newest[price] != item.id
         return (
@@ -117,15 +121,15 @@ def _by_price(stored: Sequence[AnyRow], suspects: Mapping[Price, Flagged]) -> di
 
 
 def _standing(
-    stored: Mapping[Price, AnyRow],
+    stored: Mapping[Price, Item],
     suspects: Mapping[Price, Flagged],
     budget: Budget,
     kept_draws: Container[int],
     afresh: bool,
-) -> dict[Price, AnyRow]:
+) -> dict[Price, Item]:
     """The items that stay whatever the planner says. Open suspects compete again each time."""
 
-    def stays(item: AnyRow) -> bool:
+    def stays(item: Item) -> bool:
         if item.state not in _UNTOUCHED:
             return True
         return item.id in kept_draws or (item.reason != SUSPECT and not afresh)
@@ -140,7 +144,7 @@ def _standing(
     return standing
 
 
-def _kept_entry(item: AnyRow, suspect: Flagged | None) -> Entry:
+def _kept_entry(item: Item, suspect: Flagged | None) -> Entry:
     """An open item whose price has come to look wrong says so. A spot check remains one."""
     entry = {"reason": item.reason, "state": item.state}
     if suspect is None or item.state != items.OPEN:
@@ -152,7 +156,7 @@ def _store(
     connection: Connection,
     watchlist: Watchlist,
     day: int,
-    stored: Mapping[Price, AnyRow],
+    stored: Mapping[Price, Item],
     entries: Mapping[Price, Entry],
     ranked: Sequence[Price],
     first_listed: Mapping[Price, int],
@@ -167,7 +171,7 @@ def _store(
     ]
     facts, added = price_facts(connection, watchlist.settings, unfinished), []
     for rank, price in enumerate(ranked, 1):
-        entry = entries[price] | facts.get(price, {}) | {"rank": rank}
+        entry = entries[price] | facts.get(price, {}) | {"rank": rank, "position": rank}
         if price not in stored:
             key = {"market_id": price.market, "contract": price.contract, "day": price.day}
             added.append(
@@ -176,7 +180,9 @@ def _store(
         elif _differs(stored[price], entry):
             plans.change_item(connection, stored[price].id, **entry)
     plans.add_items(connection, added)
+    listed = sum(entry["state"] != items.OVERFLOW for entry in entries.values())
+    plans.change_plan(connection, day, last_rank=listed)
 
 
-def _differs(item: AnyRow | None, entry: Entry) -> bool:
+def _differs(item: Item | None, entry: Entry) -> bool:
     return item is None or any(getattr(item, name) != value for name, value in entry.items())

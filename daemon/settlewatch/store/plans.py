@@ -1,35 +1,108 @@
 """Each working day's list and its items."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
 
 from settlewatch.store.bulk import among
-from settlewatch.store.markets import AnyRow
 from settlewatch.store.tables.checks import checks
 from settlewatch.store.tables.figures import markets, series
 from settlewatch.store.tables.plans import plan_items, plans
 
 _REMEMBERED_DAYS = 120
 
-_NAMED_ITEMS = (
-    select(plan_items, markets.c.name.label("market"), series.c.follows)
+
+class Plan(NamedTuple):
+    """One day's list, with what it was made from."""
+
+    day: int
+    issued_at: datetime
+    budget: int
+    overflow: int
+    """The number of suspects beyond those that are stored as the overflow."""
+    last_delivery: int
+    last_rank: int
+    version: int
+    unit: str
+    settings: str
+    holdings: str
+    band: str
+    signed_by: str | None
+    signed_at: datetime | None
+
+
+class Item(NamedTuple):
+    """One price on a list, with its market's name and the contract that its series follows."""
+
+    id: int
+    plan_day: int
+    series_id: int
+    market_id: int
+    rank: int
+    position: int
+    contract: int
+    day: int
+    first_listed: int
+    reason: str
+    detail: str
+    state: str
+    settle: float | None
+    previous_settle: float | None
+    second_settle: float | None
+    expected: float | None
+    room: float | None
+    chance_wrong: float | None
+    mark_error: float | None
+    witnesses: list[str] | None
+    members: int | None
+    """The number of prices that the item's fault covers."""
+    finding_id: int | None
+    stake: float | None
+    removes: float | None
+    probability: float | None
+    exposure: float | None
+    residual_exposure: float | None
+    fault: str | None
+    source: str | None
+    second_source: str | None
+    done_by: str | None
+    approved_by: str | None
+    note: str | None
+    done_at: datetime | None
+    market: str
+    follows: int
+
+
+_PLANS = select(*(plans.c[name] for name in Plan._fields))
+_ITEMS = (
+    select(*(plan_items.c[name] for name in Item._fields[:-2]), markets.c.name, series.c.follows)
     .join_from(plan_items, markets)
     .join(series, plan_items.c.series_id == series.c.id)
-    .order_by(plan_items.c.rank, plan_items.c.id)
+    .order_by(plan_items.c.position, plan_items.c.id)
+)
+# The list that was last brought up to date. A wrong clock can leave one with a later date behind.
+_CURRENT_DAY = (
+    select(plans.c.day)
+    .order_by(plans.c.version.desc(), plans.c.day.desc())
+    .limit(1)
+    .correlate(None)
+    .scalar_subquery()
 )
 
 
-def find_plan(connection: Connection, day: int | None = None) -> AnyRow | None:
-    """The list of a working day, or the newest."""
-    query = select(plans).order_by(plans.c.day.desc()).limit(1)
-    return connection.execute(query if day is None else query.where(plans.c.day == day)).first()
+def find_plan(connection: Connection, day: int | None = None) -> Plan | None:
+    """The list of a working day, or the current list."""
+    wanted = plans.c.day == (_CURRENT_DAY if day is None else day)
+    row = connection.execute(_PLANS.where(wanted)).first()
+    return Plan(*row) if row else None
 
 
 def plan_days(connection: Connection, limit: int) -> Sequence[int]:
-    query = select(plans.c.day).order_by(plans.c.day.desc()).limit(limit)
-    return connection.execute(query).scalars().all()
+    """The days of the current list and of those before it, newest first."""
+    query = select(plans.c.day).where(plans.c.day <= _CURRENT_DAY).order_by(plans.c.day.desc())
+    return connection.execute(query.limit(limit)).scalars().all()
 
 
 def add_plan(connection: Connection, **values: Any) -> None:
@@ -40,19 +113,18 @@ def change_plan(connection: Connection, day: int, **values: Any) -> None:
     connection.execute(update(plans).where(plans.c.day == day).values(**values))
 
 
-def items_of(connection: Connection, plan_day: int, *, but: str = "") -> Sequence[AnyRow]:
-    """`but` is a state to leave out."""
-    own = plan_items.c.plan_day == plan_day, plan_items.c.state != but
-    return connection.execute(_NAMED_ITEMS.where(*own)).all()
+def items_of(connection: Connection, plan_day: int, *, but: str = "") -> list[Item]:
+    """A list's items in their order, leaving out those whose state is `but`."""
+    return _items(connection, plan_items.c.plan_day == plan_day, plan_items.c.state != but)
 
 
 def first_items(
     connection: Connection, plan_day: int, state: str, faults: Iterable[str], most: int
-) -> Sequence[AnyRow]:
-    """Those with a fault that begins like one of `faults`."""
+) -> list[Item]:
+    """A list's first items in this state whose fault begins like one of `faults`."""
     is_named = or_(*map(plan_items.c.fault.startswith, faults))
     own = plan_items.c.plan_day == plan_day, plan_items.c.state == state, is_named
-    return connection.execute(_NAMED_ITEMS.where(*own).limit(most)).all()
+    return _items(connection, *own, most=most)
 
 
 def count_items(connection: Connection, plan_day: int, state: str) -> int:
@@ -60,20 +132,37 @@ def count_items(connection: Connection, plan_day: int, state: str) -> int:
     return connection.execute(select(func.count()).where(*own)).scalar_one()
 
 
-def current_items(connection: Connection, market_id: int, day: int) -> Sequence[AnyRow]:
-    """The newest list's items about a market's prices of one day."""
-    own, newest = plan_items.c, select(func.max(plans.c.day)).scalar_subquery()
-    query = _NAMED_ITEMS.where(own.market_id == market_id, own.day == day, own.plan_day == newest)
-    return connection.execute(query).all()
+def current_items(connection: Connection, market_id: int, day: int) -> list[Item]:
+    """The current list's items about a market's prices of one day."""
+    own = plan_items.c
+    return _items(
+        connection, own.market_id == market_id, own.day == day, own.plan_day == _CURRENT_DAY
+    )
 
 
-def items_of_market(connection: Connection, plan_day: int, market_id: int) -> Sequence[AnyRow]:
-    own = plan_items.c.plan_day == plan_day, plan_items.c.market_id == market_id
-    return connection.execute(_NAMED_ITEMS.where(*own)).all()
+def items_of_market(connection: Connection, plan_day: int, market_id: int) -> list[Item]:
+    return _items(
+        connection, plan_items.c.plan_day == plan_day, plan_items.c.market_id == market_id
+    )
 
 
-def find_item(connection: Connection, item_id: int) -> AnyRow | None:
-    return connection.execute(_NAMED_ITEMS.where(plan_items.c.id == item_id)).first()
+def find_item(connection: Connection, item_id: int) -> Item | None:
+    return next(iter(_items(connection, plan_items.c.id == item_id)), None)
+
+
+def _items(
+    connection: Connection, *conditions: ColumnElement[bool], most: int | None = None
+) -> list[Item]:
+    return [Item(*row) for row in connection.execute(_ITEMS.where(*conditions).limit(most))]
+
+
+def promote_item(connection: Connection, item_id: int) -> None:
+    """Move an item from the overflow onto its list, under the next unused number."""
+    day = select(plan_items.c.plan_day).where(plan_items.c.id == item_id).scalar_subquery()
+    its_list = plans.c.day == day
+    connection.execute(update(plans).where(its_list).values(last_rank=plans.c.last_rank + 1))
+    rank = connection.execute(select(plans.c.last_rank).where(its_list)).scalar_one()
+    change_item(connection, item_id, state="open", rank=rank)
 
 
 def add_items(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:

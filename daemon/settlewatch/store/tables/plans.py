@@ -1,7 +1,9 @@
-"""The daily lists."""
+"""The daily lists, and the history of flagged prices."""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -27,6 +29,7 @@ plans = Table(
     *key_columns("day"),
     *required(Moment, "issued_at"),
     *required(Integer, "budget", "overflow", "last_delivery"),
+    Column("last_rank", Integer, nullable=False, server_default="0"),
     *required(BigInteger, "version"),  # of the store, when the list was last brought up to date
     *required(Text, "unit", "settings", "holdings", "band"),
     *optional(Text, "signed_by"),
@@ -46,6 +49,25 @@ plan_items = Table(
     *optional(Double, "stake", "removes", "probability", "exposure", "residual_exposure"),
     *optional(Text, "fault", "source", "second_source", "done_by", "approved_by", "note"),
     *optional(Moment, "done_at"),
+    # An item's rank is its number, which stays while people work. Its position orders the list.
+    Column("position", Integer, nullable=False, server_default="0"),
+    *optional(Double, "chance_wrong", "mark_error", "room"),
+    *optional(JSON(none_as_null=True), "witnesses"),
+    *optional(Integer, "members", "finding_id"),
     Index(None, "market_id", "day"),
     sqlite_autoincrement=True,  # a page may still hold the id of an item that has gone
+)
+
+suspects = Table(
+    "suspects",
+    metadata,
+    id_column(),
+    refers("market_id", "markets"),
+    *required(Integer, "contract", "day"),
+    *optional(Double, "settle"),
+    *required(Text, "fault"),
+    *required(Boolean, "is_gross"),
+    *required(Moment, "raised_at"),
+    Column("cleared_at", Moment, index=True),
+    Index(None, "market_id", "day"),
 )
