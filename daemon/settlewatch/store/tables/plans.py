@@ -29,11 +29,11 @@ plans = Table(
     *key_columns("day"),
     *required(Moment, "issued_at"),
     *required(Integer, "budget", "overflow", "last_delivery"),
-    Column("last_rank", Integer, nullable=False, server_default="0"),
     *required(BigInteger, "version"),  # of the store, when the list was last brought up to date
     *required(Text, "unit", "settings", "holdings", "band"),
     *optional(Text, "signed_by"),
     *optional(Moment, "signed_at"),
+    Column("last_rank", Integer, nullable=False, server_default="0"),
 )
 
 plan_items = Table(
