@@ -30,6 +30,9 @@ class PlanSettings(Section):
     flag_rate: float = Field(DEFAULT_FLAG_RATE, gt=0, le=0.05)
     """Share of good prices that may be flagged as suspect."""
 
+    def is_working_day(self, day: date) -> bool:
+        return WEEKDAYS[day.weekday()] in self.working_days and day not in self.holidays
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if self.spot_share + self.exposure_share > 1:
