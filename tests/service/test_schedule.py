@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from settlewatch.reports.daylist import read_list
-from settlewatch.service.schedule import CronTrigger
+from settlewatch.service.schedule import next_run
 from settlewatch.settings.load import load_settings
 from tests.desks import simulated
 from tests.service.runners import running
@@ -16,9 +16,9 @@ FORWARD, BACK = datetime(2024, 3, 31, tzinfo=UTC), datetime(2024, 10, 27, tzinfo
 
 
 def firings(schedule, now, count):
-    trigger, times = CronTrigger(schedule, LONDON), [None]
+    times = [now]
     for _ in range(count):
-        times.append(trigger.get_next_fire_time(times[-1], times[-1] or now))
+        times.append(next_run(schedule, LONDON, times[-1]))
     return times[1:]
 
 

@@ -7,41 +7,48 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from settlewatch.days import to_date
-from settlewatch.feeds.calendars import due_day
-from settlewatch.series.panel import Flags
+from settlewatch.feeds.calendars import due_day, lists_holidays
+from settlewatch.series.panel import Flags, Indexes
 from settlewatch.settings.markets import MarketDefaults
 from settlewatch.settings.schema import Settings
 from settlewatch.store.bulk import Records
 
 STOPPED_AFTER_SESSIONS = 5
 
+_LEADING_SHARE, _RECENT_DAYS = 0.1, 92
+
 # Some contracts stop trading up to two months before the month that they are named for.
 _EARLIEST_EXPIRY = np.timedelta64(62, "D")
 
 
 class Timetable(NamedTuple):
+    """When a market's settles are due."""
+
     calendar: str | None
     published_at: time
     zone: ZoneInfo
     holidays: frozenset[date]
-    grace_sessions: int
+    grace_sessions: int | None
 
     @classmethod
     def of(cls, market: MarketDefaults, settings: Settings) -> "Timetable":
         zone = ZoneInfo(market.timezone) if market.timezone else settings.zone
-        grace = market.grace_sessions
-        grace = int(market.calendar is None) if grace is None else grace
-        return cls(market.calendar, market.published_at, zone, market.holidays, grace)
+        return cls(
+            market.calendar, market.published_at, zone, market.holidays, market.grace_sessions
+        )
 
     def needed_day(self, now: datetime) -> int:
-        """A market whose newest price is older than this is late."""
+        """Return the trade date that a market must have reached by now, or else be late."""
         day = self._due(now)
-        for _ in range(self.grace_sessions):
+        # Where the holidays are unknown, one missing weekday may be a holiday.
+        by_default = 0 if lists_holidays(self.calendar, to_date(day).year) else 1
+        for _ in range(by_default if self.grace_sessions is None else self.grace_sessions):
             day = self._due(datetime.combine(to_date(day) - timedelta(1), time.max, self.zone))
         return day
 
     def _due(self, now: datetime) -> int:
-        everywhere = frozenset() if self.calendar else _common_holidays(now.year)
+        is_listed = lists_holidays(self.calendar, now.year)
+        everywhere = frozenset() if is_listed else _common_holidays(now.year)
         return due_day(
             now,
             calendar=self.calendar,
@@ -51,8 +58,23 @@ class Timetable(NamedTuple):
         )
 
 
+def common_newest_day(last_days: Indexes) -> int:
+    """Return the trade date against which markets count as stopped, given each one's newest.
+
+    It is the newest date that two markets have reached, and a tenth of those with a price in the
+    quarter before it. So a few stray dates stop no other market, and markets that ended long ago
+    have no say.
+    """
+    days = np.sort(last_days)
+    if len(days) < 2:
+        return int(days.max(initial=0))
+    reached = len(days) - np.searchsorted(days, days)
+    recent = len(days) - np.searchsorted(days, days - _RECENT_DAYS)
+    return int(days[reached >= np.maximum(2, _LEADING_SHARE * recent)][-1])
+
+
 def sessions_between(earlier: Any, later: Any) -> Any:
-    """Weekdays after one day, up to and including another."""
+    """Count the weekdays after one day, up to and including another."""
     begin, end = (np.asarray(day + 1, np.int64).astype("datetime64[D]") for day in (earlier, later))
     return np.busday_count(begin, end)
 
@@ -68,7 +90,7 @@ def have_expired(figures: Records, newest_day: Any) -> Flags:
 
 
 def _common_holidays(year: int) -> frozenset[date]:
-    """Days on which most exchanges close, often beside a second, which the grace then covers."""
+    """Return the days on which most exchanges close. The grace covers a second one beside them."""
     from dateutil.easter import easter
 
     days = (date(year, 1, 1), easter(year) - timedelta(days=2), date(year, 12, 25))

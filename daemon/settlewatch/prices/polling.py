@@ -60,12 +60,9 @@ def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> i
         error = str(failure) if is_foreseen else f"unexpected {type(failure).__name__}"
     if error != last_error:
         _log_turn(source, error)
-    outcome = {"polled_at": now, "seconds": time.perf_counter() - started, "error": error}
     with context.store.write() as connection:
         sources.forget_files(connection, source_id, gone)
-        sources.record_poll(connection, source_id, **outcome)
-        if error is None:
-            sources.record_poll(connection, source_id, succeeded_at=now)
+        sources.end_poll(connection, source_id, now, time.perf_counter() - started, error)
     return changed
 
 

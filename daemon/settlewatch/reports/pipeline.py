@@ -1,4 +1,4 @@
-"""Has the data arrived, and are the cycles running?"""
+"""The state of the sources and the cycles: whether data arrives, and is worked on."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from settlewatch.context import Context
 from settlewatch.days import to_date
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.store import cycles, sources
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.cycles import CycleRecord
+from settlewatch.store.sources import StoredSource
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,8 @@ class SourceState:
 @dataclass(frozen=True)
 class Pipeline:
     sources: list[SourceState]
-    last_cycle: AnyRow | None
-    last_success: AnyRow | None
-    """Rows of the `cycles` table."""
+    last_cycle: CycleRecord | None
+    last_success: CycleRecord | None
 
 
 def read_pipeline(context: Context, connection: Connection, watchlist: Watchlist) -> Pipeline:
@@ -54,7 +54,7 @@ def read_pipeline(context: Context, connection: Connection, watchlist: Watchlist
 
 
 def _state(
-    watchlist: Watchlist, source: AnyRow, is_polled: bool, refused: list[str]
+    watchlist: Watchlist, source: StoredSource, is_polled: bool, refused: list[str]
 ) -> SourceState:
     own = watchlist.is_watched & (watchlist.figures["source_id"] == source.id)
     return SourceState(

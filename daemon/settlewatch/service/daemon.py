@@ -1,4 +1,4 @@
-"""The long-running process: the scheduler, the HTTP server and the signals."""
+"""The long-running process: the cycles, the HTTP server and the signals."""
 
 import logging
 import os
@@ -9,11 +9,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
-from datetime import UTC
+from ipaddress import ip_address
 from pathlib import Path
 
 import uvicorn
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from settlewatch.context import Context
 from settlewatch.errors import SettingsError, SettlewatchError
@@ -22,7 +21,6 @@ from settlewatch.service.app import create_app
 from settlewatch.service.logs import configure_logs
 from settlewatch.service.once import already_running
 from settlewatch.service.runner import Runner
-from settlewatch.service.schedule import CronTrigger
 from settlewatch.service.systemd import notify
 from settlewatch.service.validation import load_checked_settings
 from settlewatch.settings.schema import Settings
@@ -31,7 +29,6 @@ from settlewatch.store.migrate import open_store
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 5
 _WATCHDOG_SECONDS = 5
 _STOP_SECONDS = 5
 
@@ -74,12 +71,12 @@ def _serve(
         url = cleanup.enter_context(serving(runner, listen or settings.listen))
         log.info("Serving on %s", url, extra={"event": "started"})
         announce(runner.context, url)
-        cycles = cleanup.enter_context(closing(_Cycles(runner)))
+        cleanup.enter_context(_cycling(runner))
         cleanup.callback(deadline.start)
         notify("READY=1")
         while _next_signal(signals, runner) == signal.SIGHUP:
             if _reload(runner, path):
-                cycles.reschedule()
+                runner.ask_for_cycle()
         notify("STOPPING=1")
         log.info("Stopping once the current step is done", extra={"event": "stopping"})
 
@@ -118,6 +115,7 @@ def serving(runner: Runner, address: str) -> Iterator[str]:
     thread = threading.Thread(target=server.run, args=([listener],), name="http")
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     runner.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
+    runner.is_on_loopback = ip_address(listener.getsockname()[0]).is_loopback
     thread.start()
     try:
         yield runner.url
@@ -126,39 +124,16 @@ def serving(runner: Runner, address: str) -> Iterator[str]:
         thread.join()
 
 
-class _Cycles:
-    """The scheduler only marks a cycle as due, so runs that pile up behind a long one merge."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner, self._due = runner, threading.Event()
-        # By default a run that is more than a second late is dropped.
-        rules = {"misfire_grace_time": None, "coalesce": True}
-        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults=rules)
-        self._thread = threading.Thread(target=self._work, name="cycles")
-        self.reschedule()
-        self._scheduler.start()
-        self._thread.start()
-
-    def reschedule(self) -> None:
-        """The first cycle runs at once, which catches up on any downtime."""
-        settings = self._runner.context.settings
-        trigger = CronTrigger(settings.schedule, settings.zone)
-        self._scheduler.add_job(self._due.set, trigger, id="cycle", replace_existing=True)
-        self._due.set()
-
-    def close(self) -> None:
-        self._runner.stopping.set()
-        self._due.set()
-        self._scheduler.shutdown()
-        self._thread.join()
-
-    def _work(self) -> None:
-        while not self._runner.stopping.is_set():
-            if not self._due.wait(_RETRY_SECONDS):
-                self._runner.retry()
-            elif not self._runner.stopping.is_set():
-                self._due.clear()
-                self._runner.tick()
+@contextmanager
+def _cycling(runner: Runner) -> Iterator[None]:
+    thread = threading.Thread(target=runner.run, name="cycles")
+    thread.start()
+    try:
+        yield
+    finally:
+        runner.stopping.set()
+        runner.ask_for_cycle()  # which ends its wait
+        thread.join()
 
 
 def _reload(runner: Runner, path: Path | None) -> bool:
@@ -173,7 +148,10 @@ def _reload(runner: Runner, path: Path | None) -> bool:
         log.error("Keeping the old settings: %s", error, extra=extra, exc_info=is_bug)
         runner.is_reload_refused = True
         return False
-    runner.context, runner.is_reload_refused = replace(runner.context, settings=settings), False
+    # A new context has to load the recent prices again.
+    if settings.model_dump() != old.model_dump():
+        runner.context = replace(runner.context, settings=settings)
+    runner.is_reload_refused = False
     configure_logs(settings.log)
     log.info("Reloaded the settings", extra={"event": "reloaded"})
     return True

@@ -17,7 +17,7 @@ SILENT_AFTER = timedelta(minutes=1)
 
 class Publisher:
     def __init__(self, context: Callable[[], Context]) -> None:
-        self._desk = context
+        self._context = context
         self._metrics = StoreMetrics()
         self._worker = ThreadPoolExecutor(1, "publisher")
         self._lock = threading.Lock()
@@ -29,9 +29,9 @@ class Publisher:
 
     @property
     def is_store_up(self) -> bool:
-        """A store that has stopped answering raises no error."""
+        """A read that hangs counts as a failure too, since it raises no error."""
         since = self._busy_since
-        is_silent = since is not None and self._desk().clock() > since + SILENT_AFTER
+        is_silent = since is not None and abs(self._context().clock() - since) > SILENT_AFTER
         return not (self._fault or is_silent)
 
     def refresh(self, patience: float) -> bool:
@@ -46,7 +46,7 @@ class Publisher:
         self._worker.shutdown(cancel_futures=True)
 
     def _render(self) -> None:
-        context = self._desk()
+        context = self._context()
         self._busy_since = context.clock()
         with self._fault.watching():
             self.rendered = self._metrics.render(context)

@@ -22,14 +22,15 @@ log = logging.getLogger(__name__)
 
 STUCK_AFTER = timedelta(minutes=20)
 
+_RETRY_SECONDS = 5.0
 _SCRAPE_PATIENCE = 2.0
 _BUSY_REFRESH = timedelta(seconds=5)
 
 
 class Runner:
-    """One thread calls `tick` and `retry`, while others ask for the metrics and the health.
+    """The daemon's core. One thread calls `run`, while others ask for the metrics and the health.
 
-    `desk` is replaced when the settings are reloaded. A cycle keeps the one it began with.
+    `context` is replaced when the settings are reloaded. A cycle keeps the one it began with.
     """
 
     def __init__(self, context: Context, progress: Progress = no_progress) -> None:
@@ -39,6 +40,9 @@ class Runner:
         self.is_leader = self.is_reload_refused = False
         self.url: str | None = None
         """Where this process serves the page."""
+        self.is_on_loopback = True
+        """No other host can reach that address."""
+        self._asked = threading.Event()
         self._publisher = Publisher(lambda: self.context)
         self._process = ProcessCollector("settlewatch", registry=None)
         self._show_progress = progress
@@ -50,10 +54,36 @@ class Runner:
         """The metrics show a store that this process has brought up to date, not one half done."""
         self._started_at = self._alive_at = self._refreshed_at = context.clock()
         self._progress_at: datetime | None = None
+        self._cycle_began_at: datetime | None = None
+        context.store.refuse_once_replaced()
+
+    def run(self) -> None:
+        """Run a cycle at once and then on schedule, until `stopping` is set.
+
+        No wait is long, so a clock that is set either way is noticed within seconds. Runs that
+        fall due during a long cycle become one.
+        """
+        while not self.stopping.is_set():
+            if self._asked.is_set() or self.seconds_until_due() <= 0:
+                self._asked.clear()
+                self.tick()
+            else:
+                self.retry()
+            self._asked.wait(min(self.seconds_until_due(), _RETRY_SECONDS))
+
+    def ask_for_cycle(self) -> None:
+        self._asked.set()
+
+    def seconds_until_due(self) -> float:
+        """A cycle is due at once if there has been none, or the clock has been set back."""
+        settings, now, last = self.context.settings, self.context.clock(), self._cycle_began_at
+        if last is None or now < last:
+            return 0
+        return (next_run(settings.schedule, settings.zone, last) - now).total_seconds()
 
     def tick(self) -> None:
         """Run a cycle, if this process is or can become the leader. Never raises."""
-        self._alive_at = self._refreshed_at = self.context.clock()
+        self._cycle_began_at = self._alive_at = self._refreshed_at = self.context.clock()
         self._is_ticking = True
         with self._fault.watching():
             if self._take_the_lead():
@@ -73,10 +103,13 @@ class Runner:
             self.tick()
 
     def liveness_fault(self) -> str | None:
-        """Only being stuck counts. A restart would not bring back a vendor or the database."""
-        settings, since = self.context.settings, self._alive_at
+        """Say why the daemon needs a restart, which would not help a lost vendor or database."""
+        settings, now = self.context.settings, self.context.clock()
+        if now < self._alive_at:  # The clock was set back, which must not hide a stall.
+            self._alive_at = now
+        since = self._alive_at
         due = since if self._is_ticking else next_run(settings.schedule, settings.zone, since)
-        if self.context.clock() <= due + STUCK_AFTER + self._longest_poll():
+        if now <= due + STUCK_AFTER + self._longest_poll():
             return None
         return f"no cycle has made progress since {since:%Y-%m-%d %H:%M} UTC"
 
@@ -132,7 +165,7 @@ class Runner:
             return
         if not self._is_ticking:
             self._publisher.refresh(_SCRAPE_PATIENCE)
-        elif self.context.clock() > self._refreshed_at + _BUSY_REFRESH:
+        elif abs(self.context.clock() - self._refreshed_at) > _BUSY_REFRESH:
             self._refreshed_at = self.context.clock()
             self._publisher.refresh(patience=0)
 

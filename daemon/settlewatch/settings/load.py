@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from settlewatch.errors import SettingsError
+from settlewatch.settings.databases import store_url
 from settlewatch.settings.document import Document, Key, read_document
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.section import Section
@@ -28,7 +29,7 @@ _OTHER_MEMBER = ("path_type", "dict_type", "tuple_type", "float_type", "literal_
 
 
 def find_settings(named: Path | None) -> Path | None:
-    """`--config`, else `SETTLEWATCH_CONFIG`, else the working folder's file, if there is one."""
+    """Choose `--config`, else `SETTLEWATCH_CONFIG`, else the working folder's file, if any."""
     if chosen := named or os.environ.get("SETTLEWATCH_CONFIG"):
         return Path(chosen)
     return DEFAULT_FILE if DEFAULT_FILE.exists() else None
@@ -37,7 +38,7 @@ def find_settings(named: Path | None) -> Path | None:
 def load_settings(
     path: Path | None, *, check_calendar: Callable[[str], None] | None = None
 ) -> Settings:
-    """The settings in a file, or the defaults, with every path made absolute.
+    """Return the settings in a file, or the defaults, with every path made absolute.
 
     Calendar names are checked only on request, since listing them takes a second.
     """
@@ -63,6 +64,10 @@ def _without_empty_sections(values: Any) -> Any:
 
 def _anchored(settings: Settings, folder: Path) -> Settings:
     database = os.environ.get("SETTLEWATCH_DATABASE_URL") or settings.database
+    try:
+        store_url(database)
+    except ValueError as error:
+        raise SettingsError(f"SETTLEWATCH_DATABASE_URL: {error}") from None
     file = database.removeprefix("sqlite:///")
     base = Path.cwd() if os.environ.get("SETTLEWATCH_DATABASE_URL") else folder
     return _with_absolute_paths(settings, folder).model_copy(

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 from settlewatch.errors import InvalidInput
 from settlewatch.risk import Model, Threat, check
 from settlewatch.settings.attack import AttackSettings, SpikeSettings
+from settlewatch.settings.databases import store_url
 from settlewatch.settings.markets import MarketDefaults, MarketSettings
 from settlewatch.settings.model import ModelSettings
 from settlewatch.settings.plan import PlanSettings
@@ -84,6 +85,12 @@ class Settings(Section):
         if not isinstance(raw, dict) or not isinstance(raw.get("markets"), dict):
             return raw
         return {**raw, "markets": {name: _filled(own, raw) for name, own in raw["markets"].items()}}
+
+    @field_validator("database")
+    @classmethod
+    def _file_or_url(cls, database: str) -> str:
+        store_url(database)
+        return database
 
     @field_validator("markets", "positions", "point_values")
     @classmethod

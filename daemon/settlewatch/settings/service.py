@@ -23,8 +23,9 @@ class WebSettings(Section):
 class MetricsSettings(Section):
     market_limit: int = Field(1000, ge=0)
     """Markets with series of their own, largest exposures first. Alerting markets always have."""
-    require_token: bool = False
-    """Refuse a scrape that has no token."""
+    require_token: bool | None = None
+    """Refuse a scrape that has no token. By default that is so if the daemon listens beyond
+    loopback or has a `web.public_url`."""
 
 
 class LogSettings(Section):

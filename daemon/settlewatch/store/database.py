@@ -12,7 +12,9 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, 
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from settlewatch.errors import StoreError
+from settlewatch.settings.databases import store_url
 from settlewatch.store import tables
+from settlewatch.store.replacement import StoreFile
 
 WAIT_SECONDS = 60
 
@@ -35,9 +37,18 @@ _POSTGRES_OPTIONS = {
     "keepalives_count": "4",
     "tcp_user_timeout": "60000",
     "application_name": "settlewatch",
-    "options": "-c statement_timeout=15min -c lock_timeout=5min -c jit=off"
-    " -c idle_in_transaction_session_timeout=15min",
 }
+
+# Sent once connected, since PgBouncer refuses them as start-up options. What the user gave in the
+# URL's `options` or in PGOPTIONS has the source `client`, and stays.
+_POSTGRES_SESSION = """
+    SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+        ('statement_timeout', '15min'),
+        ('lock_timeout', '5min'),
+        ('idle_in_transaction_session_timeout', '15min'),
+        ('jit', 'off')
+    ) AS own (name, wanted) USING (name) WHERE source <> 'client'
+"""
 
 # Writers take turns on PostgreSQL as they do on SQLite, so that both need the same reasoning.
 _TAKE_TURN = (
@@ -46,28 +57,35 @@ _TAKE_TURN = (
 
 
 class Store:
-    """`read()` sees one snapshot; `write()` runs alone and commits whole or not at all."""
+    """The database. `read()` sees one snapshot; `write()` runs alone, and commits all or none."""
 
     def __init__(self, database: str) -> None:
         self.url = _url(database)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self._turn = threading.RLock()
         self._released_at = self._free_at = 0.0
+        self._watched: StoreFile | None = None
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
 
     @property
     def name(self) -> str:
-        """Where the store is, with no password."""
+        """Say where the store is, with no password."""
         if self.is_sqlite:
             return str(self.url.database)
-        return self.url.set(drivername="postgresql", query={}).render_as_string()
+        host = self.url.host or ",".join(self.url.normalized_query.get("host", ()))
+        return self.url.set(drivername="postgresql", host=host, query={}).render_as_string()
 
     @property
     def file(self) -> Path | None:
         return Path(self.name) if self.is_sqlite else None
 
+    def refuse_once_replaced(self) -> None:
+        """From now on, fail every read and write once the SQLite file has been replaced."""
+        self._watched = self.file and StoreFile.at(self.file)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        self._require_same_file()
         options: Any = {} if self.is_sqlite else {"isolation_level": "REPEATABLE READ"}
         with self.translating(), self.engine.connect() as connection:
             yield connection.execution_options(**options)
@@ -75,6 +93,7 @@ class Store:
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
         """A power cut may undo a write that is not `durable`, but only as a whole."""
+        self._require_same_file()
         with (
             self._taking_turns() if self.is_sqlite else nullcontext(),
             self.translating(),
@@ -84,6 +103,8 @@ class Store:
             if not self.is_sqlite:
                 connection.exec_driver_sql(_TAKE_TURN)
             yield connection
+        # Again, so that nothing is acknowledged that went into a file which has just lost its name.
+        self._require_same_file()
 
     @contextmanager
     def translating(self) -> Iterator[None]:
@@ -115,6 +136,13 @@ class Store:
             self._released_at = time.monotonic()
             self._turn.release()
 
+    def _require_same_file(self) -> None:
+        if self._watched and self._watched.is_replaced():
+            raise StoreError(
+                f"store {self.name} was replaced or removed while in use, so nothing more is"
+                " recorded; stop Settlewatch, and restore it as docs/operations.md says"
+            )
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -134,21 +162,30 @@ def secret(connection: Connection) -> bytes:
 
 
 def _url(database: str) -> URL:
-    if "://" not in database:
-        return URL.create("sqlite", database=database)
     try:
-        url = make_url(database)
+        text = store_url(database)
+    except ValueError as error:
+        raise StoreError(f"database: {error}") from None
+    try:
+        url = URL.create("sqlite", database=database) if text is None else make_url(text)
     except (ArgumentError, ValueError):
         raise StoreError("the database URL cannot be parsed") from None
-    if url.get_backend_name() in ("postgresql", "postgres"):
+    if url.get_backend_name() == "postgresql":
         return url.set(drivername="postgresql+psycopg", query=_POSTGRES_OPTIONS | dict(url.query))
-    if url.get_backend_name() == "sqlite" and url.database:
-        return url
-    raise StoreError("the store must be a SQLite file or a postgresql:// URL")
+    if not url.database:
+        raise StoreError("the store must be a SQLite file or a postgresql:// URL")
+    return url
 
 
 def _postgres_engine(url: URL) -> Engine:
-    return create_engine(url, pool_pre_ping=True, max_overflow=45, hide_parameters=True)
+    engine = create_engine(url, pool_pre_ping=True, max_overflow=45, hide_parameters=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: object) -> None:
+        connection.execute(_POSTGRES_SESSION)
+        connection.commit()
+
+    return engine
 
 
 def _sqlite_engine(url: URL) -> Engine:

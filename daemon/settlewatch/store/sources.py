@@ -1,23 +1,50 @@
 """Sources, what each has offered, and the last good reading of the holdings files."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from settlewatch.store.bulk import among
-from settlewatch.store.markets import AnyRow
 from settlewatch.store.tables.holdings import holding_files
 from settlewatch.store.tables.state import source_files, sources
 
 
-def all_sources(connection: Connection) -> Sequence[AnyRow]:
-    """In the order in which they were first seen."""
-    return connection.execute(select(sources).order_by(sources.c.id)).all()
+class StoredSource(NamedTuple):
+    """A source's name, and the outcome of its last poll."""
+
+    id: int
+    name: str
+    polled_at: datetime | None
+    succeeded_at: datetime | None
+    seconds: float | None
+    error: str | None
+    polling_since: datetime | None
+    """Set while a poll runs. Found set at the next poll, it shows that the process died."""
+
+
+class RefusedFile(NamedTuple):
+    source_id: int
+    key: str
+    error: str
+    fingerprint: str
+
+
+class HoldingFile(NamedTuple):
+    digest: str | None
+    holdings: str | None
+    error: str | None
+
+
+def all_sources(connection: Connection) -> list[StoredSource]:
+    """Return the sources in the order in which they were first seen."""
+    query = select(*(sources.c[name] for name in StoredSource._fields)).order_by(sources.c.id)
+    return [StoredSource(*row) for row in connection.execute(query)]
 
 
 def ensure_source(connection: Connection, name: str) -> int:
-    known = {row.name.casefold(): int(row.id) for row in all_sources(connection)}
+    known = {row.name.casefold(): row.id for row in all_sources(connection)}
     if name.casefold() in known:
         return known[name.casefold()]
     number = (connection.execute(select(func.max(sources.c.id))).scalar() or 0) + 1
@@ -25,8 +52,16 @@ def ensure_source(connection: Connection, name: str) -> int:
     return int(number)
 
 
-def record_poll(connection: Connection, source_id: int, **outcome: Any) -> None:
-    connection.execute(update(sources).where(sources.c.id == source_id).values(**outcome))
+def begin_poll(connection: Connection, source_id: int, now: datetime) -> None:
+    connection.execute(update(sources).where(sources.c.id == source_id).values(polling_since=now))
+
+
+def end_poll(
+    connection: Connection, source_id: int, began_at: datetime, seconds: float, error: str | None
+) -> None:
+    outcome = update(sources).where(sources.c.id == source_id)
+    outcome = outcome.values(polled_at=began_at, seconds=seconds, error=error, polling_since=None)
+    connection.execute(outcome if error else outcome.values(succeeded_at=began_at))
 
 
 def fingerprints(connection: Connection, source_id: int) -> dict[str, str]:
@@ -34,9 +69,10 @@ def fingerprints(connection: Connection, source_id: int) -> dict[str, str]:
     return dict(connection.execute(query.where(source_files.c.source_id == source_id)).all())
 
 
-def refused_files(connection: Connection) -> Sequence[AnyRow]:
-    query = select(source_files).where(source_files.c.error.is_not(None))
-    return connection.execute(query.order_by(source_files.c.key)).all()
+def refused_files(connection: Connection) -> list[RefusedFile]:
+    query = select(*(source_files.c[name] for name in RefusedFile._fields))
+    query = query.where(source_files.c.error.is_not(None)).order_by(source_files.c.key)
+    return [RefusedFile(*row) for row in connection.execute(query)]
 
 
 def forget_files(connection: Connection, source_id: int, keys: Iterable[str]) -> None:
@@ -56,9 +92,10 @@ def remember_files(
     connection.execute(insert(source_files), rows)
 
 
-def holding_file(connection: Connection, setting: str) -> AnyRow | None:
-    query = select(holding_files).where(holding_files.c.setting == setting)
-    return connection.execute(query).one_or_none()
+def holding_file(connection: Connection, setting: str) -> HoldingFile | None:
+    query = select(*(holding_files.c[name] for name in HoldingFile._fields))
+    row = connection.execute(query.where(holding_files.c.setting == setting)).one_or_none()
+    return None if row is None else HoldingFile(*row)
 
 
 def save_holding_file(connection: Connection, setting: str, **values: str | None) -> None:

@@ -37,6 +37,7 @@ sources = Table(
     *optional(Moment, "polled_at", "succeeded_at"),
     *optional(Double, "seconds"),
     *optional(Text, "error"),
+    *optional(Moment, "polling_since"),
 )
 
 # What each source has offered, so that an unchanged or refused file is not read again.

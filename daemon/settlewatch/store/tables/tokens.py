@@ -15,5 +15,5 @@ tokens = Table(
     Column("digest", Text, nullable=False, unique=True),
     *required(Text, "name", "role"),
     *required(Moment, "created_at"),
-    *optional(Moment, "revoked_at"),
+    *optional(Moment, "revoked_at", "expires_at"),
 )
