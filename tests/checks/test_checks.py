@@ -8,7 +8,8 @@ from datetime import date, timedelta
 import pytest
 
 from settlewatch.checks.audit import audit_rows
-from settlewatch.checks.decisions import approve, defer, reject, sign_off, withdraw
+from settlewatch.checks.decisions import approve, defer, reject, withdraw
+from settlewatch.checks.signing import sign_off
 from settlewatch.errors import Conflict, InvalidInput, NeedsConfirmation, NotFound
 from settlewatch.reports.export import write_csv
 from settlewatch.signatures import Signature

@@ -4,121 +4,140 @@ from sqlalchemy import Connection
 
 from settlewatch.checks.audit import write_audit
 from settlewatch.checks.far import require_near
-from settlewatch.checks.refresh import put_in_force, reassess
+from settlewatch.checks.refresh import reassess, reopen_from
+from settlewatch.checks.sentences import NOT_RECORDED, value_text
+from settlewatch.checks.staleness import Seen, Unseen, require_current
 from settlewatch.checks.verdicts import Verdict, repeat_of, verdict_of
-from settlewatch.checks.verification import Unseen, Verification, chosen_quote
+from settlewatch.checks.verification import Verification, chosen_price
 from settlewatch.context import Context
-from settlewatch.days import to_day
 from settlewatch.errors import Conflict, InvalidInput
 from settlewatch.feeds.limits import MAX_NUMBER
 from settlewatch.plan import items
+from settlewatch.plan.items import PriceRecord
 from settlewatch.prices.lookup import find_market
 from settlewatch.prices.quotes import Quote, quotes_on
 from settlewatch.signatures import Signature
-from settlewatch.store import checks
-from settlewatch.store.markets import AnyRow, Market
-from settlewatch.wording import price_text
+from settlewatch.store import checks, plans
+from settlewatch.store.checks import ACTIVE, CONFIRMED, CORRECTED, PROPOSED, PriceKey
+from settlewatch.store.markets import Market
 
 
-def verify(context: Context, word: Verification, signature: Signature) -> Verdict:
-    if word.price is not None and not abs(word.price) <= MAX_NUMBER:
-        raise InvalidInput(f"a price is a number of at most {MAX_NUMBER:.0e}, not {word.price}")
+def verify(context: Context, request: Verification, signature: Signature) -> Verdict:
+    """Record a confirmation or a correction, and bring the market's figures up to date."""
+    if request.price is not None and not abs(request.price) <= MAX_NUMBER:
+        raise InvalidInput(f"a price is a number of at most {MAX_NUMBER:.0e}, not {request.price}")
     with context.store.write() as connection:
-        market = find_market(connection, word.market)
-        if word.price == 0 and not context.settings.market(market.key).allow_zero:
+        market = find_market(connection, request.market)
+        if request.price == 0 and not context.settings.market(market.key).allow_zero:
             raise InvalidInput(f"zero is not a price in {market.name} unless allow_zero is set")
-        quote = chosen_quote(context, connection, market, word)
-        verdict = _record(context, connection, market, quote, word, signature)
-    if verdict.action == "corrected" or quote.is_corrected:
+        key = chosen_price(context, connection, market, request)
+        verdict = _check_once(context, connection, market, key, request, signature)
+    if verdict.action != PROPOSED and not verdict.is_repeat:
         reassess(context, market.id)
     return verdict
+
+
+def vendor_quote(context: Context, connection: Connection, key: PriceKey) -> Quote:
+    """Read the value that the sources give for a price, whatever analysts have made of it."""
+    quotes = quotes_on(connection, context.settings, key.market_id, key.day, corrected=False)
+    return quotes.get(key.contract, Quote(key.contract))
+
+
+def _check_once(
+    context: Context,
+    connection: Connection,
+    market: Market,
+    key: PriceKey,
+    request: Verification,
+    signature: Signature,
+) -> Verdict:
+    price = items.price_record(connection, context.settings, key)
+    value = price.quote.settle if request.price is None else request.price
+    if repeat := _repeat(price, value, request, signature):
+        return repeat
+    _require_no_proposal(price)
+    require_current(context, price, Seen(request.seen, request.last_decision), signature)
+    _require_unchecked(price, value, request)
+    if value is not None and value != price.quote.settle and not request.insists:
+        require_near(context, connection, market, price.quote, key.day, value)
+    return _record(context, connection, key, price.quote.settle, value, signature)
 
 
 def _record(
     context: Context,
     connection: Connection,
-    market: Market,
-    quote: Quote,
-    word: Verification,
+    key: PriceKey,
+    old_value: float | None,
+    value: float | None,
     signature: Signature,
 ) -> Verdict:
-    day = to_day(word.date)
-    value = quote.settle if word.price is None else word.price
-    corrects = value != quote.settle
-    made = checks.checks_of_price(connection, market.id, quote.contract, day)
-    standing = [check for check in made if check.state in checks.STANDING]
-    if repeat := _repeat(standing, quote, value, word, signature):
-        return repeat
-    _require_unchanged(standing, quote, word)
-    if corrects and not word.insists:
-        require_near(context, connection, market, quote, day, word.price or 0.0)
-
+    corrects, vendor = value != old_value, vendor_quote(context, connection, key)
     needs_approval = corrects and context.settings.checks.second_approval
-    vendors = quotes_on(connection, context.settings, market.id, day, corrected=False)
-    vendor = vendors.get(quote.contract, Quote(quote.contract))
-    listed = items.on_current_list(connection, market.id, day)
-    check_id = checks.add_check(
+    check = checks.add_check(
         connection,
-        market_id=market.id,
-        contract=quote.contract,
-        day=day,
+        **key._asdict(),
         settle=value,
         vendor_settle=vendor.settle,
         source_id=vendor.source_id,
         corrects=corrects,
-        state="proposed" if needs_approval else "active",
+        state=PROPOSED if needs_approval else ACTIVE,
         made_by=signature.by,
         made_at=context.clock(),
         note=signature.note,
-        item_id=next((item.id for item in listed if item.contract == quote.contract), None),
+        item_id=_take_up_item(connection, key),
     )
-    check = checks.find_check(connection, check_id)
-    assert check is not None
-    action = "proposed" if needs_approval else "corrected" if corrects else "confirmed"
-    values = {"old_value": quote.settle, "new_value": value, "check_id": check_id}
-    write_audit(context, connection, signature, action, check, **values)
-    if needs_approval:
-        items.finish(connection, check, action, context.clock())
-    else:
-        put_in_force(context, connection, check)
-    return verdict_of(check, action, quote.settle)
+    action = PROPOSED if needs_approval else CORRECTED if corrects else CONFIRMED
+    values = {"old_value": old_value, "new_value": value, "check_id": check.id}
+    write_audit(context, connection, signature, action, key, **values)
+    items.finish(connection, check, action, context.clock())
+    if not needs_approval:
+        reopen_from(connection, key.market_id, key.day)
+    return verdict_of(check, action, old_value, signature.by)
+
+
+def _take_up_item(connection: Connection, key: PriceKey) -> int | None:
+    """Return the price's item on the current list, which is no longer deferred or left over."""
+    listed = plans.current_items(connection, key.market_id, key.day)
+    item = next((item for item in listed[::-1] if item.contract == key.contract), None)
+    if item is None:
+        return None
+    if item.state == items.OVERFLOW:
+        plans.promote_item(connection, item.id)
+    elif item.state == items.DEFERRED:
+        plans.change_item(
+            connection, item.id, state=items.OPEN, done_by=None, done_at=None, note=None
+        )
+    return item.id
 
 
 def _repeat(
-    standing: list[AnyRow],
-    quote: Quote,
-    value: float | None,
-    word: Verification,
-    signature: Signature,
+    price: PriceRecord, value: float | None, request: Verification, signature: Signature
 ) -> Verdict | None:
-    """The same word again, as from a double click or a rerun script, is recorded once."""
-    is_settled = value == quote.settle and (quote.is_verified or value is None)
-    for check in reversed(standing):
-        is_waiting = check.state == "proposed"
-        if check.settle != value or not (is_waiting or is_settled):
-            continue
-        is_own = signature.is_by(check.made_by)
-        saw_another = word.price is None and word.seen not in (Unseen.PRICE, value)
-        if saw_another or not (is_own or word.seen is Unseen.PRICE):
-            return None
-        action = "proposed" if is_waiting else "corrected" if check.corrects else "confirmed"
-        return repeat_of(check, action)
-    return None
+    """Recognise the same request again, as from a double click or a rerun script."""
+    check = next(
+        (c for c in (price.proposal, price.covering_check) if c and c.settle == value), None
+    )
+    if check is None:
+        return None
+    seen = request.seen
+    saw_another = request.price is None and seen not in (Unseen.PRICE, value)
+    if saw_another or not (signature.is_by(check.made_by) or seen is Unseen.PRICE):
+        return None
+    return repeat_of(check, price.last_decision_on(check))
 
 
-def _require_unchanged(standing: list[AnyRow], quote: Quote, word: Verification) -> None:
-    last = standing[-1] if standing else None
-    if last and last.state == "proposed":
+def _require_no_proposal(price: PriceRecord) -> None:
+    if proposal := price.proposal:
         raise Conflict(
-            f"{last.made_by} has proposed {price_text(last.settle)} for this price. Approve or"
-            f" reject that first (check {last.id}). Nothing was recorded."
+            f"{proposal.made_by} has proposed {value_text(proposal.settle)} for this price."
+            f" Approve or reject that first (check {proposal.id}). {NOT_RECORDED}"
         )
-    if word.seen is Unseen.PRICE:
+
+
+def _require_unchecked(price: PriceRecord, value: float | None, request: Verification) -> None:
+    """A checked price can be corrected, but not from an item that looked open."""
+    check = price.covering_check
+    if check is None or request.seen is Unseen.PRICE:
         return
-    is_checked = last is not None and (quote.is_verified or quote.settle is None)
-    if word.seen != quote.settle:
-        who = f"{last.made_by} corrected" if last and quote.is_corrected else "The source changed"
-        now = "none" if quote.settle is None else price_text(quote.settle)
-        raise Conflict(f"{who} this price to {now} after you loaded it. Nothing was recorded.")
-    if last and is_checked and (word.item_id is not None or word.price in (None, quote.settle)):
-        raise Conflict(f"{last.made_by} has checked this price already. Nothing was recorded.")
+    if request.item_id is not None or value == price.quote.settle:
+        raise Conflict(f"{check.made_by} has checked this price already. {NOT_RECORDED}")

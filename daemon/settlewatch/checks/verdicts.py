@@ -1,16 +1,18 @@
 """What became of a check, and the sentence that says so."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.checks import CONFIRMED, CORRECTED, PROPOSED, AuditEntry, Check
 from settlewatch.wording import price_text
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The answer to a person who made a check or decided on one."""
+
     market: str
     contract: str | None
     date: date
@@ -20,6 +22,7 @@ class Verdict:
     new_value: float | None
     check_id: int
     by: str
+    """Who took the action."""
     is_repeat: bool = False
     """It had been recorded before, so nothing was added."""
 
@@ -31,23 +34,25 @@ class Verdict:
         )
         if self.is_repeat:
             return f"{name} was already {self.action} at {new} by {self.by}."
-        if self.action == "confirmed":
-            return f"Confirmed {name} " + (
-                f"at {new}." if new != "none" else "as having no settle."
-            )
-        if self.action == "proposed":
+        if self.action == CONFIRMED:
+            value = "as having no settle" if self.new_value is None else f"at {new}"
+            return f"Confirmed {name} {value}."
+        if self.action == PROPOSED:
             return f"Proposed {new} for {name}, now {old}. A second person must approve it."
-        if self.action == "corrected":
+        if self.action == CORRECTED:
             return f"Corrected {name} from {old} to {new}."
         return f"{self.action.capitalize()} the check of {name} at {new}."
 
 
-def verdict_of(check: AnyRow, action: str, old_value: float | None) -> Verdict:
+def verdict_of(
+    check: Check, action: str, old_value: float | None, by: str, *, is_repeat: bool = False
+) -> Verdict:
     label, day = contract_label(check.contract), to_date(check.day)
     return Verdict(
-        check.market, label, day, action, old_value, check.settle, check.id, check.made_by
+        check.market, label, day, action, old_value, check.settle, check.id, by, is_repeat
     )
 
 
-def repeat_of(check: AnyRow, action: str) -> Verdict:
-    return replace(verdict_of(check, action, check.vendor_settle), is_repeat=True)
+def repeat_of(check: Check, entry: AuditEntry) -> Verdict:
+    """Answer a request that `entry` has already met, in the name of the person who made that."""
+    return verdict_of(check, entry.action, entry.old_value, entry.actor, is_repeat=True)

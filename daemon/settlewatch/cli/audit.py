@@ -1,43 +1,59 @@
 """`settlewatch audit`"""
 
+from datetime import date
+from typing import Annotated
+
 from settlewatch.cli.options import (
     Config,
     Format,
-    FromDate,
     Limit,
     OneMarket,
     Style,
-    ToDate,
+    date_option,
     open_context,
 )
 from settlewatch.cli.output import TABLE_ROWS, Column, Row, show
 from settlewatch.wording import price_text
 
 _COLUMNS = (
-    Column("When", "at"),
+    Column("Recorded", "at"),
     Column("Action", "action"),
     Column("Market", "market"),
     Column("Contract", "contract"),
-    Column("Date", "date"),
+    Column("Trade date", "date"),
     Column("Check", "check_id", right=True),
 )
 
 
 def command(
     market: OneMarket = None,
-    first: FromDate = None,
-    last: ToDate = None,
+    first: Annotated[date | None, date_option("--from", "The first day of recording.")] = None,
+    last: Annotated[date | None, date_option("--to", "The last day of recording.")] = None,
+    first_traded: Annotated[
+        date | None, date_option("--traded-from", "The first trade date of the prices.")
+    ] = None,
+    last_traded: Annotated[
+        date | None, date_option("--traded-to", "The last trade date of the prices.")
+    ] = None,
     limit: Limit = None,
     style: Format = Style.TABLE,
     config: Config = None,
 ) -> None:
     """List who did what, when and why, newest first."""
-    from settlewatch.checks.audit import audit_rows
+    from settlewatch.checks.audit import DateRange, audit_rows
 
     most = (limit or TABLE_ROWS) + 1 if style is Style.TABLE else limit
+    recorded, traded = DateRange(first, last), DateRange(first_traded, last_traded)
     with open_context(config) as context:
-        rows = audit_rows(context, market, first, last, limit=most)
-    show(rows, style, _COLUMNS, limit=limit, below=_details, empty="Nothing has been recorded.")
+        rows = audit_rows(context, market, recorded, traded, limit=most)
+    show(
+        rows, style, _COLUMNS, limit=limit, below=_details, empty=_nothing(recorded != DateRange())
+    )
+
+
+def _nothing(is_by_recording: bool) -> str:
+    hint = " --from and --to are days of recording; --traded-from and --traded-to are trade dates."
+    return "No entry matches." + hint if is_by_recording else "Nothing has been recorded."
 
 
 def _details(row: Row) -> str:

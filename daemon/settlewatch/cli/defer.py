@@ -17,7 +17,7 @@ def command(
         str,
         typer.Argument(
             metavar="MARKET|RANK",
-            help="The market, with a date. Or the item's number, which a new suspect can shift.",
+            help="The market, with a date. Or the item's number.",
         ),
     ],
     note: Annotated[str, typer.Option(metavar="TEXT", help="Why it has to wait.")],
@@ -52,7 +52,7 @@ def _by_rank(rows: Sequence[Row], rank: str) -> Row:
 
 
 def _by_price(rows: Sequence[Row], market: str, day: date, contract: str | None) -> Row:
-    from settlewatch.plan.items import require_one_contract
+    from settlewatch.checks.verification import require_one_contract
 
     key, label = market.strip().casefold(), contract and contract_label(contract_code(contract))
     rows = [row for row in rows if (row["market"].casefold(), row["date"]) == (key, day)]

@@ -13,8 +13,8 @@ def command(
     note: Note = None,
     config: Config = None,
 ) -> None:
-    """Declare a day's list finished."""
-    from settlewatch.checks.decisions import sign_off
+    """Declare a day's list finished. With trouble open beside it, that needs a note."""
+    from settlewatch.checks.signing import sign_off
 
     with open_context(config) as context:
         say(f"Signed off the list of {sign_off(context, day, signature(by, note))}.")

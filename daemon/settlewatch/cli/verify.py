@@ -25,7 +25,7 @@ def command(
         ),
     ] = None,
     price: Annotated[
-        float | None, typer.Option(metavar="P", help="The right price, if the stored one is wrong.")
+        str | None, typer.Option(metavar="P", help="The right price, if the stored one is wrong.")
     ] = None,
     by: By = None,
     note: Note = None,
@@ -37,15 +37,17 @@ def command(
     """Confirm a price, or correct it with --price."""
     from settlewatch.checks.far import FarCorrection
     from settlewatch.checks.record import verify
-    from settlewatch.checks.verification import Verification
+    from settlewatch.checks.verification import Verification, typed_price
 
-    word, signed = Verification(market, day, contract, price, insists=yes), signature(by, note)
+    signed = signature(by, note)
     with open_context(config) as context:
+        value = None if price is None else typed_price(context, market, price)
+        request = Verification(market, day, contract, value, insists=yes)
         try:
-            verdict = verify(context, word, signed)
+            verdict = verify(context, request, signed)
         except FarCorrection as doubt:
             _ask(doubt)
-            verdict = verify(context, replace(word, insists=True), signed)
+            verdict = verify(context, replace(request, insists=True), signed)
     say(verdict.sentence)
 
 

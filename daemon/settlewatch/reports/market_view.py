@@ -20,7 +20,7 @@ from settlewatch.portfolio.reading import market_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.lookup import find_market, find_series_market
 from settlewatch.prices.quotes import previous_settle, price_rows, revision_rows
-from settlewatch.reports.daylist import at_current_prices, market_items
+from settlewatch.reports.daylist import market_items
 from settlewatch.reports.exposures import exposure_rows, select_exposures
 from settlewatch.series.panel import Floats
 from settlewatch.store import checks
@@ -74,7 +74,7 @@ def market_view(context: Context, name: str) -> MarketView:
     return MarketView(
         figures,
         [watchlist.names[at] for at in np.flatnonzero(watchlist.is_watched)],
-        at_current_prices(context, items),
+        items,
         explanation,
         None if explanation is None else _unchecked_shift(explanation),
         _prices(context, figures, explanation, items),
@@ -91,7 +91,8 @@ def price_view(context: Context, name: str, on: date, contract: str | None) -> P
     with context.store.read() as connection:
         market = find_market(connection, name)
         previous = previous_settle(connection, context.settings, market.id, code, day)
-        made = checks.checks_of_price(connection, market.id, code, day)
+        key = checks.PriceKey(market.id, code, day)
+        made = checks.checks_of_prices(connection, [key])[key]
         items = market_items(context, connection, market.id)
     if label not in quotes and previous is None and not made:
         raise NotFound(f"{series_name(market.name, code)} has no price on {on}")
@@ -102,7 +103,7 @@ def price_view(context: Context, name: str, on: date, contract: str | None) -> P
         _suspicions(items).get((on, label)),
         list(quotes),
         [row for row in revision_rows(context, name, on, on) if row["contract"] == label],
-        [check for check in made if check.state in checks.STANDING],
+        [check for check in made if check.state in (checks.ACTIVE, checks.PROPOSED)],
         [row for row in audit_rows(context, name) if (row["date"], row["contract"]) == (on, label)],
     )
 

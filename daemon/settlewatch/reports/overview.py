@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.alerts.limits import over_limit
+from settlewatch.checks.open_matters import OpenMatters, find_open_matters
 from settlewatch.context import Context
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
@@ -21,6 +22,7 @@ class Overview:
     watchlist: Watchlist
     pipeline: Pipeline
     day_list: DayList | None
+    matters: OpenMatters
     once_done: float | None
     is_catching_up: bool
     """Prices have arrived that the figures do not allow for yet."""
@@ -55,4 +57,6 @@ def read_overview(context: Context) -> Overview:
         pipeline = read_pipeline(context, connection, watchlist)
         day_list = stored_list(context, connection, overflow=False)
         is_catching_up = markets.any_pending(connection)
-    return Overview(watchlist, pipeline, day_list, residual_once_done(context), is_catching_up)
+        matters = find_open_matters(context, connection)
+    once_done = residual_once_done(context)
+    return Overview(watchlist, pipeline, day_list, matters, once_done, is_catching_up)

@@ -38,15 +38,20 @@ class SignOff(Note):
     """The working day. By default that of the newest list."""
 
 
-class Check(Note):
+class Look(Note):
+    seen: Number | None = None
+    """The price that you looked at, or null if it was missing. Refused if it has since changed."""
+    last_decision: Annotated[int, Field(ge=0, le=LARGEST_ID)] | None = None
+    """The item's `last_decision`. Refused if a colleague has recorded something since."""
+
+
+class Check(Look):
     market: str
     date: dt.date
     contract: str | None = None
     """By default the one on the list for that date, else the one that the forecast uses."""
     price: Number | None = None
     """The right price. Without one, the price in force is confirmed."""
-    seen: Number | None = None
-    """The price that you looked at, or null if it was missing. Refused if it has since changed."""
     item_id: Id | None = None
     """The item of the list. Refused if a colleague has finished it."""
     insists: bool = False
@@ -70,6 +75,7 @@ class Verdict(_Answer):
     new_value: float | None
     check_id: int
     by: str
+    """Who took the action."""
     is_repeat: bool
     """It had been recorded before, so nothing was added."""
     sentence: str
@@ -114,13 +120,29 @@ class _AboutAPrice(_Answer):
 class Item(_AboutAPrice):
     id: int
     rank: int
+    """Its number on the list, which stays while people work on it."""
     settle: float | None
+    """The value in force. A corrected item keeps the old one, and a past one that of its day."""
+    settle_in_force: float | None
     previous_settle: float | None
     second_source: str | None
     second_settle: float | None
-    reason: Literal["suspect", "exposure", "spot"]
+    reason: Literal["suspect", "unusual", "exposure", "spot"]
     detail: str
-    state: str
+    expected: float | None
+    """What the price's witnesses say that it should be."""
+    chance_wrong: float | None
+    mark_error: float | None
+    """The size of the settle less the expected value, in money."""
+    witnesses: list[str]
+    state: Literal[
+        "open", "deferred", "overflow", "proposed", "confirmed", "corrected", "verified",
+        "carried", "lapsed", "withdrawn", "rejected", "revised",
+    ]  # fmt: skip
+    remark: str | None
+    """Why the item is open again, or what happened to its price later."""
+    last_decision: int
+    """The id of the newest audit entry by an analyst about its price, or 0."""
     stake: float | None
     unit: str
     check_id: int | None
@@ -130,6 +152,7 @@ class Item(_AboutAPrice):
     approved_by: str | None
     note: str | None
     signed_by: str | None
+    """Null while the list is unsigned, or has changed and needs a new signature."""
 
 
 class Exposure(_AboutAPrice):

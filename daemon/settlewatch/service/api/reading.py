@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Response
 
 from settlewatch.alerts.limits import alert_rows
-from settlewatch.checks.audit import audit_rows
+from settlewatch.checks.audit import DateRange, audit_rows
 from settlewatch.checks.decisions import proposal_rows
 from settlewatch.errors import NotFound
 from settlewatch.prices.quotes import price_rows, revision_rows
@@ -135,10 +135,16 @@ def get_audit(
     market: str | None = None,
     first: From = None,
     to: dt.date | None = None,
+    traded_from: dt.date | None = None,
+    traded_to: dt.date | None = None,
     before: models.Id | None = None,
     limit: Limit | None = None,
     format: Format = "json",
 ) -> Response:
-    """Who did what, newest first. To page, give the last entry's id as `before`."""
-    rows = audit_rows(visit.context, market, first, to, before_id=before, limit=limit)
+    """Who did what, newest first. To page, give the last entry's id as `before`.
+
+    `from` and `to` are days of recording; `traded_from` and `traded_to` are trade dates.
+    """
+    recorded, traded = DateRange(first, to), DateRange(traded_from, traded_to)
+    rows = audit_rows(visit.context, market, recorded, traded, before_id=before, limit=limit)
     return listing(rows, models.AuditEntry, format, "audit")

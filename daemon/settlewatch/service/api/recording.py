@@ -9,9 +9,10 @@ from fastapi import Body, Depends, Query, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import Field, TypeAdapter, ValidationError
 
-from settlewatch.checks import decisions
+from settlewatch.checks import decisions, signing
 from settlewatch.checks.record import verify
-from settlewatch.checks.verification import Unseen, Verification
+from settlewatch.checks.staleness import Seen, Unseen
+from settlewatch.checks.verification import Verification
 from settlewatch.prices.pushes import Push, push_prices
 from settlewatch.service.api import models
 from settlewatch.service.api.routing import api_router
@@ -41,11 +42,13 @@ _PUSHED_BODY = {
 @router.post("/checks")
 def check_price(visit: CurrentVisit, check: models.Check) -> models.Verdict:
     """Confirm a price, or correct it by giving `price`."""
-    seen = check.seen if "seen" in check.model_fields_set else Unseen.PRICE
-    word = Verification(
-        check.market, check.date, check.contract, check.price, seen, check.item_id, check.insists
-    )
-    return models.Verdict.model_validate(verify(visit.context, word, visit.signature(check.note)))
+    request = Verification(seen=_seen(check).settle, **check.model_dump(exclude={"note", "seen"}))
+    verdict = verify(visit.context, request, visit.signature(check.note))
+    return models.Verdict.model_validate(verdict)
+
+
+def _seen(body: models.Look) -> Seen:
+    return Seen(body.seen if "seen" in body.model_fields_set else Unseen.PRICE, body.last_decision)
 
 
 @router.post("/checks/{check_id}/{decision}")
@@ -61,17 +64,17 @@ def decide_on_check(
 
 
 @router.post("/plan/items/{item_id}/defer", status_code=204)
-def defer_item(visit: CurrentVisit, item_id: models.Id, body: models.Note) -> None:
+def defer_item(visit: CurrentVisit, item_id: models.Id, body: models.Look) -> None:
     """Set an item aside for today. It needs a note."""
-    decisions.defer(visit.context, item_id, visit.signature(body.note))
+    decisions.defer(visit.context, item_id, visit.signature(body.note), _seen(body))
 
 
 @router.post("/plan/sign-off")
 def sign_off(
     visit: CurrentVisit, body: Annotated[models.SignOff, Body(default_factory=models.SignOff)]
 ) -> models.SignedOff:
-    """Declare a day's list finished."""
-    day = decisions.sign_off(visit.context, body.date, visit.signature(body.note))
+    """Declare a day's list finished. With trouble open beside it, that needs a note."""
+    day = signing.sign_off(visit.context, body.date, visit.signature(body.note))
     return models.SignedOff(date=day)
 
 

@@ -7,21 +7,25 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Form, Request, Response
 from pydantic import BaseModel, Field, FiniteFloat
 
-from settlewatch.checks import decisions
+from settlewatch.checks import decisions, signing
 from settlewatch.checks.far import FarCorrection
 from settlewatch.checks.record import verify
-from settlewatch.checks.verification import Verification
+from settlewatch.checks.staleness import Seen
+from settlewatch.checks.verification import Verification, typed_price
+from settlewatch.context import Context
 from settlewatch.errors import InvalidInput, NotAllowed
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.render import render
-from settlewatch.service.web.typed import read_price
 from settlewatch.service.web.visit import CurrentVisit
 
 
 async def require_form_key(visit: CurrentVisit, request: Request) -> None:
     key = str((await request.form()).get("key", ""))
     if not hmac.compare_digest(key.encode(), visit.form_key.encode()):
-        raise NotAllowed("This form is from another site or an earlier login. Reload the page.")
+        raise NotAllowed(
+            f"This form is from another site or an earlier login: {visit.signature().by} is logged"
+            " in now. Nothing was recorded."
+        )
 
 
 router = APIRouter(dependencies=[Depends(require_form_key)])
@@ -38,6 +42,7 @@ class PriceForm(_Signed):
     date: date
     contract: str = ""
     seen: FiniteFloat | Literal["missing"]
+    last_decision: int | None = None
     item: Id | None = None
     price: str = Field("", max_length=100)
     insists: bool = False
@@ -54,15 +59,15 @@ class SignOffForm(_Signed):
 
 @router.post("/check")
 def check(visit: CurrentVisit, form: Annotated[PriceForm, Form()]) -> Response:
-    signature = visit.signature(form.note)
+    signature, request = visit.signature(form.note), _request(visit.context, form)
     if form.action == "defer":
-        decisions.defer(visit.context, form.item or 0, signature)
+        seen = Seen(request.seen, request.last_decision)
+        decisions.defer(visit.context, form.item or 0, signature, seen)
         return visit.redirect(form.back, f"Deferred {form.market} on {form.date}.")
-    word = _word(form)
     try:
-        verdict = verify(visit.context, word, signature)
+        verdict = verify(visit.context, request, signature)
     except FarCorrection as doubt:
-        return render(visit, "far.html", 409, problem=str(doubt), form=form, price=word.price)
+        return render(visit, "far.html", 409, problem=str(doubt), form=form, price=request.price)
     return visit.redirect(form.back, verdict.sentence)
 
 
@@ -75,14 +80,18 @@ def decide(visit: CurrentVisit, form: Annotated[DecisionForm, Form()]) -> Respon
 
 @router.post("/sign-off")
 def sign_off(visit: CurrentVisit, form: Annotated[SignOffForm, Form()]) -> Response:
-    day = decisions.sign_off(visit.context, form.date, visit.signature(form.note))
+    day = signing.sign_off(visit.context, form.date, visit.signature(form.note))
     return visit.redirect(form.back, f"Signed off the list of {day}.")
 
 
-def _word(form: PriceForm) -> Verification:
+def _request(context: Context, form: PriceForm) -> Verification:
+    """A typed price is never dropped in silence: only Correct may go with one."""
     seen = None if form.seen == "missing" else form.seen
-    price = read_price(form.price) if form.action == "correct" or form.price.strip() else None
-    if form.action == "confirm" and price not in (None, seen):
-        raise InvalidInput("you typed another price: press Correct, or clear it and confirm")
-    contract = form.contract or None
-    return Verification(form.market, form.date, contract, price, seen, form.item, form.insists)
+    is_typed = form.action == "correct" or form.price.strip()
+    price = typed_price(context, form.market, form.price) if is_typed else None
+    if form.action != "correct" and price not in (None, seen):
+        raise InvalidInput(f"you typed another price: press Correct, or clear it and {form.action}")
+    return Verification(
+        form.market, form.date, form.contract or None, price, seen, form.item, form.insists,
+        form.last_decision,
+    )  # fmt: skip

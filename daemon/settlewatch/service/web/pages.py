@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
 
-from settlewatch.checks.audit import audit_rows
+from settlewatch.checks.audit import DateRange, audit_rows
 from settlewatch.checks.decisions import proposal_rows
 from settlewatch.errors import InvalidInput, NotFound
 from settlewatch.portfolio.reading import current_watchlist
-from settlewatch.reports.daylist import at_current_prices, read_list, recent_list_days
+from settlewatch.reports.daylist import read_list, recent_list_days
 from settlewatch.reports.exposures import exposure_rows
 from settlewatch.reports.market_table import FILTERS, Order, filter_counts, find_places
 from settlewatch.reports.overview import read_overview
@@ -32,7 +32,7 @@ MaybeDate = Annotated[dt.date | None, BeforeValidator(lambda text: text or None)
 def today(visit: CurrentVisit) -> Response:
     context = visit.context
     found, proposals = read_overview(context), proposal_rows(context)
-    rows = at_current_prices(context, found.day_list.items) if found.day_list else []
+    rows = found.day_list.items if found.day_list else []
     return render(
         visit, "today.html", found=found, rows=rows, proposals=proposals, now=context.local_now()
     )
@@ -45,10 +45,8 @@ def past_list(
     found, days = read_list(visit.context, date, overflow=overflow), recent_list_days(visit.context)
     every = [] if found is None else found.overflow if overflow else found.items
     shown, paging = _paged(len(every), page)
-    is_newest = found is not None and found.day == days[0]
-    rows = at_current_prices(visit.context, every[shown]) if is_newest else every[shown]
     values: dict[str, Any] = {"day_list": found, "date": date, "days": days, "overflow": overflow}
-    return render(visit, "list.html", rows=rows, is_newest=is_newest, **values, **paging)
+    return render(visit, "list.html", rows=every[shown], **values, **paging)
 
 
 @router.get("/markets")
@@ -83,11 +81,14 @@ def audit(
     market: str = "",
     first: Annotated[MaybeDate, Query(alias="from")] = None,
     to: MaybeDate = None,
+    traded_from: MaybeDate = None,
+    traded_to: MaybeDate = None,
     before: Id | None = None,
 ) -> Response:
     rows, fault, name = [], "", market.strip() or None
+    ranges = DateRange(first, to), DateRange(traded_from, traded_to)
     try:
-        rows = audit_rows(visit.context, name, first, to, before_id=before, limit=PAGE_ROWS + 1)
+        rows = audit_rows(visit.context, name, *ranges, before_id=before, limit=PAGE_ROWS + 1)
     except NotFound as error:
         fault = str(error)
     return render(
@@ -98,7 +99,13 @@ def audit(
         older=rows[PAGE_ROWS - 1]["id"] if len(rows) > PAGE_ROWS else None,
         before=before,
         fault=fault,
-        query={"market": name, "from": first, "to": to},
+        query={
+            "market": name,
+            "from": first,
+            "to": to,
+            "traded_from": traded_from,
+            "traded_to": traded_to,
+        },
     )
 
 

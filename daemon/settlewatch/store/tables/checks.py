@@ -1,4 +1,4 @@
-"""What people decided."""
+"""The tables of analysts' checks and of the audit trail."""
 
 from sqlalchemy import (
     Boolean,
@@ -42,5 +42,6 @@ audit = Table(
     *optional(Double, "old_value", "new_value"),
     *optional(Text, "note"),
     refers("check_id", "checks", nullable=True),
-    Index(None, "market_id"),
+    Index("ix_audit_price", "market_id", "day"),
+    Index(None, "check_id"),
 )
