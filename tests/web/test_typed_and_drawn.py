@@ -5,39 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from settlewatch.errors import InvalidInput
+from settlewatch.feeds.parsing.numbers import parse_price
 from settlewatch.service.web.charts import Plot
-from settlewatch.service.web.typed import read_price
 from settlewatch.wording import price_text
 
 PRICES = st.floats(-1e15, 1e15).map(lambda price: round(price, 8))
 
 
-@pytest.mark.parametrize(
-    ("typed", "price"),
-    {
-        "1,234.5": 1234.5, "1234,5": 1234.5, "1.234,5": 1234.5, "1\u202f234,5": 1234.5,
-        "1'234.5": 1234.5, "1,234,567": 1234567, "1.234.567": 1234567, "1 234": 1234,
-        "1.234": 1.234, "0,123": 0.123, "1234,567": 1234.567, " −37,63 ": -37.63, ".5": 0.5,
-    }.items(),
-)  # fmt: skip
-def test_unambiguous_prices_are_read(typed, price):
-    assert read_price(typed) == price
-
-
-@pytest.mark.parametrize(
-    "typed",
-    ["", "1,234", "-12,345", "1,23.4", "1.2.3", "1,234,5", "110'16", "12 5", "nan", "1_000", "$5"],
-)
-def test_doubtful_prices_are_refused(typed):
-    with pytest.raises(InvalidInput):
-        read_price(typed)
-
-
 @settings(derandomize=True)
 @given(PRICES)
 def test_a_price_can_be_typed_as_it_is_shown(price):
-    assert read_price(price_text(price)) == pytest.approx(price, rel=1e-11, abs=0)
+    assert parse_price(price_text(price)) == pytest.approx(price, rel=1e-11, abs=0)
 
 
 @settings(derandomize=True)

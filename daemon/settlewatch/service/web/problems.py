@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from settlewatch.checks.sentences import NOT_RECORDED
 from settlewatch.errors import (
     Conflict,
     NeedsConfirmation,
@@ -79,6 +80,7 @@ def _page(visit: Visit, status: int, detail: str) -> Response:
     is_form = visit.request.method == "POST"
     if status == HTTPStatus.UNAUTHORIZED:
         problem = detail if visit.token else "You are logged out." if is_form else ""
+        problem += f" {NOT_RECORDED}" * (is_form and NOT_RECORDED not in problem)
         back = "/" if is_form else visit.here
         return render(visit, "login.html", status, back=back, problem=problem)
     title = "Not recorded" if is_form and status < 500 else HTTPStatus(status).phrase.capitalize()

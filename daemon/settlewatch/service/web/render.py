@@ -11,7 +11,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from settlewatch.service.web.visit import NOTICE_COOKIE, Visit
+from settlewatch.service.web.visit import Visit
 from settlewatch.wording import counted, figure_text, price_text
 
 STATIC = Path(__file__).parent / "static"
@@ -22,7 +22,7 @@ _STATIC_DIGEST = hashlib.sha256(
 
 
 def render(visit: Visit, template: str, status: int = 200, **values: Any) -> Response:
-    notice = unquote(visit.request.cookies.get(NOTICE_COOKIE, ""))
+    notice = unquote(visit.request.cookies.get(visit.notice_cookie, ""))
     html = _TEMPLATES.get_template(template).render(
         visit=visit,
         url=visit.url,
@@ -33,7 +33,7 @@ def render(visit: Visit, template: str, status: int = 200, **values: Any) -> Res
     )
     response = HTMLResponse(html, status)
     if notice:
-        visit.set_cookie(response, NOTICE_COOKIE, "", seconds=0)
+        visit.set_cookie(response, visit.notice_cookie, "", seconds=0)
     return response
 
 

@@ -1,4 +1,4 @@
-"""One request: the desk as it stood, who is asking, and where the site is."""
+"""One request: the settings and store that it sees, who is asking, and where the site is."""
 
 import hmac
 from dataclasses import dataclass
@@ -9,12 +9,10 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from settlewatch.context import Context
-from settlewatch.service.tokens import Holder
+from settlewatch.service.tokens import Holder, cookie_name
 from settlewatch.signatures import Signature
 
 API = "/api/v1"
-TOKEN_COOKIE, NOTICE_COOKIE = "settlewatch_token", "settlewatch_notice"
-UNKNOWN_TOKEN = "This token is unknown or has been revoked."
 
 
 @dataclass
@@ -59,6 +57,11 @@ class Visit:
         """Proof that a form came from one of our pages: no other site can work it out."""
         return hmac.new(self.token.encode(), b"form", "sha256").hexdigest()
 
+    @property
+    def notice_cookie(self) -> str:
+        """The name of the cookie that takes a sentence across a redirect."""
+        return cookie_name(self.context, "notice")
+
     def signature(self, note: str | None = None) -> Signature:
         assert self.holder is not None
         return Signature(self.holder.name, note)
@@ -72,7 +75,7 @@ class Visit:
         is_own = back.startswith("/") and not back.startswith(("//", "/\\")) and back.isprintable()
         response = RedirectResponse(self.url(back if is_own else "/"), 303)
         if notice:
-            self.set_cookie(response, NOTICE_COOKIE, quote(notice[:400]), seconds=60)
+            self.set_cookie(response, self.notice_cookie, quote(notice[:400]), seconds=60)
         return response
 
     def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
