@@ -37,7 +37,7 @@ DRAWS = 3
 
 def measure(markets: int = 10_000, checks: int = 100) -> Result:
     """One list from assessed windows in memory, against assessing them with batched NumPy."""
-    rng, method, dates = np.random.default_rng(0), Settings().usual_method, 90
+    rng, method, dates = np.random.default_rng(0), Settings().default_method, 90
     prices = 100 + rng.normal(size=(markets, dates)).cumsum(axis=1)
     market, day = np.divmod(np.arange(prices.size), dates)
     panel = Panel.of(market, day, np.zeros_like(day), prices.ravel())

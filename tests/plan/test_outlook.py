@@ -6,7 +6,7 @@ from settlewatch.plan.choice.outlook import look_ahead
 from settlewatch.plan.choice.worklist import Budget, plan_day
 from settlewatch.risk import Model, Threat, forecast
 from settlewatch.series.panel import Panel
-from settlewatch.series.records import window_points
+from settlewatch.series.residuals import window_points
 from settlewatch.series.track import build_track
 from settlewatch.series.windows import build_windows
 from tests.plan.books import book_of, walks

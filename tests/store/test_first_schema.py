@@ -17,9 +17,7 @@ from settlewatch.checks.audit import audit_rows
 from settlewatch.cycle import run_cycle
 from settlewatch.reports.daylist import residual_once_done
 from settlewatch.resources import resource_folder
-from settlewatch.series.records import unpack_window, window_points
 from settlewatch.store.database import Store
-from settlewatch.store.figures import read_windows
 from tests.desks import Office
 
 FROZEN = json.loads(Path(__file__).with_name("first_schema.json").read_text())
@@ -83,7 +81,4 @@ def test_an_upgraded_store_takes_checks_before_its_first_cycle(database, tmp_pat
     office.verify("A", before["best_date"])
     run_cycle(office.context)
     assert office.exposure("A")["residual_loss"] == pytest.approx(before["loss_after_best"])
-    with office.context.store.read() as connection:
-        (window,) = map(unpack_window, read_windows(connection, range(9)).values())
-    assert window_points(window, 21) == pytest.approx(window["settle"])
     office.context.store.close()

@@ -185,7 +185,7 @@ def test_the_board_that_pages_share_equals_a_fresh_one_after_any_change(site):
         else:
             office.assess()
         kept, fresh = current_watchlist(office.context), current_watchlist(replace(office.context))
-        np.testing.assert_array_equal(kept.figures.view(float), fresh.figures.view(float))
+        np.testing.assert_equal(kept.figures.by_name(), fresh.figures.by_name())
         assert (kept.names, kept.totals) == (fresh.names, fresh.totals)
         assert (kept.series_names is before.series_names) == (len(kept) == len(before))
 

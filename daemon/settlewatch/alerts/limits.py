@@ -5,10 +5,10 @@ from typing import Any
 from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.days import to_date, to_day
+from settlewatch.figures import known
 from settlewatch.portfolio.reading import current_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.lookup import find_series_market
-from settlewatch.series.records import known
 from settlewatch.store import episodes
 from settlewatch.store.database import raise_version
 from settlewatch.store.episodes import SPIKE

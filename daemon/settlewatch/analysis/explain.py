@@ -10,9 +10,9 @@ from settlewatch.analysis.history import SeriesWindow
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import TooLittleEvidence
+from settlewatch.figures import known
 from settlewatch.risk import FLAT, OK, Assessments, Scenario, assess, fit, residual, worst_case
 from settlewatch.series.panel import Floats
-from settlewatch.series.records import known
 
 _SPARE_LAGS = 5
 

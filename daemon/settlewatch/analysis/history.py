@@ -10,13 +10,14 @@ from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
+from settlewatch.portfolio.history import PriceHistory, read_history
 from settlewatch.portfolio.holdings import current_holdings
-from settlewatch.prices.history import PriceHistory, read_history
+from settlewatch.portfolio.money import equal_risk_values
+from settlewatch.portfolio.positions import series_positions
 from settlewatch.prices.lookup import find_series_market
 from settlewatch.risk import Splice
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Codes, Flags, Floats
-from settlewatch.series.records import equal_risk_values
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
 from settlewatch.wording import counted
@@ -50,10 +51,10 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
     until = LAST_DAY if on is None else to_day(on)
     with context.store.read() as connection:
         market = find_series_market(connection, name)
-        layout = read_history(connection, context.settings, [market], until=until)
+        history = read_history(context, connection, [market], until=until)
         holdings = current_holdings(context, connection)
-    track, panel, method = layout.track, layout.panel, context.settings.method(market.key)
-    series, width = _chosen_series(layout, name, on), method.model.window
+    track, panel, method = history.track, history.panel, context.settings.method(market.key)
+    series, width = _chosen_series(history, name, on), method.model.window
     follows, entry = int(track.follows[series]), track.offsets[series + 1 : series + 2] - 1
     if track.lengths[series] < width:
         raise TooLittleEvidence(
@@ -63,6 +64,9 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
     windows = build_windows(panel, track, entry, width)
     rows = windows.rows[0, : windows.splice.columns[0]]
     equal_risk = float(equal_risk_values(mean_moves(track, entry))[0])
+    last_days = track.day[track.offsets[1:] - 1]
+    keys, is_current = [market.key] * len(last_days), last_days == last_days.max()
+    positions = series_positions(holdings, keys, track.follows.tolist(), is_current)
     return SeriesWindow(
         market.name,
         series_name(market.name, follows),
@@ -75,15 +79,15 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
         panel.contract[rows],
         panel.settle[rows],
         windows.positions[0, : len(rows)],
-        layout.verified[rows],
-        equal_risk if holdings.is_equal_risk else holdings.value_per_point(market.key, follows),
+        panel.verified[rows],
+        equal_risk if holdings.is_equal_risk else float(positions.value_per_point[series]),
         holdings.unit,
     )
 
 
-def _chosen_series(layout: PriceHistory, name: str, on: date | None) -> int:
+def _chosen_series(history: PriceHistory, name: str, on: date | None) -> int:
     """The one that is named, else the earliest contract that has the market's newest date."""
-    track, market = layout.track, layout.markets[0]
+    track, market = history.track, history.markets[0]
     wanted = name.strip().casefold()
     fitting = [
         series

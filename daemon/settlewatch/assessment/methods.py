@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY
+from settlewatch.portfolio.holdings import Holdings, current_holdings
 from settlewatch.settings.schema import Settings
 from settlewatch.store import markets
 from settlewatch.store.markets import Market
@@ -14,43 +15,47 @@ from settlewatch.store.markets import Market
 
 @dataclass(frozen=True)
 class Digests:
-    """Of all the settings that stored figures depend on. When one changes, history is redone."""
+    """A digest of all that each market's figures depend on, other than its prices.
 
-    usual: str
+    When one changes, the market's whole history is assessed again.
+    """
+
+    default: str
     own: dict[str, str]
 
     def of(self, market: Market) -> str:
-        return self.own.get(market.key, self.usual)
+        return self.own.get(market.key, self.default)
 
     def first_stale_day(self, market: Market) -> int | None:
-        if market.method != self.of(market):
-            return FIRST_DAY
-        return FIRST_DAY if market.error and market.pending_from else market.pending_from
+        is_retried = market.error and market.pending_from is not None
+        return FIRST_DAY if is_retried or market.method != self.of(market) else market.pending_from
 
 
-def method_digests(context: Context) -> Digests:
-    if "digests" not in context.remembered:
-        usual = _digest(context.settings, "")
-        own = {key: _digest(context.settings, key) for key in context.settings.named_markets}
-        differing = {key: digest for key, digest in own.items() if digest != usual}
-        context.remembered["digests"] = Digests(usual, differing)
-    digests: Digests = context.remembered["digests"]
-    return digests
+def method_digests(context: Context, connection: Connection) -> Digests:
+    holdings = current_holdings(context, connection)
+    return context.keep(Digests, lambda: _digests(holdings), holdings.digest)
 
 
-def waiting_markets(context: Context, connection: Connection) -> list[Market]:
-    digests = method_digests(context)
-    found = markets.unassessed_markets(connection, digests.usual, digests.own)
+def waiting_markets(connection: Connection, digests: Digests) -> list[Market]:
+    found = markets.unassessed_markets(connection, digests.default, digests.own)
     return [market for market in found if digests.first_stale_day(market) is not None]
+
+
+def _digests(holdings: Holdings) -> Digests:
+    settings = holdings.settings
+    default = _digest(settings, "")
+    own = {key: _digest(settings, key) for key in settings.named_markets}
+    for key, contracts in holdings.followed.items():
+        own[key] = _hashed((own.get(key, default), sorted(contracts)))
+    return Digests(default, {key: digest for key, digest in own.items() if digest != default})
 
 
 def _digest(settings: Settings, key: str) -> str:
     own = settings.market(key)
-    parts = (
-        settings.method(key),
-        own.follow,
-        own.roll_days,
-        sorted(own.expiries.items()),
-        [source.name.casefold() for source in settings.sources],
-    )
+    sources = [(source.name.casefold(), source.verifies) for source in settings.sources]
+    expiries = sorted(own.expiries.items())
+    return _hashed((settings.method(key), own.follow, own.roll_days, expiries, sources))
+
+
+def _hashed(parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,90 +1,155 @@
-"""Keep the stored spike episodes in step with the figures."""
+"""Run the spike rule over new figures, from the figures of the dates just before."""
 
-from collections.abc import Mapping
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.series.panel import Indexes
-from settlewatch.store import episodes, figures
-from settlewatch.store.episodes import SPIKE
+from settlewatch.assessment.cache import MarketCache
+from settlewatch.assessment.scope import Scope
+from settlewatch.columns import Columns, Flags, Floats, Indexes
+from settlewatch.context import Context
+from settlewatch.days import FIRST_DAY
+from settlewatch.figures import Figures
+from settlewatch.prices.keys import contract_keys
+from settlewatch.series.runs import offsets_of, spans
+from settlewatch.series.spikes import find_spikes
+from settlewatch.settings.attack import SpikeSettings
+from settlewatch.store import figures as stored_figures
+from settlewatch.store.bulk import as_columns
 
-if TYPE_CHECKING:
-    from settlewatch.assessment.compute import Outcome
-
-_MISSED_ALERT = timedelta(days=1)
-_MISSED_DAYS = 31  # an episode older than this, loaded late, is history and not news
-
-Spans = dict[tuple[int, int], int | None]
-"""The closing day of each (series id, opening day)."""
-
-
-def reconcile_spikes(
-    connection: Connection, ids: Indexes, outcome: "Outcome", now: datetime
-) -> None:
-    """Call this before the outcome is stored, while the store still shows what had been seen."""
-    from_days = dict(zip(ids.tolist(), outcome.from_days.tolist(), strict=True))
-    stored = episodes.episodes_reaching(connection, SPIKE, from_days)
-    running = {
-        row.series_id: row.opened
-        for row in stored
-        if row.opened < from_days[row.series_id] and not row.retracted_at
-    }
-    spans = _spans(ids, outcome, running)
-    changes = []
-    for row in stored:
-        key = (row.series_id, row.opened)
-        if key in spans:
-            wanted: dict[str, Any] = {"closed": spans.pop(key), "retracted_at": None}
-        else:
-            wanted = {"closed": row.closed, "retracted_at": row.retracted_at or now}
-        if wanted != {"closed": row.closed, "retracted_at": row.retracted_at}:
-            changes.append(wanted | {"episode": row.id})
-    episodes.change_episodes(connection, changes)
-    episodes.add_episodes(connection, _new_rows(connection, spans, ids, outcome, now))
+_SPARE_DATES = 10  # kept beyond the baseline, so that a recent revision needs no reading
 
 
-def _spans(ids: Indexes, outcome: "Outcome", running: Mapping[int, int]) -> Spans:
-    is_open = outcome.figures["spike_open"] > 0
-    before = np.roll(is_open, 1)
-    before[outcome.offsets[:-1]] = outcome.was_open
-    turns = np.flatnonzero(is_open != before)
-    owners = ids[np.searchsorted(outcome.offsets, turns, side="right") - 1].tolist()
-    days = outcome.figures["day"][turns].astype(np.int64).tolist()
+@dataclass(frozen=True)
+class SpikeInputs(Columns):
+    """The last dates on which series had a figure, sorted by series and day.
 
-    opened = {series: running[series] for series in ids[outcome.was_open].tolist()}
-    spans: Spans = dict.fromkeys(opened.items())
-    for series, day, opens in zip(owners, days, is_open[turns], strict=True):
-        if opens:
-            opened[series] = day
-        spans[series, opened[series]] = None if opens else day
-    return spans
+    A row dated FIRST_DAY has no figure, and says that its series had none before the next row.
+    """
+
+    market: Indexes
+    series: Indexes
+    """The `contract_keys` of its market and what it follows."""
+    day: Indexes
+    window_loss: Floats
+    rms_change: Floats
+    spike_open: Flags
 
 
-def _new_rows(
-    connection: Connection, spans: Spans, ids: Indexes, outcome: "Outcome", now: datetime
-) -> list[dict[str, Any]]:
-    """A spike that came and went since the series was last assessed still alerts for a while."""
-    if not spans:
-        return []
-    with_spans = np.isin(ids, [series for series, _ in spans])
-    before = figures.read_latest(connection, outcome.market_ids[with_spans])
-    seen_until = dict(zip(before["series_id"].tolist(), before["day"].tolist(), strict=True))
-    newest = dict(zip(ids.tolist(), outcome.latest["day"].tolist(), strict=True))
+def spike_cache(context: Context) -> MarketCache[SpikeInputs]:
+    """By the revision at which each market was last assessed."""
+    return context.keep(SpikeInputs, lambda: MarketCache(SpikeInputs))
 
-    def was_missed(series: int, opened: int, closed: int | None) -> bool:
-        is_recent = closed is not None and closed > newest[series] - _MISSED_DAYS
-        return is_recent and opened > seen_until.get(series, np.inf)
 
-    return [
-        {
-            "kind": SPIKE,
-            "series_id": series,
-            "opened": opened,
-            "closed": closed,
-            "alert_until": now + _MISSED_ALERT if was_missed(series, opened, closed) else None,
-        }
-        for (series, opened), closed in spans.items()
-    ]
+def earlier_inputs(
+    context: Context, connection: Connection, scope: Scope, rule: SpikeSettings
+) -> SpikeInputs:
+    """For each series in scope, the inputs of its next baseline. Memory usually has them."""
+    markets = scope.history.markets
+    ids, revisions = np.array([(market.id, market.assessed_revision) for market in markets]).T
+    held, _ = spike_cache(context).get(ids, revisions)
+    is_new = (scope.starts <= scope.first_days) | ~scope.before.is_watched
+    parts = [_beginnings(scope, is_new)]
+    wanted = ~is_new
+    for days in (None, 2 * (rule.baseline + _SPARE_DATES), -FIRST_DAY * 10):
+        if wanted.any():
+            found = held if days is None else _read(connection, scope, wanted, days)
+            found, is_enough = _before_starts(scope, found, wanted, rule.baseline)
+            parts.append(found)
+            wanted &= ~is_enough
+    return _sorted(parts)
+
+
+def mark_spikes(
+    scope: Scope, earlier: SpikeInputs, figures: Figures, rule: SpikeSettings
+) -> tuple[Flags, SpikeInputs]:
+    """Fill in the figures' spike columns.
+
+    Returns whether each series had a spike open just before, and the inputs to keep.
+    """
+    track, keys, counts = scope.history.track, _keys(scope), np.diff(scope.offsets)
+    ends = earlier.series.searchsorted(keys, "right")
+    known = np.diff(ends, prepend=0)
+    offsets = offsets_of(known + counts)
+    old, new = spans(offsets[:-1], offsets[:-1] + known), spans(offsets[:-1] + known, offsets[1:])
+    inputs = SpikeInputs.unknown(
+        offsets[-1],
+        market=np.repeat(scope.history.market_ids[scope.series], known + counts),
+        series=np.repeat(keys, known + counts),
+    )
+    for name in ("day", "window_loss", "rms_change", "spike_open"):
+        column = getattr(inputs, name)
+        column[old], column[new] = getattr(earlier, name), getattr(figures, name)
+    move = np.zeros(len(inputs))
+    move[new] = np.abs(track.change[scope.entries]) / np.sqrt(track.sessions[scope.entries])
+    # A date with no figure has no row here, and ends a spike.
+    was_open = earlier.spike_open[ends - 1]
+    was_open &= earlier.day[ends - 1] == track.day[scope.first_entries - 1]
+
+    root_loss = np.sqrt(inputs.window_loss)
+    spikes = find_spikes(offsets, known, root_loss, inputs.rms_change, move, was_open, rule)
+    figures.spike_baseline[:] = spikes.baseline[new]
+    figures.spike_open[:] = inputs.spike_open[new] = spikes.is_open[new]
+    rows = np.flatnonzero(~np.isnan(root_loss) | (inputs.day == FIRST_DAY))
+    begins, ends = rows.searchsorted(offsets[:-1]), rows.searchsorted(offsets[1:])
+    begins = np.maximum(begins, ends - rule.baseline - _SPARE_DATES)
+    return was_open, inputs[rows[spans(begins, ends)]]
+
+
+def _keys(scope: Scope) -> Indexes:
+    history = scope.history
+    return contract_keys(history.market_ids[scope.series], history.track.follows[scope.series])
+
+
+def _beginnings(scope: Scope, chosen: Flags) -> SpikeInputs:
+    markets, keys = scope.history.market_ids[scope.series][chosen], _keys(scope)[chosen]
+    return SpikeInputs.unknown(len(keys), market=markets, series=keys, day=FIRST_DAY)
+
+
+def _before_starts(
+    scope: Scope, inputs: SpikeInputs, wanted: Flags, needed: int
+) -> tuple[SpikeInputs, Flags]:
+    """The rows of the wanted series that have enough of them, and which series those are."""
+    keys = _keys(scope)
+    begins, ends = inputs.series.searchsorted(keys), inputs.series.searchsorted(keys, "right")
+    rows = spans(begins, ends)
+    owners = np.repeat(np.arange(len(keys)), ends - begins)
+    is_earlier = inputs.day[rows] < scope.starts[owners]
+    counts = np.bincount(owners[is_earlier], minlength=len(keys))
+    is_whole = np.append(inputs.day, 0)[begins] == FIRST_DAY
+    is_enough = wanted & (counts > 0) & (is_whole | (counts >= needed))
+    return inputs[rows[is_earlier & is_enough[owners]]], is_enough
+
+
+def _read(connection: Connection, scope: Scope, wanted: Flags, days: int) -> SpikeInputs:
+    """From so many days before each wanted series' start."""
+    since = np.maximum(scope.starts - days, FIRST_DAY)
+    stored = scope.before[wanted]
+    from_days = dict(zip(stored.id.tolist(), since[wanted].tolist(), strict=True))
+    rows = as_columns(stored_figures.read_spike_inputs(connection, from_days), _StoredInputs)
+    rows = rows[~np.isnan(rows.window_loss)]
+    order = np.argsort(stored.id)
+    owners = stored[order[stored.id[order].searchsorted(rows.series_id)]]
+    keys = contract_keys(owners.market_id, owners.follows)
+    read = SpikeInputs(
+        owners.market_id, keys, rows.day, rows.window_loss, rows.rms_change, rows.spike_open
+    )
+    return _sorted([_beginnings(scope, wanted & (since <= scope.first_days)), read])
+
+
+@dataclass(frozen=True)
+class _StoredInputs(Columns):
+    series_id: Indexes
+    day: Indexes
+    window_loss: Floats
+    rms_change: Floats
+    spike_open: Flags
+
+
+def _sorted(parts: list[SpikeInputs]) -> SpikeInputs:
+    """Each series' rows are in order of days already."""
+    parts = [part for part in parts if len(part)]
+    inputs = SpikeInputs.joined(parts)
+    is_sorted = (inputs.series[1:] >= inputs.series[:-1]).all()
+    return inputs if is_sorted else inputs[np.argsort(inputs.series, kind="stable")]

@@ -1,13 +1,12 @@
 """Ask again about a correction that is far from the current price."""
 
-import math
-
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
+from settlewatch.days import FIRST_DAY
 from settlewatch.errors import NeedsConfirmation
+from settlewatch.figures import known
 from settlewatch.prices.quotes import Quote, previous_settle
-from settlewatch.series.records import known
 from settlewatch.store import figures
 from settlewatch.store.markets import Market
 from settlewatch.wording import price_text
@@ -41,5 +40,5 @@ def _usual_move(connection: Connection, market: Market, day: int, price: float) 
     """As it was before the day in question, whose own price may be wild. Else 1% of the price."""
     ids = figures.read_latest(connection, [market.id])["series_id"].astype(int)
     before = figures.read_as_of(connection, ids, day - 1)
-    newest = before["mean_move"][before["day"] == before["day"].max(initial=-math.inf)]
+    newest = before["mean_move"][before["day"] == before["day"].max(initial=FIRST_DAY)]
     return next((move for move in newest.tolist() if known(move)), abs(price) / 100)

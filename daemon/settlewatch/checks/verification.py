@@ -1,10 +1,8 @@
 """An analyst's request to confirm or correct a price, and which stored price it is about."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import chain
 
 from sqlalchemy import Connection
 
@@ -17,7 +15,6 @@ from settlewatch.errors import Conflict, InvalidInput, NotFound
 from settlewatch.feeds.parsing.numbers import parse_price
 from settlewatch.plan import items
 from settlewatch.prices.quotes import quotes_on
-from settlewatch.series.records import unpack_window
 from settlewatch.store import figures, plans, prices
 from settlewatch.store.checks import PriceKey
 from settlewatch.store.markets import Market
@@ -64,7 +61,9 @@ def chosen_price(
         states = items.states_of(connection, context.settings, listed)
         waiting = sorted({item.contract for item in listed if states[item.id].is_waiting})
         require_one_contract([contract_label(code) for code in waiting], request.date)
-        contract = next(iter(waiting or _in_use(connection, market, day) or quotes), NO_CONTRACT)
+        contract = next(
+            iter(waiting or _in_use(context, connection, market, day) or quotes), NO_CONTRACT
+        )
     key = PriceKey(market.id, contract, day)
     if contract in quotes or any(item.contract == contract for item in listed):
         return key
@@ -101,14 +100,10 @@ def require_one_contract(labels: Sequence[str | None], day: date) -> None:
         raise InvalidInput(f"{choices} are both on the list for {day}: name the contract")
 
 
-def _in_use(connection: Connection, market: Market, day: int) -> list[int]:
-    """The contracts whose price of this day is in a window, with any best check first."""
-    newest = figures.read_latest(connection, [market.id])
-    newest = newest[newest["day"] == newest["day"].max(initial=-math.inf)]
-    windows = figures.read_windows(connection, newest["series_id"].astype(int)).values()
-    used = [w["contract"][w["day"] == day].tolist() for w in map(unpack_window, windows)]
-    best: list[int] = newest["best_contract"][newest["best_day"] == day].astype(int).tolist()
-    return best * (len(newest) == 1) + sorted(chain(*used))
+def _in_use(context: Context, connection: Connection, market: Market, day: int) -> list[int]:
+    from settlewatch.assessment.newest import contracts_in_use  # which loads Numba
+
+    return contracts_in_use(context, connection, market.id, day)
 
 
 def _listed_item(connection: Connection, market: Market, request: Verification) -> Item:

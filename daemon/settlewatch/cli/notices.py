@@ -10,12 +10,12 @@ if TYPE_CHECKING:
 
 
 def warn_of_faults(context: "Context") -> None:
-    from settlewatch.assessment.methods import waiting_markets
+    from settlewatch.assessment.methods import method_digests, waiting_markets
     from settlewatch.portfolio.holdings import current_holdings
     from settlewatch.prices.lookup import unmatched_names
 
     with context.store.read() as connection:
-        waiting = len(waiting_markets(context, connection))
+        waiting = len(waiting_markets(connection, method_digests(context, connection)))
         holdings = current_holdings(context, connection)
         held = [key.upper() for key in holdings.held]
         unmatched = unmatched_names(connection, [*held, *context.settings.markets])

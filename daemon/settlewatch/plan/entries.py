@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from settlewatch.figures import known
 from settlewatch.plan.choice.book import Price
 from settlewatch.plan.choice.worklist import SPOT, SUSPECT, Pick
 from settlewatch.plan.inputs import Flagged
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.in_force import prices_in_force, source_names
-from settlewatch.series.records import known
 from settlewatch.settings.schema import Settings
 from settlewatch.store import prices
 from settlewatch.wording import figure_text
@@ -69,7 +69,9 @@ def price_facts(
         from_days[price.market] = price.day - _LONGEST_PAUSE
     # The same day for all makes it one query.
     since = dict.fromkeys(from_days, min(from_days.values(), default=0))
-    rows = prices_in_force(connection, settings, since).rows.tolist()
+    found = prices_in_force(connection, settings, since).prices
+    columns = found.market, found.day, found.contract, found.settle, found.source
+    rows = zip(*(column.tolist() for column in columns), strict=True)
     in_force = {(market, code, day): (settle, by) for market, day, code, settle, by in rows}
     names = source_names(connection)
 

@@ -1,21 +1,22 @@
 """What the planner is given: the book of exposures, their windows, and the ranked suspects."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.assessment.newest import newest_windows
+from settlewatch.context import Context
 from settlewatch.evidence.records import CANDIDATE, CERTAIN, Kind
 from settlewatch.evidence.selection import may_be_listed, select
+from settlewatch.figures import known
 from settlewatch.games import Band
 from settlewatch.plan.choice.book import Book, Loader, Price, Stack
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.in_force import source_names
 from settlewatch.prices.keys import locate
 from settlewatch.series.panel import Indexes
-from settlewatch.series.records import known, unpack_window
 from settlewatch.store import checks, figures, plans
 from settlewatch.store.bulk import Records
 from settlewatch.store.database import secret
@@ -37,7 +38,9 @@ class Flagged:
     flags: list[Flag]
 
 
-def open_book(connection: Connection, watchlist: Watchlist) -> tuple[Indexes, Book, Loader]:
+def open_book(
+    context: Context, connection: Connection, watchlist: Watchlist
+) -> tuple[Indexes, Book, Loader]:
     """The places on the board of the series in the plan, their book, and a loader of windows.
 
     A series whose money is unknown is in it too, for the sake of spot checks.
@@ -50,29 +53,21 @@ def open_book(connection: Connection, watchlist: Watchlist) -> tuple[Indexes, Bo
     market = watchlist.figures["market_id"][places].astype(np.int64)
     moves.append(watchlist.figures["mean_move"][places])
     book = Book(market, watchlist.value_per_point[places], *moves)
-    return places, book, partial(_stacks, connection, watchlist, places)
+    return places, book, partial(_stacks, context, connection, watchlist, places)
 
 
 def _stacks(
-    connection: Connection, watchlist: Watchlist, places: Indexes, wanted: Indexes
+    context: Context, connection: Connection, watchlist: Watchlist, places: Indexes, wanted: Indexes
 ) -> list[Stack]:
-    stored = figures.read_windows(connection, watchlist.ids[places[wanted]])
-    groups = defaultdict(list)
-    for series, place in zip(wanted.tolist(), places[wanted].tolist(), strict=True):
-        data, method = (
-            stored[watchlist.ids[place]],
-            watchlist.settings.method(watchlist.keys[place]),
-        )
-        groups[method.model, method.threat, unpack_window(data).dtype].append((series, data))
     return [
         Stack(
-            np.array([series for series, _ in group]),
-            np.frombuffer(b"".join(data for _, data in group), layout),
-            model,
-            threat,
+            places.searchsorted(group.places),
+            group.windows,
+            group.method.model,
+            group.method.threat,
             compiled=True,
         )
-        for (model, threat, layout), group in groups.items()
+        for group in newest_windows(context, connection, watchlist, places[wanted])
     ]
 
 

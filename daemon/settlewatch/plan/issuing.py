@@ -9,6 +9,7 @@ from enum import Enum, auto
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.assessment.newest import newest_windows
 from settlewatch.context import Context
 from settlewatch.days import to_date, to_day
 from settlewatch.plan import items
@@ -17,9 +18,8 @@ from settlewatch.plan.revising import draft, price_of
 from settlewatch.plan.threshold import PlacedBand, place_band
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.series.records import is_price, unpack_window
 from settlewatch.settings.plan import WEEKDAYS
-from settlewatch.store import figures, plans, prices
+from settlewatch.store import plans, prices
 from settlewatch.store.database import current_version, raise_version
 from settlewatch.store.plans import Item, Plan
 
@@ -47,7 +47,9 @@ def update_plan(context: Context, *, once: bool = False) -> None:
         holds = plan is not None and plan.settings == _settings_digest(context)
         last = PlacedBand.from_text(plan.band) if plan and holds else None
         band = (
-            last if last and step is _Step.ADD_SUSPECTS else place_band(connection, watchlist, last)
+            last
+            if last and step is _Step.ADD_SUSPECTS
+            else place_band(context, connection, watchlist, last)
         )
     with context.store.write() as connection:
         watchlist = read_watchlist(context, connection)
@@ -132,7 +134,7 @@ def _issue(
         if item.state in (items.OPEN, items.DEFERRED)
     ]
     draws = [item for item in unfinished if item.reason == SPOT]
-    draws = [item for item in draws if _still_counts(connection, watchlist, item)]
+    draws = [item for item in draws if _still_counts(context, connection, watchlist, item)]
     plans.copy_items(connection, [item.id for item in draws[: context.settings.plan.budget]], day)
 
     if previous:
@@ -140,6 +142,7 @@ def _issue(
     first_listed = {price_of(item): item.first_listed for item in unfinished}
     carried = {item.id for item in plans.items_of(connection, day)}
     beyond = draft(
+        context,
         connection,
         watchlist,
         day,
@@ -173,13 +176,17 @@ def _hand_over(connection: Connection, item: Item, successor: int | None) -> Non
         plans.change_item(connection, successor, note=note)
 
 
-def _still_counts(connection: Connection, watchlist: Watchlist, item: Item) -> bool:
+def _still_counts(
+    context: Context, connection: Connection, watchlist: Watchlist, item: Item
+) -> bool:
     """A spot check that was not made stays, or skipping one would be a way to make a price safe."""
     place = watchlist.place_of(item.series_id)
     if place is None or not watchlist.is_planned[place]:
         return False
-    window = unpack_window(figures.read_windows(connection, [item.series_id])[item.series_id])
-    return bool(np.any(is_price(window, item.contract, item.day) & ~window["verified"]))
+    groups = newest_windows(context, connection, watchlist, np.array([place]))
+    return any(
+        np.any(g.windows.holds(item.contract, item.day) & ~g.windows.verified) for g in groups
+    )
 
 
 def _revise(
@@ -197,6 +204,7 @@ def _revise(
         _forget_other_unit(connection, watchlist, plan, plan.day)
         kept = _kept_draws(context, connection, watchlist, plan)
     changes["overflow"] = draft(
+        context,
         connection,
         watchlist,
         plan.day,
@@ -223,7 +231,7 @@ def _kept_draws(
         for item in plans.items_of(connection, plan.day, but=items.OVERFLOW)
         if (item.reason, item.state) == (SPOT, items.OPEN)
         and (item.first_listed < plan.day or not is_redrawn)
-        and _still_counts(connection, watchlist, item)
+        and _still_counts(context, connection, watchlist, item)
     }
 
 

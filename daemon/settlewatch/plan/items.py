@@ -177,12 +177,9 @@ def _quotes(
     days = [key.day for key in keys]
     # The same first day for all markets makes it one query.
     from_days = dict.fromkeys((key.market_id for key in keys), min(days))
-    found = prices_in_force(connection, settings, from_days, max(days))
-    columns = (
-        found.rows[name].astype(int).tolist()
-        for name in ("market_id", "contract", "day", "source_id")
-    )
-    rows = zip(*columns, found.rows["settle"].tolist(), found.verified().tolist(), strict=True)
+    found = prices_in_force(connection, settings, from_days, max(days)).prices
+    columns = found.market, found.contract, found.day, found.source, found.settle, found.verified
+    rows = zip(*(column.tolist() for column in columns), strict=True)
     return {
         PriceKey(market, contract, day): Quote(contract, settle, source, is_verified)
         for market, contract, day, source, settle, is_verified in rows

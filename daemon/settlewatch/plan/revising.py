@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.context import Context
 from settlewatch.games import Band
 from settlewatch.plan import items
 from settlewatch.plan.choice.book import Price
@@ -37,6 +38,7 @@ def price_of(item: Item) -> Price:
 
 
 def draft(
+    context: Context,
     connection: Connection,
     watchlist: Watchlist,
     day: int,
@@ -61,7 +63,7 @@ def draft(
         budget = replace(budget, spot_share=0)  # the day's draw has been made
 
     entries = {price: _kept_entry(item, suspects.get(price)) for price, item in standing.items()}
-    entries |= _new_entries(connection, watchlist, day, suspects, standing, budget)
+    entries |= _new_entries(context, connection, watchlist, day, suspects, standing, budget)
     ranked = sorted(entries, key=lambda price: _ORDER[entries[price]["reason"]])
     overflow = [price for price in suspects if price not in entries]
     for price in overflow[:MOST_OVERFLOW]:
@@ -73,6 +75,7 @@ def draft(
 
 
 def _new_entries(
+    context: Context,
     connection: Connection,
     watchlist: Watchlist,
     day: int,
@@ -80,7 +83,7 @@ def _new_entries(
     standing: Mapping[Price, Item],
     budget: Budget,
 ) -> dict[Price, Entry]:
-    places, book, load = open_book(connection, watchlist)
+    places, book, load = open_book(context, connection, watchlist)
     seed = hmac.digest(secret(connection), f"spot checks of day {day}".encode(), "sha256")
     chosen = plan_day(
         book,

@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.context import Context
 from settlewatch.evidence.calibration import calibrate
 from settlewatch.games import Band
+from settlewatch.portfolio.history import read_history
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.prices.history import read_history
 from settlewatch.series.panel import HISTORY
 from settlewatch.store import markets
 
@@ -40,19 +41,21 @@ class PlacedBand:
         return Band(self.start, self.width)
 
 
-def place_band(connection: Connection, watchlist: Watchlist, last: PlacedBand | None) -> PlacedBand:
+def place_band(
+    context: Context, connection: Connection, watchlist: Watchlist, last: PlacedBand | None
+) -> PlacedBand:
     """A band rests on a year of prices, so the last one holds until many more have come."""
     day, prices = int(np.max(watchlist.newest_day)), markets.price_count(connection)
     if last and 0 <= day - last.day < _KEPT_DAYS and prices <= last.prices * _KEPT_GROWTH:
         return last
-    band = _calibrated(connection, watchlist)
+    band = _calibrated(context, connection, watchlist)
     return PlacedBand(band.start, band.width, day, prices)
 
 
-def _calibrated(connection: Connection, watchlist: Watchlist) -> Band:
+def _calibrated(context: Context, connection: Connection, watchlist: Watchlist) -> Band:
     """From the recent history of an even sample of the live markets."""
     ids = np.unique(watchlist.figures["market_id"][watchlist.is_live]).astype(np.int64)
     sample = markets.markets_by_id(connection, ids[:: max(1, len(ids) // _SAMPLED_MARKETS)])
     since = int(np.max(watchlist.newest_day)) - _SAMPLED_DAYS
-    layout = read_history(connection, watchlist.settings, sample, since)
+    layout = read_history(context, connection, sample, since)
     return calibrate(layout.panel, layout.track, watchlist.settings.plan.flag_rate)

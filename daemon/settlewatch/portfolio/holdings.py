@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -53,18 +54,27 @@ class Holdings:
     def unit(self) -> str:
         return EQUAL_RISK_UNIT if self.is_equal_risk else self.settings.currency
 
-    def value_per_point(self, key: str, follows: int) -> float:
-        """NaN where anything is missing."""
-        point_value = self.point_values.get(key, math.nan)
-        return self.position(key, follows) * point_value * self._rate(key)
+    def point_money(self, key: str) -> float:
+        """What one point of one contract is worth in the desk's currency; NaN if unknown."""
+        return self.point_values.get(key, math.nan) * self._rate(key)
 
-    def missing(self, key: str, follows: int) -> str | None:
+    def missing(self, key: str, has_position: bool = True) -> str | None:
         """Why the money is unknown."""
-        if math.isnan(self.position(key, follows)):
+        if not has_position:
             return "no position"
         if key not in self.point_values:
             return "no point value"
         return f"no rate for {self.currencies[key]}" if math.isnan(self._rate(key)) else None
+
+    @cached_property
+    def followed(self) -> dict[str, set[int]]:
+        """What is held in each market that has `follow: held` and a position in some contract."""
+        held = {
+            key: {contract for contract, lots in positions.items() if lots}
+            for key, positions in self.positions.items()
+            if self.settings.market(key).follow == "held"
+        }
+        return {key: contracts for key, contracts in held.items() if contracts - {NO_CONTRACT}}
 
     @cached_property
     def held(self) -> list[str]:
@@ -73,21 +83,29 @@ class Holdings:
     @cached_property
     def unvalued(self) -> str | None:
         """A warning, if a held market's money is unknown."""
-        reasons = [
-            f"{key.upper()} ({why})" for key in self.held if (why := self.missing(key, FRONT))
-        ]
+        reasons = [f"{key.upper()} ({why})" for key in self.held if (why := self.missing(key))]
         if not reasons:
             return None
         return f"The list cannot weigh markets whose money is unknown: {first_few(reasons)}."
 
-    def position(self, key: str, follows: int) -> float:
+    def positions_of(self, key: str, follows: Sequence[int], nearest: int) -> list[float]:
+        """The lots that each of a market's series carries; NaN where no position is given.
+
+        The front series, or else the one that follows `nearest`, carries lots with no contract.
+        """
         held = self.positions.get(key)
         if held is None:
-            return math.nan
-        if follows == FRONT:
-            # Gross, since a bad price hits one leg of a spread and not the other.
-            return sum(map(abs, held.values()))
-        return abs(held.get(follows, held.get(NO_CONTRACT, math.nan)))
+            return [math.nan] * len(follows)
+        # Gross, since a bad price hits one leg of a spread and not the other.
+        front = sum(abs(lots) for contract, lots in held.items() if contract not in follows)
+        loose = abs(held.get(NO_CONTRACT, 0)) * (FRONT not in follows)
+        absent = 0.0 if NO_CONTRACT in held else math.nan
+
+        def lots(contract: int) -> float:
+            own = 0.0 if contract == NO_CONTRACT and loose else abs(held.get(contract, absent))
+            return own + loose * (contract == nearest)
+
+        return [front if contract == FRONT else lots(contract) for contract in follows]
 
     def _rate(self, key: str) -> float:
         currency = self.currencies.get(key, self.settings.currency)

@@ -6,12 +6,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from settlewatch.columns import UNKNOWN
 from settlewatch.days import to_date
 from settlewatch.feeds.calendars import due_day, lists_holidays
+from settlewatch.figures import WatchedFigures
 from settlewatch.series.panel import Flags, Indexes
 from settlewatch.settings.markets import MarketDefaults
 from settlewatch.settings.schema import Settings
-from settlewatch.store.bulk import Records
 
 STOPPED_AFTER_SESSIONS = 5
 
@@ -79,13 +80,13 @@ def sessions_between(earlier: Any, later: Any) -> Any:
     return np.busday_count(begin, end)
 
 
-def have_expired(figures: Records, newest_day: Any) -> Flags:
+def have_expired(figures: WatchedFigures, newest_day: Any) -> Flags:
     """For each series, whether it follows one contract that has stopped trading."""
-    follows = figures["follows"].astype(np.int64)
+    follows = figures.follows
     months = (follows // 10_000 - 1970) * 12 + follows // 100 % 100 - 1
     near = (months.astype("datetime64[M]").astype("datetime64[D]") - _EARLIEST_EXPIRY).astype(int)
-    is_left_behind = (figures["day"] < figures["last_day"]) & (figures["day"] >= near)
-    is_over = np.where(np.isnan(figures["expiry"]), is_left_behind, figures["expiry"] < newest_day)
+    is_left_behind = (figures.day < figures.last_day) & (figures.day >= near)
+    is_over = np.where(figures.expiry == UNKNOWN, is_left_behind, figures.expiry < newest_day)
     return np.asarray((follows > 0) & is_over)
 
 

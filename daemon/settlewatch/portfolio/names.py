@@ -1,4 +1,4 @@
-"""The names of a board's series. They outlast its figures, so all derived from them is kept."""
+"""The names of the watched series, and the lookups that stay valid while only figures change."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.columns import Flags
 from settlewatch.contracts import series_name
 from settlewatch.portfolio.holdings import Holdings
-from settlewatch.series.panel import FRONT, Floats, Indexes
+from settlewatch.portfolio.positions import SeriesPositions, series_positions
+from settlewatch.series.panel import FRONT, Indexes
 from settlewatch.settings.schema import Settings
 
 
 class SeriesNames:
-    def __init__(self, settings: Settings, markets: Sequence[str], follows: Floats) -> None:
+    def __init__(self, settings: Settings, markets: Sequence[str], follows: Indexes) -> None:
         self._settings = settings
         self.markets = markets
-        self.follows: list[int] = follows.astype(np.int64).tolist()
-        self._valued: tuple[Holdings, Floats] | None = None
+        self.follows: list[int] = follows.tolist()
+        self._shared: tuple[Holdings, bytes, SeriesPositions] | None = None
 
     @cached_property
     def names(self) -> list[str]:
@@ -52,9 +54,9 @@ class SeriesNames:
         named = self._settings.named_markets
         return [(at, key) for at, key in enumerate(self.keys) if key in named] if named else []
 
-    def value_per_point(self, holdings: Holdings) -> Floats:
-        valued = self._valued
-        if valued is None or valued[0] is not holdings:
-            values = list(map(holdings.value_per_point, self.keys, self.follows))
-            valued = self._valued = holdings, np.array(values, float)
-        return valued[1]
+    def positions(self, holdings: Holdings, is_current: Flags) -> SeriesPositions:
+        shared, current = self._shared, is_current.tobytes()
+        if shared is None or shared[0] is not holdings or shared[1] != current:
+            found = series_positions(holdings, self.keys, self.follows, is_current)
+            shared = self._shared = holdings, current, found
+        return shared[2]

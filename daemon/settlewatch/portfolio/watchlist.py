@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.errors import NotFound
+from settlewatch.figures import SHORT, WatchedFigures
 from settlewatch.portfolio.holdings import Holdings
 from settlewatch.portfolio.lateness import (
     STOPPED_AFTER_SESSIONS,
@@ -18,13 +19,13 @@ from settlewatch.portfolio.lateness import (
     have_expired,
     sessions_between,
 )
+from settlewatch.portfolio.money import equal_risk_values, money
 from settlewatch.portfolio.names import SeriesNames
+from settlewatch.portfolio.positions import SeriesPositions
 from settlewatch.risk import FAILED, FLAT
 from settlewatch.series.panel import Flags, Floats, Indexes
-from settlewatch.series.records import SHORT, equal_risk_values
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings
-from settlewatch.store.bulk import Records
 from settlewatch.store.markets import AnyRow
 
 STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed")
@@ -48,10 +49,9 @@ class Watchlist:
     settings: Settings
     holdings: Holdings
     version: int
-    figures: Records
-    """The columns of the `latest` table, with market_id, follows and the market's last_day."""
+    figures: WatchedFigures
     series_names: SeriesNames
-    newest_day: int | NDArray[np.float64]
+    newest_day: int | Indexes
     """The trade date by which a series counts as stopped."""
     needed_days: dict[Timetable, int]
     """Empty for past dates, which are never stale."""
@@ -59,13 +59,15 @@ class Watchlist:
     """Why a market failed, by its id."""
     alerting: Sequence[AnyRow] = ()
     """The episodes that are open, or that closed unseen within the last day."""
+    given_positions: SeriesPositions | None = None
+    """For past dates, whose rows take the positions that their series have now."""
 
     def __len__(self) -> int:
         return len(self.figures)
 
     @cached_property
     def ids(self) -> Indexes:
-        return self.figures["series_id"].astype(np.int64)
+        return self.figures.series_id
 
     @property
     def markets(self) -> Sequence[str]:
@@ -86,7 +88,7 @@ class Watchlist:
     @cached_property
     def status_codes(self) -> Indexes:
         """Numbers, since comparing thousands of strings would slow every page."""
-        stored, day = self.figures["status"], self.figures["day"]
+        stored, day = self.figures.status, self.figures.day
         needed = self._by_market(self._needed_day)
         return np.select(
             [
@@ -133,30 +135,32 @@ class Watchlist:
         return self.is_planned & ~np.isnan(self.exposure)
 
     @cached_property
+    def positions(self) -> SeriesPositions:
+        is_current = self.figures.day >= self.figures.last_day
+        return self.given_positions or self.series_names.positions(self.holdings, is_current)
+
+    @cached_property
     def is_held(self) -> Flags:
         """It has a position other than zero, or no positions are set at all."""
-        held = np.asarray(self.holdings.is_equal_risk | (self.value_per_point > 0))
-        for at in np.flatnonzero(~held & np.isnan(self.value_per_point)).tolist():
-            held[at] = self.holdings.position(self.keys[at], self.follows[at]) > 0
-        return held
+        return np.asarray(self.holdings.is_equal_risk | (self.positions.lots > 0))
 
     @cached_property
     def value_per_point(self) -> Floats:
         if self.holdings.is_equal_risk:
-            return equal_risk_values(self.figures["mean_move"])
-        return self.series_names.value_per_point(self.holdings)
+            return equal_risk_values(self.figures.mean_move)
+        return self.positions.value_per_point
 
     def move(self, loss: Floats) -> Floats:
         """The shift of the forecast, in price units, that each series' loss stands for."""
-        return np.asarray(np.sqrt(loss) * self.figures["unit_move"])
+        return np.asarray(np.sqrt(loss) * self.figures.unit_move)
 
     @cached_property
     def exposure(self) -> Floats:
-        return self.value_per_point * self.move(self.figures["loss"])
+        return money(self.value_per_point, self.move(self.figures.loss))
 
     @cached_property
     def residual_exposure(self) -> Floats:
-        return self.value_per_point * self.move(self.figures["residual_loss"])
+        return money(self.value_per_point, self.move(self.figures.residual_loss))
 
     @cached_property
     def residual_limit(self) -> Floats:
@@ -168,9 +172,9 @@ class Watchlist:
 
     @cached_property
     def spike_ratio(self) -> Floats:
-        baseline = self.figures["spike_baseline"]
+        baseline = self.figures.spike_baseline
         return np.asarray(
-            np.sqrt(self.figures["window_loss"]) / np.where(baseline > 0, baseline, np.nan)
+            np.sqrt(self.figures.window_loss) / np.where(baseline > 0, baseline, np.nan)
         )
 
     @cached_property
@@ -181,9 +185,7 @@ class Watchlist:
     @cached_property
     def spike_active(self) -> Flags:
         missed = list(self.missed_episodes.values())
-        return np.asarray(
-            self.is_live & ((self.figures["spike_open"] > 0) | np.isin(self.ids, missed))
-        )
+        return np.asarray(self.is_live & (self.figures.spike_open | np.isin(self.ids, missed)))
 
     @cached_property
     def by_exposure(self) -> Indexes:
@@ -203,8 +205,15 @@ class Watchlist:
 
     @cached_property
     def unpriced_positions(self) -> list[str]:
-        """The markets that are held but have no figures at all, as when a name is misspelt."""
-        return [key for key in self.holdings.held if key not in self.series_names.places]
+        """What is held and has no figures: a misspelt market, or a contract that has expired."""
+        unknown = [key for key in self.holdings.held if key not in self.series_names.places]
+        if not self.holdings.followed:
+            return unknown
+        is_retired = self._by_market(lambda own: own.retired) > 0
+        expired = np.flatnonzero(~self.is_watched & ~is_retired & self.is_held).tolist()
+        return unknown + [
+            self.names[at] for at in expired if self.keys[at] in self.holdings.followed
+        ]
 
     def place_of(self, series_id: int) -> int | None:
         at = int(np.searchsorted(self.ids, series_id))
@@ -222,12 +231,15 @@ class Watchlist:
         """Like `find`, taking the front contract of a market that has several series."""
         return min(self.find(name), key=lambda at: (not self.is_live[at], self.follows[at]))
 
-    def with_figures(self, places: Indexes, figures: Records, newest_day: Any) -> "Watchlist":
+    def with_figures(
+        self, places: Indexes, figures: WatchedFigures, newest_day: Any
+    ) -> "Watchlist":
         """The series at `places` with the figures of past dates."""
         series_names = SeriesNames(
-            self.settings, [self.markets[at] for at in places], figures["follows"]
+            self.settings, [self.markets[at] for at in places], figures.follows
         )
         past: dict[str, Any] = {"newest_day": newest_day, "needed_days": {}, "alerting": ()}
+        past["given_positions"] = SeriesPositions(*(column[places] for column in self.positions))
         return replace(self, figures=figures, series_names=series_names, **past)
 
     def _needed_day(self, own: MarketSettings) -> float:

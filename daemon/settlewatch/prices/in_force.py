@@ -1,47 +1,79 @@
 """Which value of each price is in force.
 
-An analyst's correction wins. Then a final value beats a preliminary one, a source of higher
-priority beats a lower, and a source's newest value beats its older ones.
+An analyst's correction wins. Then a final value beats a preliminary one, the reference source and
+then a source of higher priority beat the others, and a source's newest value beats its older ones.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
 from settlewatch.days import LAST_DAY
-from settlewatch.prices.keys import keys_of, locate, look_up
-from settlewatch.series.panel import Dispute, Flags, Floats, Indexes
+from settlewatch.prices.keys import keys_of, locate, look_up, price_keys
+from settlewatch.series.panel import NO_SOURCE, Dispute
+from settlewatch.series.rounding import agree
 from settlewatch.series.runs import ends_run, same_as_previous
 from settlewatch.settings.schema import Settings
 from settlewatch.store import checks as stored_checks
 from settlewatch.store import prices, sources
-from settlewatch.store.bulk import Records, records_of
+from settlewatch.store.bulk import Records
 
 ANALYST = 0
 """In place of a source's id: the price is a correction."""
 CORRECTION = "correction"
 
-KEYED_DISPUTE = np.dtype([("key", "<i8"), ("kind", "i1"), ("value", "<f8")])
+
+@dataclass(frozen=True)
+class Prices(Columns):
+    """Prices in force, sorted by market, day and contract."""
+
+    key: Indexes
+    market: Indexes
+    day: Codes
+    contract: Codes
+    settle: Floats
+    source: Indexes
+    """The source whose value is in force, or ANALYST."""
+    vendor: Indexes
+    """The source whose value would be in force without any correction, or NO_SOURCE."""
+    final: Flags
+    checked: Flags
+    """An analyst has confirmed or corrected this very value."""
+    verified: Flags
+    """It is checked, or it is the reference source's final value."""
+    seconded: Flags
+    """Another source gives the same value, to within rounding."""
+
+
+@dataclass(frozen=True)
+class Disputes(Columns):
+    """Second values of prices, in no set order."""
+
+    key: Indexes
+    kind: Indexes
+    """A `Dispute`."""
+    value: Floats
+    source: Indexes
 
 
 @dataclass(frozen=True)
 class InForce:
-    """Prices in force, sorted by market, day and contract."""
+    prices: Prices
+    disputes: Disputes
 
-    keys: Indexes
-    rows: Records
-    """market_id, day, contract, settle and source_id."""
-    feeds: Floats
-    """The source that the vendors' value is from, also where it is corrected; else NaN."""
-    disputes: Records
-    """KEYED_DISPUTE records, in no set order."""
-    checks: Records
-    """The active checks of these markets, on any date."""
 
-    def verified(self) -> Flags:
-        return find_verified(self.keys, self.rows["settle"], self.disputes, self.checks)
+@dataclass(frozen=True)
+class _Values(Columns):
+    """Delivered values, sorted by price."""
+
+    key: Indexes
+    settle: Floats
+    delivery: Indexes
+    source: Indexes
+    final: Flags
 
 
 def prices_in_force(
@@ -53,20 +85,12 @@ def prices_in_force(
     corrected: bool = True,
 ) -> InForce:
     """Each market's prices from its own day on; without `corrected`, as the vendors have them."""
-    delivered = prices.read_prices(connection, from_days, until)
-    keys = keys_of(delivered)
-    if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
-        keys, delivered = keys[order], delivered.take(order)
-    source, final = origins(connection, delivered)
-    wins, disputes = _vendors_choice(keys, delivered, source, final, _ranks(connection, settings))
-    names = ("market_id", "day", "contract", "settle")
-    rows = records_of(**{name: delivered[name][wins] for name in names}, source_id=source[wins])
+    vendors = _as_delivered(connection, settings, prices.read_prices(connection, from_days, until))
     checks = stored_checks.active_checks(connection, from_days)
-    vendors = InForce(keys[wins], rows, rows["source_id"], disputes, checks)
     first_days = np.array([from_days[int(market)] for market in checks["market_id"]])
-    in_range = checks[(checks["day"] >= first_days) & (checks["day"] <= until)]
-    return _corrected(vendors, in_range) if corrected and in_range["corrects"].any() else vendors
+    checks = checks[(checks["day"] >= first_days) & (checks["day"] <= until)]
+    found = _corrected(vendors, checks) if corrected and checks["corrects"].any() else vendors
+    return _checked(found, checks) if len(checks) else found
 
 
 def origins(connection: Connection, delivered: Records) -> tuple[Indexes, Flags]:
@@ -79,88 +103,129 @@ def origins(connection: Connection, delivered: Records) -> tuple[Indexes, Flags]
     return source[ids], final[ids] > 0
 
 
-def find_verified(keys: Indexes, settle: Floats, disputes: Records, checks: Records) -> Flags:
-    """A check belongs to one value, and does not cover a vendor's later, different word."""
-    verified = np.zeros(len(keys), np.bool_)
-    at, found = locate(keys, keys_of(checks))
-    at, values = at[found], checks["settle"][found]
-    verified[at[settle[at] == values]] = True
-    at, found = locate(keys, disputes["key"][disputes["kind"] == Dispute.CONFLICT])
-    verified[at[found]] = False
-    return verified
-
-
 def source_names(connection: Connection) -> dict[int, str]:
     return {ANALYST: CORRECTION} | {row.id: row.name for row in sources.all_sources(connection)}
 
 
-def _ranks(connection: Connection, settings: Settings) -> Indexes:
-    """By source id, lowest first: those in the settings, then the others as first seen."""
-    listed = {source.name.casefold(): rank for rank, source in enumerate(settings.sources)}
+def _priorities(connection: Connection, settings: Settings) -> tuple[Indexes, Flags]:
+    """By source id: its rank, of which the lowest wins, and whether it is a reference."""
+    ranked = sorted(settings.sources, key=lambda source: not source.verifies)
+    listed = {source.name.casefold(): rank for rank, source in enumerate(ranked)}
     known = sources.all_sources(connection)
-    return np.array([0] + [listed.get(row.name.casefold(), len(listed) + row.id) for row in known])
+    ranks = np.array([listed.get(row.name.casefold(), len(listed) + row.id) for row in known], int)
+    references = sum(source.verifies for source in ranked)
+    return np.append(0, ranks), np.append(False, ranks < references)
 
 
-def _vendors_choice(
-    keys: Indexes, rows: Records, source: Indexes, final: Flags, ranks: Indexes
-) -> tuple[Flags, Records]:
-    """Which rows win, and the values that the winners replaced or overruled."""
+def _as_delivered(connection: Connection, settings: Settings, delivered: Records) -> InForce:
+    keys = keys_of(delivered)
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        keys, delivered = keys[order], delivered.take(order)
+    delivery = delivered["delivery_id"].astype(np.int64)
+    values = _Values(keys, delivered["settle"], delivery, *origins(connection, delivered))
+    ranks, is_reference = _priorities(connection, settings)
+    wins, seconded, disputes = _choose(values, ranks)
+    source, final = values.source[wins], values.final[wins]
+    chosen = Prices(
+        key=keys[wins],
+        market=delivered["market_id"].astype(np.int64)[wins],
+        day=delivered["day"].astype(np.int32)[wins],
+        contract=delivered["contract"].astype(np.int32)[wins],
+        settle=values.settle[wins],
+        source=source,
+        vendor=source,
+        final=final,
+        checked=np.zeros(len(source), np.bool_),
+        verified=is_reference[source] & final,
+        seconded=seconded[wins],
+    )
+    return InForce(chosen, disputes)
+
+
+def _choose(values: _Values, ranks: Indexes) -> tuple[Flags, Flags, Disputes]:
+    """Which values win, which of those are seconded, and what they replaced or overruled."""
+    keys, settle, source, final = values.key, values.settle, values.source, values.final
     repeated = same_as_previous(keys)
-    wins = ~(repeated | np.roll(repeated, -1))
+    wins, seconded = ~(repeated | np.roll(repeated, -1)), np.zeros(len(keys), np.bool_)
     at = np.flatnonzero(~wins)
-    settle, delivery = rows["settle"], rows["delivery_id"]
+    if not len(at):
+        return wins, seconded, Disputes.unknown(0)
 
-    at = at[np.lexsort((delivery[at], final[at], source[at], keys[at]))]
+    at = at[np.lexsort((values.delivery[at], final[at], source[at], keys[at]))]
+    # A value that its source sends again replaces nothing.
+    at = at[~same_as_previous(keys[at], source[at], final[at], settle[at])]
     before = np.roll(at, 1)
-    revised = same_as_previous(keys[at], source[at]) & (delivery[before] < delivery[at])
+    revised = same_as_previous(keys[at], source[at])
+    revised &= values.delivery[before] < values.delivery[at]
     replaced = np.full(len(keys), np.nan)
     replaced[at[revised]] = settle[before[revised]]
 
-    standing = at[ends_run(keys[at], source[at])]
-    standing = standing[np.lexsort((-ranks[source[standing]], final[standing], keys[standing]))]
-    is_winner = ends_run(keys[standing])
-    winners = standing[is_winner]
+    last_words = at[ends_run(keys[at], source[at])]
+    order = np.lexsort((-ranks[source[last_words]], final[last_words], keys[last_words]))
+    last_words = last_words[order]
+    is_winner = ends_run(keys[last_words])
+    winners = last_words[is_winner]
     wins[winners] = True
 
-    changed = winners[~np.isnan(replaced[winners]) & (replaced[winners] != settle[winners])]
-    rivals = standing[settle[standing] != settle[winners[np.cumsum(is_winner) - is_winner]]]
+    changed = winners[~np.isnan(replaced[winners]) & ~agree(replaced[winners], settle[winners])]
+    winner_of = winners[np.cumsum(is_winner) - is_winner]
+    agrees = agree(settle[last_words], settle[winner_of])
+    seconded[winner_of[agrees & ~is_winner]] = True
+    rivals = last_words[~agrees]
     rivals = rivals[ends_run(keys[rivals])]
-    return wins, np.concatenate(
-        (
-            _disputes(keys[changed], Dispute.REPLACED, replaced[changed]),
-            _disputes(keys[rivals], Dispute.RIVAL, settle[rivals]),
-        )
+    disputes = (
+        _disputes(keys[changed], Dispute.REPLACED, replaced[changed], source[changed]),
+        _disputes(keys[rivals], Dispute.RIVAL, settle[rivals], source[rivals]),
     )
+    return wins, seconded, Disputes.joined(disputes)
 
 
-def _corrected(vendors: InForce, checks: Records) -> InForce:
-    check_keys = keys_of(checks)
+def _corrected(delivered: InForce, checks: Records) -> InForce:
+    vendors, check_keys = delivered.prices, keys_of(checks)
     newest = {int(check_keys[at]): at for at in np.flatnonzero(checks["corrects"])}
     corrections, keys = checks[list(newest.values())], np.array(list(newest), np.int64)
 
     # A vendor's value is no news if an analyst has seen it, or has put it there.
     seen = set(zip(check_keys.tolist(), checks["vendor_settle"].tolist(), strict=True))
-    theirs = look_up(vendors.keys, vendors.rows["settle"], keys, np.nan)
+    theirs = look_up(vendors.key, vendors.settle, keys, np.nan)
+    vendor = look_up(vendors.key, vendors.source, keys, NO_SOURCE)
     unseen = [pair not in seen for pair in zip(keys.tolist(), theirs.tolist(), strict=True)]
-    conflict = np.array(unseen) & ~np.isnan(theirs) & (theirs != corrections["settle"])
-    disputes = np.concatenate(
-        (
-            vendors.disputes[~np.isin(vendors.disputes["key"], keys)],
-            _disputes(keys[conflict], Dispute.CONFLICT, theirs[conflict]),
-        )
+    conflict = np.array(unseen) & ~np.isnan(theirs) & ~agree(theirs, corrections["settle"])
+    disputes = (
+        delivered.disputes[~np.isin(delivered.disputes.key, keys)],
+        _disputes(keys[conflict], Dispute.CONFLICT, theirs[conflict], vendor[conflict]),
     )
 
-    names = ("market_id", "day", "contract", "settle")
-    added = records_of(**{name: corrections[name] for name in names}, source_id=ANALYST)
-    every_key = np.concatenate((vendors.keys, keys))
-    order = np.argsort(every_key, kind="stable")
-    order = order[ends_run(every_key[order])]
-    rows = np.concatenate((vendors.rows, added))[order]
-    feeds = look_up(vendors.keys, vendors.feeds, every_key[order], np.nan)
-    return InForce(every_key[order], rows, feeds, disputes, vendors.checks)
+    added = Prices.unknown(
+        len(keys),
+        key=keys,
+        market=corrections["market_id"],
+        day=corrections["day"],
+        contract=corrections["contract"],
+        settle=corrections["settle"],
+        source=ANALYST,
+        vendor=vendor,
+        final=True,
+    )
+    every = Prices.joined((vendors, added))
+    order = np.argsort(every.key, kind="stable")
+    return InForce(every[order[ends_run(every.key[order])]], Disputes.joined(disputes))
 
 
-def _disputes(keys: Indexes, kind: Dispute, values: Floats) -> Records:
-    disputes = np.empty(len(keys), KEYED_DISPUTE)
-    disputes["key"], disputes["kind"], disputes["value"] = keys, kind, values
-    return disputes
+def _checked(found: InForce, checks: Records) -> InForce:
+    """A check belongs to one value, and does not cover a vendor's later, different word."""
+    rows, disputes = found.prices, found.disputes
+    checked = np.zeros(len(rows), np.bool_)
+    at, is_there = locate(
+        rows.key, price_keys(checks["market_id"], checks["day"], checks["contract"])
+    )
+    at = at[is_there]
+    checked[at[rows.settle[at] == checks["settle"][is_there]]] = True
+    at, is_there = locate(rows.key, disputes.key[disputes.kind == Dispute.CONFLICT])
+    checked[at[is_there]] = False
+    return InForce(replace(rows, checked=checked, verified=rows.verified | checked), disputes)
+
+
+def _disputes(keys: Indexes, kind: Dispute, values: Floats, source: Indexes) -> Disputes:
+    return Disputes(keys, np.full(len(keys), kind, np.int64), values, source)

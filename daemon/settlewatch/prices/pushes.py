@@ -83,11 +83,11 @@ def _take_in_without_overruling(
     firsts = reading.prices.group_by("market").agg(pl.col("day").min())
     known = markets.ensure_markets(connection, firsts["market"].to_list())
     from_days = {known[name.casefold()].id: day for name, day in firsts.rows()}
-    before = prices_in_force(connection, context.settings, from_days, corrected=False)
+    before = prices_in_force(connection, context.settings, from_days, corrected=False).prices
     [receipt] = take_in(connection, source_id, [reading], context.clock())
-    after = prices_in_force(connection, context.settings, from_days, corrected=False)
-    now = look_up(after.keys, after.rows["settle"], before.keys, np.nan)
-    changed_sources = before.rows["source_id"][now != before.rows["settle"]]
+    after = prices_in_force(connection, context.settings, from_days, corrected=False).prices
+    now = look_up(after.key, after.settle, before.key, np.nan)
+    changed_sources = before.source[now != before.settle]
     overruled = np.count_nonzero(changed_sources != source_id) + (0 if is_own else receipt.revised)
     if overruled:
         raise NotAllowed(

@@ -40,13 +40,9 @@ def quotes_on(
     connection: Connection, settings: Settings, market_id: int, day: int, *, corrected: bool = True
 ) -> dict[int, Quote]:
     """A market's prices in force on one day, by contract, earliest delivery first."""
-    found = prices_in_force(connection, settings, {market_id: day}, day, corrected=corrected)
-    return {
-        int(contract): Quote(int(contract), settle, int(source), verified)
-        for (_, _, contract, settle, source), verified in zip(
-            found.rows.tolist(), found.verified().tolist(), strict=True
-        )
-    }
+    found = prices_in_force(connection, settings, {market_id: day}, day, corrected=corrected).prices
+    columns = found.contract, found.settle, found.source, found.verified
+    return {row[0]: Quote(*row) for row in zip(*(each.tolist() for each in columns), strict=True)}
 
 
 def previous_settle(
@@ -74,13 +70,17 @@ def price_rows(
         for batch in _in_batches(_chosen_markets(connection, name)):
             names = {market.id: market.name for market in batch}
             from_days = {m.id: (m.last_day or since) if newest_only else since for m in batch}
-            found = prices_in_force(connection, context.settings, from_days, until)
-            whole = (
-                found.rows[column].astype(np.int64).tolist()
-                for column in ("market_id", "contract", "day", "source_id")
+            found = prices_in_force(connection, context.settings, from_days, until).prices
+            columns = (
+                found.market,
+                found.contract,
+                found.day,
+                found.source,
+                found.settle,
+                found.verified,
             )
             for market, contract, day, source, settle, verified in zip(
-                *whole, found.rows["settle"].tolist(), found.verified().tolist(), strict=True
+                *(column.tolist() for column in columns), strict=True
             ):
                 yield {
                     "market": names[market],

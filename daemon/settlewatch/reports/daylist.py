@@ -1,10 +1,8 @@
 """A working day's list as people see it: on the page, in `plan`, in the API and in exports."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
 
-import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.checks.signing import covering_signature, has_changed
@@ -12,13 +10,9 @@ from settlewatch.context import Context
 from settlewatch.days import to_date, to_day
 from settlewatch.plan import items
 from settlewatch.portfolio.reading import read_watchlist
-from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.reports.item_rows import ItemRow, RowWriter
-from settlewatch.risk import residual
-from settlewatch.series.records import is_price, unpack_window
-from settlewatch.store import checks, figures, plans
+from settlewatch.store import checks, plans
 from settlewatch.store.checks import PROPOSED, AuditEntry
-from settlewatch.store.plans import Item
 
 _LISTS_OFFERED = 12
 
@@ -112,33 +106,11 @@ def recent_list_days(context: Context) -> list[date]:
 
 def residual_once_done(context: Context) -> float | None:
     """The total residual exposure that is left if every open item is confirmed."""
+    from settlewatch.assessment.newest import residual_once_verified  # which loads Numba
+
     with context.store.read() as connection:
         watchlist, plan = read_watchlist(context, connection), plans.find_plan(connection)
-        if plan is None or watchlist.totals.residual_exposure is None:
-            return watchlist.totals.residual_exposure
-        waiting = defaultdict(list)
-        listed = plans.items_of(connection, plan.day, but=items.OVERFLOW)
+        listed = plans.items_of(connection, plan.day, but=items.OVERFLOW) if plan else []
         states = items.states_of(connection, context.settings, listed)
-        for item in listed:
-            if states[item.id].state == items.OPEN:
-                waiting[item.series_id].append(item)
-        windows = figures.read_windows(connection, waiting)
-    removed = sum(
-        _removed(watchlist, series, data, waiting[series]) for series, data in windows.items()
-    )
-    return max(0.0, watchlist.totals.residual_exposure - removed)
-
-
-def _removed(watchlist: Watchlist, series_id: int, data: bytes, waiting: list[Item]) -> float:
-    place, window = watchlist.place_of(series_id), unpack_window(data)[0]
-    if place is None or not watchlist.is_counted[place]:
-        return 0.0
-    method = watchlist.settings.method(watchlist.keys[place])
-    threat, horizon = method.threat, method.model.horizon
-    if window["shape"][0] != horizon:  # made under other settings, and about to be redone
-        return 0.0
-    listed = [is_price(window, item.contract, item.day) for item in waiting]
-    verified = window["verified"] | np.any(listed, axis=0)
-    left = residual(window["sensitivity"], verified, window["attack_size"], threat).loss
-    after = watchlist.value_per_point[place] * threat.move(left, horizon)
-    return float(watchlist.residual_exposure[place] - after)
+        waiting = [items.key_of(item) for item in listed if states[item.id].state == items.OPEN]
+        return residual_once_verified(context, connection, watchlist, waiting)

@@ -1,12 +1,16 @@
 """The figures of a series on a date that depend on prices and model settings alone."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.columns import UNKNOWN
 from settlewatch.compiled import compiled
+from settlewatch.figures import SHORT, Figures
 from settlewatch.risk import Model, Threat, assess
 from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
-from settlewatch.series.records import FIGURES, SHORT, blank_figures, window_type
+from settlewatch.series.residuals import AssessedWindows
 from settlewatch.series.rolls import foresee_rolls
 from settlewatch.series.windows import Columns, build_windows
 
@@ -31,45 +35,51 @@ def mean_moves(track: Track, entries: Indexes) -> Floats:
 
 def compute_figures(
     panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat
-) -> NDArray[np.void]:
-    """One FIGURES record for each track entry, with the spike fields still blank."""
-    figures = blank_figures(len(entries))
-    figures["status"] = SHORT
-    figures["day"] = track.day[entries]
-    figures["contract"] = panel.contract[track.row[entries]]
-    figures["mean_move"] = mean_moves(track, entries)
+) -> Figures:
+    """A row for each track entry, with the spike columns still blank."""
+    figures = Figures.unknown(
+        len(entries),
+        status=SHORT,
+        day=track.day[entries],
+        contract=panel.contract[track.row[entries]],
+        mean_move=mean_moves(track, entries),
+    )
     long_enough = np.flatnonzero(has_window(track, entries, model.window))
     step = max(1, _VALUES_AT_ONCE // model.window)
     for begin in range(0, len(long_enough), step):
         part = long_enough[begin : begin + step]
-        found = figures[part]
-        _fill(found, panel, track, entries[part], model, threat)
-        figures.view(f"V{FIGURES.itemsize}")[part] = found.view(f"V{FIGURES.itemsize}")
+        for name, values in _fitted(panel, track, entries[part], model, threat).items():
+            getattr(figures, name)[part] = values
     return figures
 
 
 def describe_windows(
     panel: Panel, track: Track, entries: Indexes, verified: Flags, model: Model, threat: Threat
-) -> NDArray[np.void]:
-    """One `window_type` record for each track entry. `verified` has a flag for each panel row."""
+) -> AssessedWindows:
+    """The window that ends at each track entry. `verified` has a flag for each panel row.
+
+    One that cannot be assessed has an attack of size zero.
+    """
     windows = build_windows(panel, track, entries, model.window)
     found = assess(windows.values, model, threat, windows.splice, keep_sensitivity=True)
     assert found.sensitivity is not None
-    rows, shape = windows.rows, (model.horizon, windows.rows.shape[1])
-    records = np.zeros(len(entries), window_type(*shape))
-    records["shape"], records["count"] = shape, windows.splice.columns
-    records["attack_size"] = found.attack_size
-    records["sensitivity"][:, :, : found.sensitivity.shape[2]] = found.sensitivity
-    for name in ("settle", "day", "contract"):
-        records[name] = np.where(rows >= 0, getattr(panel, name)[rows], 0)
-    records["position"] = windows.positions
-    records["verified"] = verified[rows] | (rows < 0)
-    splice = windows.splice
-    records["arrives"] = _are_named(splice.ends, shape[1])
-    records["leaves"] = _are_named(np.c_[splice.starts, splice.anchor], shape[1])
-    rolls = foresee_rolls(panel, track, entries, model.window)
-    records["roll_wait"], records["roll_overlap"] = rolls
-    return records
+    rows, splice = windows.rows, windows.splice
+    wait, overlap = foresee_rolls(panel, track, entries, model.window)
+    return AssessedWindows(
+        count=splice.columns.astype(np.int64),
+        attack_size=np.nan_to_num(found.attack_size),
+        sensitivity=found.sensitivity,
+        settle=np.where(rows >= 0, panel.settle[rows], 0),
+        day=np.where(rows >= 0, panel.day[rows], 0),
+        contract=np.where(rows >= 0, panel.contract[rows], 0),
+        position=windows.positions,
+        verified=verified[rows] | (rows < 0),
+        room=np.full(rows.shape, np.nan),
+        arrives=_are_named(splice.ends, rows.shape[1]),
+        leaves=_are_named(np.c_[splice.starts, splice.anchor], rows.shape[1]),
+        roll_wait=wait,
+        roll_overlap=overlap,
+    )
 
 
 def _are_named(named: Columns, columns: int) -> Flags:
@@ -78,24 +88,20 @@ def _are_named(named: Columns, columns: int) -> Flags:
     return flags[:, :-1]
 
 
-def _fill(
-    figures: NDArray[np.void],
-    panel: Panel,
-    track: Track,
-    entries: Indexes,
-    model: Model,
-    threat: Threat,
-) -> None:
+def _fitted(
+    panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat
+) -> dict[str, NDArray[Any]]:
+    """The columns of `Figures` that need a window."""
     windows = build_windows(panel, track, entries, model.window)
     found = assess(windows.values, model, threat, windows.splice)
-    for name in _COPIED:
-        figures[name] = getattr(found, name)
     best_row = windows.rows[np.arange(len(entries)), found.best]
-    figures["best_day"] = np.where(found.best >= 0, panel.day[best_row], np.nan)
-    figures["best_contract"] = np.where(found.best >= 0, panel.contract[best_row], np.nan)
     fixed_best_day = track.day[entries - model.window + 1 + found.fixed_best]
-    figures["fixed_best_day"] = np.where(found.fixed_best >= 0, fixed_best_day, np.nan)
-    figures["filled_changes"] = (windows.splice.starts < 0).sum(axis=1)
+    return {name: getattr(found, name) for name in _COPIED} | {
+        "best_day": np.where(found.best >= 0, panel.day[best_row], UNKNOWN),
+        "best_contract": np.where(found.best >= 0, panel.contract[best_row], UNKNOWN),
+        "fixed_best_day": np.where(found.fixed_best >= 0, fixed_best_day, UNKNOWN),
+        "filled_changes": (windows.splice.starts < 0).sum(axis=1),
+    }
 
 
 @compiled

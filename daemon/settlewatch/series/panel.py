@@ -6,18 +6,18 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.columns import Codes as Codes
+from settlewatch.columns import Flags as Flags
+from settlewatch.columns import Floats as Floats
+from settlewatch.columns import Indexes as Indexes
 from settlewatch.days import FIRST_DAY
-from settlewatch.series.runs import offsets_of
-
-Floats = NDArray[np.float64]
-Indexes = NDArray[np.int64]
-Codes = NDArray[np.int32]
-Flags = NDArray[np.bool_]
+from settlewatch.series.runs import first_on_or_after, offsets_of
 
 FRONT = -1
 """In place of a contract: the series follows whichever is in front."""
 
 UNKNOWN_EXPIRY = FIRST_DAY
+NO_SOURCE = 0
 
 HISTORY = 260
 """No figure for a date looks back over more dates than this, with the default window."""
@@ -31,7 +31,9 @@ class Dispute(IntEnum):
     CONFLICT = 3  # a vendor sent this after an analyst's correction
 
 
-DISPUTE = np.dtype([("row", "<i8"), ("kind", "i1"), ("value", "<f8")])
+DISPUTE = np.dtype([("row", "<i8"), ("kind", "i1"), ("value", "<f8"), ("source", "<i2")])
+
+ROW_COLUMNS = ("day", "contract", "settle", "expiry", "source", "checked", "verified", "seconded")
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,25 @@ class Panel:
     contract: Codes
     settle: Floats
     expiry: Codes
+    source: NDArray[np.int16]
+    """The id of the vendor, also where an analyst has corrected its value, or NO_SOURCE."""
+    checked: Flags
+    """An analyst has confirmed or corrected this very value."""
+    verified: Flags
+    """It is checked, or it is the reference source's final value."""
+    seconded: Flags
+    """Another source gives the same value, to within rounding."""
     disputes: NDArray[np.void] = field(default_factory=lambda: np.empty(0, DISPUTE))
+
+    def first_rows(self, markets: Indexes, days: Indexes) -> Indexes:
+        """Each market's first row on or after its own day, or else the end of its rows."""
+        return first_on_or_after(self.offsets, self.day, markets, days)
 
     @classmethod
     def of(
         cls, market: NDArray[np.integer], day: Codes, contract: Codes, settle: Floats
     ) -> "Panel":
-        """From rows in any order, with markets numbered from zero and no known expiries."""
+        """From rows in any order, with markets numbered from zero and nothing else known."""
         order = np.lexsort((contract, day, market))
         return cls(
             offsets_of(np.bincount(market)),
@@ -60,6 +74,10 @@ class Panel:
             contract[order].astype(np.int32),
             settle[order].astype(np.float64),
             np.full(len(order), UNKNOWN_EXPIRY, np.int32),
+            source=np.full(len(order), NO_SOURCE, np.int16),
+            checked=np.zeros(len(order), np.bool_),
+            verified=np.zeros(len(order), np.bool_),
+            seconded=np.zeros(len(order), np.bool_),
         )
 
 
@@ -90,6 +108,10 @@ class Track:
     @property
     def lengths(self) -> Indexes:
         return np.diff(self.offsets)
+
+    def first_entries(self, series: Indexes, days: Indexes) -> Indexes:
+        """Each series' first entry on or after its own day, or else the end of its entries."""
+        return first_on_or_after(self.offsets, self.day, series, days)
 
     def series_of(self, entries: Indexes) -> Indexes:
         return np.searchsorted(self.offsets, entries, side="right") - 1

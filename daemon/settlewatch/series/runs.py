@@ -18,6 +18,18 @@ def spans(begins: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.int6
     return np.repeat(begins - offsets[:-1], ends - begins) + np.arange(offsets[-1])
 
 
+def first_on_or_after(
+    offsets: NDArray[np.int64], days: NDArray[np.int32], runs: NDArray[np.int64], wanted: Any
+) -> NDArray[np.int64]:
+    """A binary search in each of some runs of ascending days, all at once."""
+    low, high = offsets[runs], offsets[runs + 1]
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_before = is_open & (days.take(middle, mode="clip") < wanted)
+        low, high = np.where(is_before, middle + 1, low), np.where(is_before, high, middle)
+    return low
+
+
 def same_as_previous(*columns: Any) -> NDArray[np.bool_]:
     """For each row, whether every column equals that of the row before."""
     same = np.zeros(len(columns[0]), np.bool_)

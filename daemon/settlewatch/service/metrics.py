@@ -12,6 +12,7 @@ from prometheus_client.core import Metric
 from sqlalchemy import Connection
 
 from settlewatch.alerts.limits import over_limit
+from settlewatch.columns import UNKNOWN
 from settlewatch.context import Context
 from settlewatch.days import to_day
 from settlewatch.portfolio.reading import read_watchlist
@@ -83,7 +84,10 @@ def _market_lines(watchlist: Watchlist, places: Indexes, is_failed: Flags) -> It
         """A stopped market's last figures are not today's risk."""
         return family(name, meaning, np.where(watchlist.is_live, values, np.nan))
 
-    best_date, last_date = figures["best_day"] * _DAY, figures["day"] * _DAY
+    best_date, last_date = (
+        np.where(figures.best_day == UNKNOWN, np.nan, figures.best_day * _DAY),
+        figures["day"] * _DAY,
+    )
     yield while_live("worst_case_loss", "Worst-case loss, in price squared.", figures["loss"])
     yield while_live("exposure", "Worst forecast move, in the desk's unit.", watchlist.exposure)
     yield while_live(

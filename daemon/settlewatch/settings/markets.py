@@ -12,15 +12,16 @@ from settlewatch.settings.section import Section
 from settlewatch.settings.values import AnyCase, ClockTime, Contract, Currency, ZoneName
 
 Follow = Annotated[
-    Annotated[Literal["front", "all"], AnyCase]
+    Annotated[Literal["held", "front", "all"], AnyCase]
     | Annotated[tuple[Contract, ...], Field(min_length=1)],
     BeforeValidator(lambda value: [value] if str(value)[:1].isdigit() else value),
 ]
 
 
 class MarketDefaults(Section):
-    follow: Follow = "front"
-    """`front`, `all` for every contract, or a list of contracts such as `[2027-03, 2027-06]`."""
+    follow: Follow = "held"
+    """`held` for each contract with a position, and else the front one; `front`; `all` for every
+    contract; or a list of contracts such as `[2027-03, 2027-06]`."""
     roll_days: int = Field(0, ge=0, le=250)
     """Leave the front contract this many weekdays before its expiry or, where that is unknown,
     before its delivery month."""
@@ -33,8 +34,8 @@ class MarketDefaults(Section):
     timezone: ZoneName | None = None
     """The time zone of `published_at`. By default the desk's."""
     grace_sessions: int | None = Field(None, ge=0, le=250)
-    """Overdue sessions that do not yet count as late: 0 with a calendar, and 1 without, since a
-    missing weekday may then be a holiday."""
+    """Overdue sessions that do not yet count as late: 0 with a calendar that lists the year's
+    holidays, and otherwise 1, since a missing weekday may then be a holiday."""
     residual_limit: PositiveFloat | None = None
     """Alert when the residual exposure is above this."""
 

@@ -137,7 +137,7 @@ class Settings(Section):
         return MarketSettings(**dict(self.market_defaults))
 
     @cached_property
-    def usual_method(self) -> Method:
+    def default_method(self) -> Method:
         return _method(self.model, self.attack, self.spikes)
 
     @cached_property
@@ -154,7 +154,7 @@ class Settings(Section):
     def method(self, name: str) -> Method:
         own = self.market(name)
         if not (own.model or own.attack or own.spikes):
-            return self.usual_method
+            return self.default_method
         return _method(
             own.model or self.model, own.attack or self.attack, own.spikes or self.spikes
         )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import ARRAY, JSON
 
+from settlewatch.columns import UNKNOWN, Columns
+
 Records = NDArray[np.void]
+"""Rows as they cross the driver. Outside the store they are `Columns`."""
+
+T = TypeVar("T", bound=Columns)
 
 _ROWS_A_FETCH = 2000
 _ROWS_A_STATEMENT = 250
@@ -50,6 +55,37 @@ def read_records(connection: Connection, query: Select[*tuple[Any, ...]]) -> Rec
         batches = iter(partial(cursor.fetchmany, _ROWS_A_FETCH), [])
         values = np.fromiter(chain.from_iterable(chain.from_iterable(batches)), np.float64)
     return values.view(record_type(*query.selected_columns.keys()))
+
+
+def read_columns(connection: Connection, query: Select[*tuple[Any, ...]], kind: type[T]) -> T:
+    """The rows of an all-numeric query whose columns are named as the fields of `kind`."""
+    return as_columns(read_records(connection, query), kind)
+
+
+def as_columns(records: Records, kind: type[T]) -> T:
+    """NULL becomes NaN, UNKNOWN or false, by the type of its column."""
+    columns: dict[str, Any] = {}
+    for name, value_type in kind.column_types().items():
+        values = records[name]
+        if value_type is np.bool_:
+            values = values > 0
+        elif value_type is not np.float64:
+            values = np.fmax(values, UNKNOWN)
+        columns[name] = values.astype(value_type)
+    return kind(**columns)
+
+
+def as_records(rows: Columns, **more: Any) -> Records:
+    """For `insert_records`, which stores NaN and UNKNOWN as NULL. `more` are further columns."""
+    return records_of(
+        **{
+            name: np.where(column == UNKNOWN, np.nan, column)
+            if column.dtype.kind == "i"
+            else column
+            for name, column in rows.by_name().items()
+        },
+        **more,
+    )
 
 
 def insert_records(connection: Connection, table: Table, records: Records) -> None:
@@ -84,7 +120,7 @@ def delete_rows(connection: Connection, table: Table, ids: Iterable[int]) -> Non
     connection.execute(delete(table).where(among(connection, table.c[0], ids)))
 
 
-def pairs(connection: Connection, values: Mapping[int, int]) -> Subquery:
+def pairs(connection: Connection, values: Mapping[int, int | None]) -> Subquery:
     """A mapping as a table of `id` and `value`, sent as one parameter however long it is."""
     document = literal(json.dumps(values), Text)
     if connection.dialect.name == "sqlite":

@@ -1,15 +1,21 @@
 """Assessments, and what is derived from them for each series' newest date."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Table, delete, func, select, update
+from sqlalchemy import Connection, delete, func, select
 
+from settlewatch.columns import Indexes
 from settlewatch.days import FIRST_DAY
+from settlewatch.figures import Figures, LatestFigures, StoredFigures, WatchedFigures
 from settlewatch.store import bulk
-from settlewatch.store.bulk import Records, among, read_records
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.bulk import (
+    Records,
+    among,
+    as_columns,
+    as_records,
+    read_columns,
+)
 from settlewatch.store.periods import insert_by_period, read_spans, spans_of
 from settlewatch.store.tables.figures import (
     assessments,
@@ -17,9 +23,6 @@ from settlewatch.store.tables.figures import (
     latest,
     markets,
     series,
-    tails,
-    tips,
-    windows,
 )
 
 
@@ -29,24 +32,22 @@ def drop_assessments(connection: Connection, from_days: Mapping[int, int]) -> No
         connection.execute(delete(assessments).where(span))
 
 
-def add_assessments(connection: Connection, series_ids: Any, rows: Records) -> None:
-    insert_by_period(connection, assessments, rows, series_id=series_ids)
+def add_assessments(connection: Connection, series_ids: Indexes, rows: Figures) -> None:
+    insert_by_period(connection, assessments, as_records(rows), series_id=series_ids)
 
 
-def read_spike_inputs(connection: Connection, series_ids: Iterable[int]) -> Records:
-    """Oldest first."""
+def read_spike_inputs(connection: Connection, from_days: Mapping[int, int]) -> Records:
+    """Each series' from its own day on, oldest first."""
     names = ("series_id", "day", "window_loss", "rms_change", "spike_open")
-    from_days = dict.fromkeys(map(int, series_ids), FIRST_DAY)
     return read_spans(connection, assessments, from_days, names=names)
 
 
-def read_history(connection: Connection, series_ids: Iterable[int], until: int) -> Records:
-    return read_spans(
-        connection, assessments, dict.fromkeys(map(int, series_ids), FIRST_DAY), until
-    )
+def read_history(connection: Connection, series_ids: Iterable[int], until: int) -> StoredFigures:
+    from_days = dict.fromkeys(map(int, series_ids), FIRST_DAY)
+    return as_columns(read_spans(connection, assessments, from_days, until), StoredFigures)
 
 
-def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> Records:
+def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> StoredFigures:
     """Each series' last assessment up to a day, in order of their ids."""
     ids, last_days = set(map(int, series_ids)), dict[int, int]()
     query = select(assessments.c.series_id, func.max(assessments.c.day))
@@ -56,86 +57,53 @@ def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> R
             connection, assessments, dict.fromkeys(ids - last_days.keys(), since), day
         ):
             last_days.update(connection.execute(query.where(span).group_by("series_id")).all())
-    return np.sort(read_spans(connection, assessments, last_days, day), order="series_id")
+    found = as_columns(read_spans(connection, assessments, last_days, day), StoredFigures)
+    return found[np.argsort(found.series_id)]
 
 
-def read_latest(connection: Connection, market_ids: Iterable[int] | None = None) -> Records:
+def read_latest(connection: Connection, market_ids: Iterable[int] | None = None) -> WatchedFigures:
     query = (
         select(latest, series.c.market_id, series.c.follows, markets.c.last_day)
         .join_from(latest, series, latest.c.series_id == series.c.id)
         .join(markets)
+        .where(markets.c.last_day.is_not(None))
         .order_by(latest.c.series_id)
     )
     if market_ids is not None:
         query = query.where(among(connection, series.c.market_id, market_ids))
-    return read_records(connection, query)
+    return read_columns(connection, query, WatchedFigures)
 
 
-def newest_day(connection: Connection, except_in: Sequence[str] = ()) -> int | None:
-    """The newest trade date that has been assessed, less the markets with these keys."""
-    query = select(func.max(latest.c.day))
+def last_assessed_days(connection: Connection, except_in: Sequence[str]) -> Indexes:
+    """Each market's newest date with figures, in no set order, less the markets with these keys."""
+    each = select(func.max(latest.c.day).label("day")).join_from(
+        series, latest, latest.c.series_id == series.c.id
+    )
     if except_in:
-        left_out = (
-            select(series.c.id).join(markets).where(among(connection, markets.c.key, except_in))
-        )
-        query = query.where(latest.c.series_id.not_in(left_out))
+        each = each.join(markets).where(~among(connection, markets.c.key, except_in))
+    days = each.group_by(series.c.market_id).subquery()
+    counted = connection.execute(select(days.c.day, func.count()).group_by(days.c.day)).all()
+    return np.repeat(*np.array(counted, np.int64).reshape(-1, 2).T)
+
+
+def newest_day(connection: Connection) -> int | None:
+    """The newest trade date that has been assessed."""
+    query = select(func.max(latest.c.day))
     day: int | None = connection.execute(query).scalar()
     return day
 
 
-def replace_latest(
-    connection: Connection,
-    stale: Sequence[int],
-    rows: Records,
-    window_rows: Sequence[tuple[int, bytes]],
-    candidate_rows: Sequence[tuple[int, bytes]],
-) -> None:
-    """Drop all that describes the newest date of the `stale` series, and add the new rows."""
+def replace_latest(connection: Connection, stale: Sequence[int], rows: LatestFigures) -> None:
+    """Drop the rows of the `stale` series, and add the new ones."""
     bulk.delete_rows(connection, latest, stale)
-    bulk.insert_records(connection, latest, rows)
-    bulk.replace_rows(connection, windows, stale, window_rows)
-    bulk.replace_rows(connection, candidates, stale, candidate_rows)
+    bulk.insert_records(connection, latest, as_records(rows))
 
 
-def update_residual(
-    connection: Connection, series_id: int, window: bytes, figures: Mapping[str, Any]
+def replace_candidates(
+    connection: Connection, stale: Sequence[int], rows: Sequence[tuple[int, bytes]]
 ) -> None:
-    connection.execute(update(latest).where(latest.c.series_id == series_id).values(**figures))
-    connection.execute(update(windows).where(windows.c.series_id == series_id).values(data=window))
-
-
-def read_windows(connection: Connection, series_ids: Iterable[int]) -> dict[int, bytes]:
-    return dict(_rows(connection, windows, series_ids))
+    bulk.replace_rows(connection, candidates, stale, rows)
 
 
 def read_candidates(connection: Connection) -> dict[int, bytes]:
     return dict(connection.execute(select(candidates)).all())
-
-
-def read_tails(connection: Connection, market_ids: Iterable[int]) -> Sequence[AnyRow]:
-    return _rows(connection, tails, market_ids)
-
-
-def read_tips(connection: Connection, market_ids: Iterable[int]) -> Sequence[AnyRow]:
-    return _rows(connection, tips, market_ids)
-
-
-def tail_ends(connection: Connection, market_ids: Iterable[int]) -> dict[int, int]:
-    query = select(tails.c.market_id, tails.c.through)
-    return dict(connection.execute(query.where(among(connection, tails.c[0], market_ids))).all())
-
-
-def replace_tips(
-    connection: Connection, stale: Iterable[int], rows: Sequence[tuple[Any, ...]]
-) -> None:
-    bulk.replace_rows(connection, tips, stale, rows)
-
-
-def replace_tails(
-    connection: Connection, stale: Iterable[int], rows: Sequence[tuple[Any, ...]]
-) -> None:
-    bulk.replace_rows(connection, tails, stale, rows)
-
-
-def _rows(connection: Connection, table: Table, ids: Iterable[int]) -> Sequence[AnyRow]:
-    return connection.execute(select(table).where(among(connection, table.c[0], ids))).all()

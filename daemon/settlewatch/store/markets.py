@@ -1,22 +1,28 @@
 """Markets, their series, and which of them are waiting to be assessed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, case, func, insert, or_, select, update
+import numpy as np
+from sqlalchemy import Connection, Row, case, func, insert, or_, select, update
 
+from settlewatch.columns import UNKNOWN, Columns, Flags, Indexes
 from settlewatch.errors import InvalidInput
-from settlewatch.store.bulk import Records, among, insert_records, pairs, read_records, records_of
-from settlewatch.store.tables.figures import markets, series
+from settlewatch.store.bulk import (
+    among,
+    insert_records,
+    pairs,
+    read_columns,
+    records_of,
+)
+from settlewatch.store.tables.figures import latest, markets, series
 from settlewatch.store.tables.state import store_state
 
 MOST_MARKETS = 1_000_000
 
 AnyRow = Row[*tuple[Any, ...]]
-
-# A revision leaps past the store's version, so that readers can ask what has changed since theirs.
-_VERSION = select(store_state.c.version).scalar_subquery()
-_NEXT_REVISION = case((markets.c.revision > _VERSION, markets.c.revision), else_=_VERSION) + 1
 
 
 class Market(NamedTuple):
@@ -24,6 +30,7 @@ class Market(NamedTuple):
     key: str
     name: str
     revision: int
+    assessed_revision: int
     price_count: int
     last_day: int | None
     pending_from: int | None
@@ -31,20 +38,57 @@ class Market(NamedTuple):
     error: str | None
 
 
+@dataclass(frozen=True)
+class StoredSeries(Columns):
+    """Series, sorted by market and by what they follow."""
+
+    id: Indexes
+    market_id: Indexes
+    follows: Indexes
+    first_day: Indexes
+    last_day: Indexes
+    """Those of its figures; UNKNOWN where it is no longer watched."""
+
+    @property
+    def is_watched(self) -> Flags:
+        return np.asarray(self.last_day != UNKNOWN)
+
+    def contracts(self) -> dict[int, list[int]]:
+        """The contracts that have a watched series, by market."""
+        found, own = defaultdict(list), self[self.is_watched & (self.follows >= 0)]
+        for market, follows in zip(own.market_id.tolist(), own.follows.tolist(), strict=True):
+            found[market].append(follows)
+        return found
+
+
+_HAS_PRICES = markets.c.last_day.is_not(None)
+_MARKETS = select(*(markets.c[name] for name in Market._fields))
+
+
 def find_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
-    """By case-folded name."""
+    """Those that have prices, by case-folded name."""
+    found = _find(connection, names).items()
+    return {key: market for key, market in found if market.last_day is not None}
+
+
+def _find(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
     keys = {name.casefold() for name in names if "\0" not in name}
-    rows = connection.execute(select(markets).where(among(connection, markets.c.key, keys))).all()
+    rows = connection.execute(_MARKETS.where(among(connection, markets.c.key, keys))).all()
     return {market.key: market for market in map(Market._make, rows)}
 
 
 def known_keys(connection: Connection, keys: Iterable[str]) -> set[str]:
-    query = select(markets.c.key).where(among(connection, markets.c.key, keys))
+    query = select(markets.c.key).where(among(connection, markets.c.key, keys), _HAS_PRICES)
     return set(connection.execute(query).scalars())
 
 
 def all_markets(connection: Connection) -> list[Market]:
-    return list(map(Market._make, connection.execute(select(markets).order_by(markets.c.id)).all()))
+    return list(
+        map(
+            Market._make,
+            connection.execute(_MARKETS.where(_HAS_PRICES).order_by(markets.c.id)).all(),
+        )
+    )
 
 
 def price_count(connection: Connection) -> int:
@@ -52,14 +96,19 @@ def price_count(connection: Connection) -> int:
 
 
 def markets_by_id(connection: Connection, ids: Iterable[int]) -> list[Market]:
-    query = select(markets).where(among(connection, markets.c.id, ids)).order_by(markets.c.id)
+    query = _MARKETS.where(among(connection, markets.c.id, ids)).order_by(markets.c.id)
     return list(map(Market._make, connection.execute(query).all()))
 
 
 def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
     """Like `find_markets`, adding the new ones under the spelling that they first came in."""
     spelled = {name.casefold(): name for name in sorted(names, reverse=True)}
-    found = find_markets(connection, spelled)
+    found = _find(connection, spelled)
+    for key, market in found.items():
+        if market.last_day is None and market.name != spelled[key]:
+            found[key] = market._replace(name=spelled[key])
+            renamed = update(markets).where(markets.c.id == market.id).values(name=spelled[key])
+            connection.execute(renamed)
     new = sorted(spelled.keys() - found.keys())
     if not new:
         return found
@@ -68,7 +117,7 @@ def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Ma
     if last + len(new) > MOST_MARKETS:
         raise InvalidInput(f"a store holds at most {MOST_MARKETS:,} markets")
     added = {
-        key: Market(number, key, spelled[key], 0, 0, None, None, None, None)
+        key: Market(number, key, spelled[key], 0, 0, 0, None, None, None, None)
         for number, key in enumerate(new, last + 1)
     }
     connection.execute(insert(markets), [market._asdict() for market in added.values()])
@@ -77,7 +126,7 @@ def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Ma
 
 def unassessed_markets(connection: Connection, method: str, keys: Iterable[str]) -> list[Market]:
     """Those with changed prices, those last assessed by another method, and those in `keys`."""
-    query = select(markets).where(
+    query = _MARKETS.where(
         or_(
             markets.c.pending_from.is_not(None),
             markets.c.method != method,
@@ -103,6 +152,13 @@ def note_prices(
     )
 
 
+def set_last_days(connection: Connection, last_days: Mapping[int, int | None]) -> None:
+    """None means that a market has no price left, which hides it."""
+    last = pairs(connection, last_days)
+    query = update(markets).where(markets.c.id == last.c.id)
+    connection.execute(query.values(last_day=last.c.value))
+
+
 def mark_pending(connection: Connection, from_days: Mapping[int, int]) -> None:
     """Note that each market's figures are out of date from a day on."""
     changed = pairs(connection, from_days)
@@ -111,27 +167,10 @@ def mark_pending(connection: Connection, from_days: Mapping[int, int]) -> None:
         update(markets)
         .where(markets.c.id == changed.c.id)
         .values(
-            revision=_NEXT_REVISION,
+            revision=markets.c.revision + 1,
             pending_from=case((pending < changed.c.value, pending), else_=changed.c.value),
         )
     )
-
-
-def raise_revision(connection: Connection, market_id: int) -> None:
-    """Make an assessment that is under way start again for this market."""
-    query = update(markets).where(markets.c.id == market_id)
-    connection.execute(query.values(revision=_NEXT_REVISION))
-
-
-def revisions(connection: Connection, ids: Iterable[int]) -> dict[int, int]:
-    query = select(markets.c.id, markets.c.revision).where(among(connection, markets.c.id, ids))
-    return dict(connection.execute(query).all())
-
-
-def changed_since(connection: Connection, version: int) -> Any:
-    """The ids of all markets changed after the store had this version, and perhaps a few more."""
-    query = select(markets.c.id).where(markets.c.revision > version)
-    return read_records(connection, query)["id"].astype(int)
 
 
 def any_pending(connection: Connection) -> bool:
@@ -139,24 +178,38 @@ def any_pending(connection: Connection) -> bool:
     return connection.execute(query).first() is not None
 
 
-def mark_assessed(
-    connection: Connection, ids: Iterable[int], method: str, error: str | None = None
-) -> None:
+def mark_assessed(connection: Connection, ids: Iterable[int], error: str | None = None) -> None:
+    """Call this after raising the store's version."""
     connection.execute(
         update(markets)
         .where(among(connection, markets.c.id, ids))
         .values(
             pending_from=None,
-            revision=_NEXT_REVISION,
-            method=bindparam("digest", method),
+            assessed_revision=markets.c.revision,
+            published=select(store_state.c.version).scalar_subquery(),
             error=error,
         )
     )
 
 
-def series_of(connection: Connection, market_ids: Iterable[int]) -> Records:
-    query = select(series).where(among(connection, series.c.market_id, market_ids))
-    return read_records(connection, query)
+def set_method(connection: Connection, ids: Iterable[int], digest: str) -> None:
+    query = update(markets).where(among(connection, markets.c.id, ids))
+    connection.execute(query.values(method=digest))
+
+
+def figures_version(connection: Connection) -> int:
+    """A number that rises whenever any market's figures are written."""
+    return connection.execute(select(func.max(markets.c.published))).scalar() or 0
+
+
+def series_of(connection: Connection, market_ids: Iterable[int]) -> StoredSeries:
+    query = (
+        select(series, latest.c.first_day, latest.c.day.label("last_day"))
+        .outerjoin(latest, latest.c.series_id == series.c.id)
+        .where(among(connection, series.c.market_id, market_ids))
+        .order_by(series.c.market_id, series.c.follows)
+    )
+    return read_columns(connection, query, StoredSeries)
 
 
 def add_series(connection: Connection, market_ids: Any, follows: Any) -> Any:
@@ -169,9 +222,8 @@ def add_series(connection: Connection, market_ids: Any, follows: Any) -> Any:
 
 def market_names(connection: Connection, ids: Iterable[int] | None = None) -> dict[int, str]:
     query = select(markets.c.id, markets.c.name)
-    if ids is not None:
-        query = query.where(among(connection, markets.c.id, ids))
-    return dict(connection.execute(query).all())
+    chosen = _HAS_PRICES if ids is None else among(connection, markets.c.id, ids)
+    return dict(connection.execute(query.where(chosen)).all())
 
 
 def market_errors(connection: Connection) -> dict[int, str]:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.plan.choice.book import Stack
+from settlewatch.portfolio.money import equal_risk_values
 from settlewatch.risk import OK
 from settlewatch.series.figures import compute_figures, describe_windows
 from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
-from settlewatch.series.records import equal_risk_values
 from settlewatch.series.runs import offsets_of, spans
 from settlewatch.series.spikes import find_spikes
 from settlewatch.series.windows import build_windows

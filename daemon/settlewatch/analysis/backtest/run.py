@@ -10,23 +10,25 @@ from settlewatch.analysis.backtest.past import Past
 from settlewatch.analysis.backtest.policies import LivePlanner
 from settlewatch.analysis.backtest.replay import Replay, compare
 from settlewatch.analysis.backtest.suspects import PastSuspects
+from settlewatch.columns import UNKNOWN
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY, LAST_DAY, to_date, to_day
 from settlewatch.errors import InvalidInput, TooLittleEvidence
 from settlewatch.evidence.trial import run_trial
+from settlewatch.figures import WatchedFigures
 from settlewatch.plan.choice.worklist import Budget, usual_budget
+from settlewatch.portfolio.history import read_history
 from settlewatch.portfolio.holdings import current_holdings
 from settlewatch.portfolio.lateness import (
     STOPPED_AFTER_SESSIONS,
     have_expired,
     sessions_between,
 )
-from settlewatch.prices.history import read_history
+from settlewatch.portfolio.positions import series_positions
 from settlewatch.prices.keys import price_keys
 from settlewatch.progress import Progress
 from settlewatch.series.panel import HISTORY, UNKNOWN_EXPIRY, Flags, Indexes, Panel, Track
 from settlewatch.store import markets
-from settlewatch.store.bulk import records_of
 
 YEAR = 365
 
@@ -71,11 +73,12 @@ class Liveness:
         panel, track, series = self._panel, self._track, self._track.series_of(entries)
         newest = self._keys.searchsorted(price_keys(track.market[series], days, 0), "right") - 1
         expiry = panel.expiry[track.row[entries]]
-        figures = records_of(
+        figures = WatchedFigures.unknown(
+            len(entries),
             follows=track.follows[series],
             day=track.day[entries],
             last_day=panel.day[newest],
-            expiry=np.where(expiry == UNKNOWN_EXPIRY, np.nan, expiry),
+            expiry=np.where(expiry == UNKNOWN_EXPIRY, UNKNOWN, expiry),
         )
         is_recent = sessions_between(track.day[entries], days) <= STOPPED_AFTER_SESSIONS
         return np.asarray(is_recent & ~have_expired(figures, days))
@@ -91,7 +94,7 @@ def read_past(context: Context, period: Period) -> tuple[Past, str]:
         methods = list(dict.fromkeys(own))
         # Enough for the first morning's band, and for the history behind the scores that set it.
         dates = 2 * HISTORY + max(3 * m.model.window + m.spikes.baseline for m in methods)
-        layout = read_history(connection, settings, stored, max(FIRST_DAY, first - 2 * dates), last)
+        layout = read_history(context, connection, stored, max(FIRST_DAY, first - 2 * dates), last)
         holdings = current_holdings(context, connection)
     panel, track = layout.panel, layout.track
     if not (track.day >= first).any():
@@ -100,10 +103,11 @@ def read_past(context: Context, period: Period) -> tuple[Past, str]:
     past = Past(panel, track, methods, method_of, None, Liveness(panel, track), first, last)
     if not holdings.is_equal_risk:
         keys = [stored[at].key for at in track.market.tolist()]
-        followed = list(zip(keys, track.follows.tolist(), strict=True))
-        values = np.array([holdings.value_per_point(*each) for each in followed])
-        is_held = np.array([holdings.position(*each) > 0 for each in followed])
-        past = replace(past, values=values, is_held=is_held)
+        is_current = (
+            track.day[track.offsets[1:] - 1] == panel.day[panel.offsets[track.market + 1] - 1]
+        )
+        positions = series_positions(holdings, keys, track.follows.tolist(), is_current)
+        past = replace(past, values=positions.value_per_point, is_held=positions.lots > 0)
     return past, holdings.unit
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from settlewatch.risk import Model, Threat, residual
 from settlewatch.series.panel import Flags, Floats, Indexes
+from settlewatch.series.residuals import AssessedWindows
 from settlewatch.series.runs import spans
 
 
@@ -52,8 +52,7 @@ class Stack:
 
     series: Indexes
     """Places in the book."""
-    windows: NDArray[np.void]
-    """A `series.records.window_type` record for each, all padded to the same columns."""
+    windows: AssessedWindows
     model: Model
     threat: Threat
     compiled: bool = False

@@ -16,7 +16,7 @@ from settlewatch.compiled import compiled
 from settlewatch.plan.choice.book import Book, Stack
 from settlewatch.risk.fitting import refit, rms_changes, windows_at_once
 from settlewatch.series.panel import Flags, Floats, Indexes
-from settlewatch.series.records import window_points
+from settlewatch.series.residuals import window_points
 
 _MOST_DATES = 20
 _FOLLOW_UP = 0.99

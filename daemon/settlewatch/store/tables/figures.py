@@ -24,6 +24,8 @@ from settlewatch.store.tables.columns import (
     required,
 )
 
+_STAMPS = ("assessed_revision", "published")
+
 
 def _figures() -> list[Column[Any]]:
     return [
@@ -47,6 +49,8 @@ markets = Table(
     *optional(Integer, "last_day"),
     *optional(Integer, "pending_from"),  # the first day whose figures are out of date
     *optional(Text, "method", "error"),  # a digest of the settings behind its figures
+    # The revision that its figures are of, and the store's version when they were written.
+    *(Column(name, BigInteger, nullable=False, server_default="0") for name in _STAMPS),
 )
 
 series = Table(
@@ -66,7 +70,7 @@ assessments = Table(
     sqlite_with_rowid=False,
 )
 
-# Each watched series' newest assessment, with what its checks leave. Derived, like the next four.
+# Each watched series' newest assessment, with what its checks leave.
 latest = Table(
     "latest",
     metadata,
@@ -75,25 +79,7 @@ latest = Table(
     *_figures(),
     *optional(Double, "settle", "residual_loss"),
     *optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
-    *optional(Integer, "source_id", "expiry"),
-)
-
-windows = Table("windows", metadata, *key_columns("series_id"), *required(LargeBinary, "data"))
-
-# The recent past of a market in two pieces, so that a new day need not read it row by row.
-tails = Table(
-    "tails",
-    metadata,
-    *key_columns("market_id"),
-    *required(Integer, "through"),
-    *required(LargeBinary, "prices", "disputes", "spike_inputs", "dormant"),
-)
-
-tips = Table(
-    "tips",
-    metadata,
-    *key_columns("market_id"),
-    *required(LargeBinary, "prices", "disputes", "spike_inputs"),
+    *optional(Integer, "source_id", "expiry", "first_day", "doubt_day", "doubt_contract"),
 )
 
 candidates = Table(
