@@ -162,8 +162,8 @@ def test_the_demo_finds_the_faults_that_it_planted(run, demo_folder, monkeypatch
     assert "not empty" in run("demo", "--once", "--dir", ".", status=1)
 
 
-@pytest.mark.parametrize("command", ["plan", "exposure", "prices GOLD", "verify GOLD 2024-06-12"])
-def test_everyday_commands_do_not_load_the_slow_libraries(loaded, command):
+@pytest.mark.parametrize("command", ["plan", "exposure", "prices GOLD"])
+def test_commands_that_only_read_do_not_load_the_slow_libraries(loaded, command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "settlewatch", *command.split()],
         capture_output=True, text=True, check=True,

@@ -140,9 +140,9 @@ def test_pence_are_not_pounds(office):
 
 def test_a_retired_market_does_not_make_the_others_look_stopped(office):
     office.load(simulated(["A"], last_date=date(2024, 5, 1)))
-    office.assess(simulated(["B"]))
+    office.assess(simulated(["B", "C"]))
     assert office.statuses()["A"] == "stopped"
-    office.configure("markets: {B: {retired: true}}")
+    office.configure("markets: {B: {retired: true}, C: {retired: true}}")
     assert office.statuses() == {"A": "stale"}
 
 

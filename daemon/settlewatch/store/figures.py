@@ -63,10 +63,14 @@ def read_as_of(connection: Connection, series_ids: Iterable[int], day: int) -> S
 
 def read_latest(connection: Connection, market_ids: Iterable[int] | None = None) -> WatchedFigures:
     query = (
-        select(latest, series.c.market_id, series.c.follows, markets.c.last_day)
+        select(
+            latest,
+            series.c.market_id,
+            series.c.follows,
+            markets.c.assessed_last_day.label("last_day"),
+        )
         .join_from(latest, series, latest.c.series_id == series.c.id)
         .join(markets)
-        .where(markets.c.last_day.is_not(None))
         .order_by(latest.c.series_id)
     )
     if market_ids is not None:

@@ -186,6 +186,7 @@ def mark_assessed(connection: Connection, ids: Iterable[int], error: str | None 
         .values(
             pending_from=None,
             assessed_revision=markets.c.revision,
+            assessed_last_day=markets.c.last_day,
             published=select(store_state.c.version).scalar_subquery(),
             error=error,
         )

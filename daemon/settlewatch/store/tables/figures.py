@@ -51,6 +51,7 @@ markets = Table(
     *optional(Text, "method", "error"),  # a digest of the settings behind its figures
     # The revision that its figures are of, and the store's version when they were written.
     *(Column(name, BigInteger, nullable=False, server_default="0") for name in _STAMPS),
+    *optional(Integer, "assessed_last_day"),
 )
 
 series = Table(
