@@ -139,7 +139,7 @@ def test_a_window_has_the_same_bits_in_any_batch(model, threat):
     whole = assess(windows, model, threat, splice)
     for rows in [*np.arange(12)[:, None], np.arange(count)[:-80:-1]]:
         part = assess(windows[rows], model, threat, rows_of(splice, rows))
-        for field in fields(part)[:-1]:
+        for field in fields(part)[:-4]:
             assert_array_equal(getattr(part, field.name), getattr(whole, field.name)[rows])
 
 

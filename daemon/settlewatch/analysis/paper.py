@@ -13,6 +13,7 @@ import polars as pl
 from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
 from settlewatch.risk import OK, Model, Residual, assess, fit, forecast_matrix, residual
+from settlewatch.risk.autoregression import is_stationary
 from settlewatch.series.figures import has_window
 from settlewatch.series.panel import Flags, Floats, Panel
 from settlewatch.series.track import build_track
@@ -87,16 +88,6 @@ def stationary_models(rng: np.random.Generator, count: int, order: int) -> Float
         drawn = rng.standard_normal((100_000, order))
         kept = np.vstack([kept, drawn[is_stationary(drawn)]])
     return kept[:count]
-
-
-def is_stationary(coefficients: Floats) -> Flags:
-    """Levinson's recursion run backwards: every partial autocorrelation must be inside ±1."""
-    stationary = np.ones(len(coefficients), bool)
-    while coefficients.shape[1]:
-        stationary &= np.abs(coefficients[:, -1]) < 1
-        partial, rest = coefficients[:, -1:] * stationary[:, None], coefficients[:, :-1]
-        coefficients = (rest + partial * rest[:, ::-1]) / (1 - partial**2)
-    return stationary
 
 
 def last_day_map(horizon: int, axis: Floats = MAP_AXIS) -> Flags:

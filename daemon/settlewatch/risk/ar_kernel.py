@@ -1,194 +1,180 @@
-"""Compiled: the Yule-Walker fit, its forecast, and the forecast's derivatives in closed form.
+"""The fit of an autoregression, its forecast, and the forecast's derivatives in closed form.
 
-With `y` the centred series, `r[k] = Σ y[t] y[t + k]` and `R θ = r[1:]`, the chain is
-`∂f/∂y = ∂f/∂θ · R⁻¹ · ∂(r[1:] - R θ)/∂r · ∂r/∂y`. Arrays are tiles: see `tiles`.
+With `y` the centred series, a fit solves equations `e(θ, y) = 0` that are linear in `θ` with the
+matrix `-R`, so the chain is `∂f/∂y = ∂f/∂θ · R⁻¹ · ∂e/∂y`. Arrays are tiles: see `tiles`.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from settlewatch.compiled import compiled
 from settlewatch.risk.arrays import Floats
 from settlewatch.risk.splice import Columns
-from settlewatch.risk.tiles import LANES, clear, load, multiply, store
+from settlewatch.risk.tiles import blank, product
+
+_MOST_INFLATION = 1e12
+"""A regressor whose variance inflation is larger is a sum of the others, but for rounding."""
+
+
+class Estimate(NamedTuple):
+    """Fitted coefficients, and how they depend on the series."""
+
+    theta: Floats
+    """A column: yesterday's weight first, and the constant last if there is one."""
+    pull_back: Callable[[Floats], Floats]
+    """Turns a derivative by `theta` into one by the series."""
+
+
+class Recursion(NamedTuple):
+    """A forecast with a row for each step, and its derivatives."""
+
+    path: Floats
+    by_start: Floats
+    by_theta: Floats
+
+
+def yule_walker(y: Floats, order: int) -> Estimate:
+    """Solve `R θ = r[1:]` for the column `y`, where `r[k] = Σ y[t] y[t + k]`."""
+    padded, sums = blank(y, y.shape[1] + 2 * order, 1), blank(y, order + 1, 1)
+    padded[:, order:-order] = y
+    _add_lagged_products(sums, padded)
+    at, lags = np.arange(order)[:, None], np.arange(order + 1)
+    inverse = _inverse(sums[:, :, 0].take(abs(at - at.T), axis=1))
+    theta = product(inverse, sums[:, 1:])
+
+    def pull_back(by_theta: Floats) -> Floats:
+        # r[k] stands in row i of R at the columns i - k and i + k, which for k = 0 are one.
+        negated = blank(y, 1, 3 * order)[:, 0]
+        negated[:, order:-order] = -theta[:, :, 0]
+        by_sum = negated.take(order + at - lags, axis=1) + negated.take(order + at + lags, axis=1)
+        by_sum[:, :, 0] /= 2
+        by_sum[:, at, at + 1] += 1
+        by_y = blank(y, by_theta.shape[1], y.shape[1])
+        _add_neighbours(by_y, product(product(by_theta, inverse), by_sum), padded)
+        return by_y
+
+    return Estimate(theta, pull_back)
+
+
+def least_squares(y: Floats, order: int, constant: bool) -> Estimate:
+    """Regress the column `y` on its lags. `theta` is NaN where they do not determine it."""
+    width, terms = y.shape[1], order + constant
+    spans = [slice(order - lag, width - lag) for lag in range(1, order + 1)]
+    regressors = blank(y, terms, width - order)
+    regressors[:, order:] = 1
+    for term, span in enumerate(spans):
+        regressors[:, term] = y[:, span, 0]
+    design = regressors.swapaxes(1, 2).copy()
+    gram = product(regressors, design)
+    inverse = _inverse(gram.copy())
+    theta, errors = blank(y, terms, 1), y[:, order:]
+    for _ in range(2):  # The second pass wins back the digits that the normal equations lose.
+        theta += product(inverse, product(regressors, errors))
+        errors = y[:, order:] - product(design, theta)
+    inflation = np.abs(gram.diagonal(0, 1, 2) * inverse.diagonal(0, 1, 2)).max(axis=2)
+    theta = np.where(inflation[:, None, None] < _MOST_INFLATION, theta, np.nan)
+
+    def pull_back(by_theta: Floats) -> Floats:
+        by_y = blank(y, terms, width)
+        by_y[:, :, order:] = regressors
+        for term, span in enumerate(spans):
+            by_y[:, :, span] -= theta[:, term, None] * regressors
+            by_y[:, term, span] += errors[:, :, 0]
+        return product(product(by_theta, inverse), by_y)
+
+    return Estimate(theta, pull_back)
+
+
+def recurse(theta: Floats, start: Floats, horizon: int) -> Recursion:
+    """Forecast from the column `start`, which has the latest values, oldest first."""
+    order, terms = start.shape[1], theta.shape[1]
+    # A row holds a value, its derivatives by `start`, and those by `theta`: all recurse alike.
+    rows = blank(start, horizon, 1 + order + terms)
+    if terms > order:
+        rows[:, :, 0], rows[:, :, -1] = theta[:, order], 1
+    _recurse(rows, theta, np.ascontiguousarray(start))
+    return Recursion(rows[:, :, :1], rows[:, :, 1 : 1 + order], rows[:, :, 1 + order :])
+
+
+def _inverse(matrices: Floats) -> Floats:
+    _invert(matrices, np.empty(matrices.shape[3]))
+    return matrices
 
 
 @compiled
-def fit_and_forecast(
-    series: Floats,
-    recent: Floats,
-    refit: bool,
-    coefficients: Floats,
-    forecasts: Floats,
-    through_fit: Floats,
-    through_recent: Floats,
-) -> None:
-    """Fit on `series[n, 1, w]` and forecast from `recent[n, 1, d]`.
-
-    Fills `coefficients[n, 1, d]` (or reads it, unless `refit`), `forecasts[n, 1, h]`, and the
-    forecast's derivatives by `series` and by `recent`, `[n, h, w]` and `[n, h, d]`.
-    """
-    count, horizon, order = through_recent.shape
-    width, lanes = series.shape[2], min(LANES, count)
-    y, mean = np.empty((1, width, lanes)), np.empty((1, 1, lanes))
-    theta, start = np.empty((1, order, lanes)), np.empty((1, order, lanes))
-    path, inverse = np.empty((1, horizon, lanes)), np.empty((order, order, lanes))
-    lagged = np.empty((1, order + 1, lanes))
-    by_start, by_theta = np.empty((horizon, order, lanes)), np.empty((horizon, order, lanes))
-    imbalance, theta_by_lag = (
-        np.empty((order, order + 1, lanes)),
-        np.empty((order, order + 1, lanes)),
-    )
-    by_lag, lag_by_y = np.empty((horizon, order + 1, lanes)), np.empty((order + 1, width, lanes))
-    by_y, shift = np.empty((horizon, width, lanes)), np.empty((1, 1, lanes))
-    for first in range(0, count, LANES):
-        load(y, series, first)
-        load(start, recent, first)
-        _centre(y, start, mean)
-        if refit:
-            _autocovariances(y, lagged, lag_by_y)
-            _yule_walker(lagged, inverse, theta, imbalance)
-            store(theta, coefficients, first)
-        else:
-            load(theta, coefficients, first)
-        _recurse(theta, start, mean, path, by_start, by_theta)
-        if refit:
-            multiply(theta_by_lag, inverse, imbalance)
-            multiply(by_lag, by_theta, theta_by_lag)
-            multiply(by_y, by_lag, lag_by_y)
-        else:
-            clear(by_y)
-        _count_mean(by_y, by_start, shift)
-        store(path, forecasts, first)
-        store(by_y, through_fit, first)
-        store(by_start, through_recent, first)
+def _add_lagged_products(sums: Floats, padded: Floats) -> None:
+    tiles, lags, _, lanes = sums.shape
+    for tile in range(tiles):
+        for lag in range(lags):
+            for t in range(lags - 1, padded.shape[1] - lags + 1 - lag):
+                for lane in range(lanes):
+                    sums[tile, lag, 0, lane] += (
+                        padded[tile, t, 0, lane] * padded[tile, t + lag, 0, lane]
+                    )
 
 
 @compiled
-def _centre(y: Floats, start: Floats, mean: Floats) -> None:
-    _, width, lanes = y.shape
-    clear(mean)
-    for t in range(width):
-        for lane in range(lanes):
-            mean[0, 0, lane] += y[0, t, lane]
-    for lane in range(lanes):
-        mean[0, 0, lane] /= width
-    for t in range(width):
-        for lane in range(lanes):
-            y[0, t, lane] -= mean[0, 0, lane]
-    for t in range(start.shape[1]):
-        for lane in range(lanes):
-            start[0, t, lane] -= mean[0, 0, lane]
+def _add_neighbours(by_y: Floats, by_sum: Floats, padded: Floats) -> None:
+    """Apply `∂r[k]/∂y[t] = y[t + k] + y[t - k]`."""
+    tiles, horizon, width, lanes = by_y.shape
+    order = by_sum.shape[2] - 1
+    for tile in range(tiles):
+        for t in range(width):
+            for lag in range(order + 1):
+                later, earlier = order + t + lag, order + t - lag
+                for step in range(horizon):
+                    for lane in range(lanes):
+                        by_y[tile, step, t, lane] += by_sum[tile, step, lag, lane] * (
+                            padded[tile, later, 0, lane] + padded[tile, earlier, 0, lane]
+                        )
 
 
 @compiled
-def _autocovariances(y: Floats, lagged: Floats, lag_by_y: Floats) -> None:
-    """Left as sums: dividing them all by the window's length would not change θ."""
-    _, width, lanes = y.shape
-    clear(lagged)
-    clear(lag_by_y)
-    for lag in range(lagged.shape[1]):
-        for t in range(width - lag):
-            for lane in range(lanes):
-                lagged[0, lag, lane] += y[0, t, lane] * y[0, t + lag, lane]
-                lag_by_y[lag, t, lane] += y[0, t + lag, lane]
-            for lane in range(lanes):
-                lag_by_y[lag, t + lag, lane] += y[0, t, lane]
-
-
-@compiled
-def _yule_walker(lagged: Floats, inverse: Floats, theta: Floats, imbalance: Floats) -> None:
-    """Fill `R⁻¹`, `θ` and `∂(r[1:] - R θ)/∂r`."""
-    order, _, lanes = inverse.shape
-    for i in range(order):
-        for j in range(order):
-            for lane in range(lanes):
-                inverse[i, j, lane] = lagged[0, abs(i - j), lane]
-    _invert(inverse)
-    clear(theta)
-    clear(imbalance)
-    for i in range(order):
-        for j in range(order):
-            for lane in range(lanes):
-                theta[0, i, lane] += inverse[i, j, lane] * lagged[0, j + 1, lane]
-    for i in range(order):
-        for lane in range(lanes):
-            imbalance[i, i + 1, lane] = 1.0
-        for j in range(order):
-            for lane in range(lanes):
-                imbalance[i, abs(i - j), lane] -= theta[0, j, lane]
-
-
-@compiled
-def _invert(matrix: Floats) -> None:
+def _invert(matrix: Floats, factor: Floats) -> None:
     """Gauss-Jordan in place, which needs no pivoting on a positive definite matrix."""
-    size, _, lanes = matrix.shape
-    factor = np.empty(lanes)
-    for pivot in range(size):
-        for lane in range(lanes):
-            factor[lane] = 1.0 / matrix[pivot, pivot, lane]
-            matrix[pivot, pivot, lane] = 1.0
-        for column in range(size):
-            for lane in range(lanes):
-                matrix[pivot, column, lane] *= factor[lane]
-        for row in range(size):
-            if row == pivot:
-                continue
-            for lane in range(lanes):
-                factor[lane] = matrix[row, pivot, lane]
-                matrix[row, pivot, lane] = 0.0
-            for column in range(size):
+    tiles, size, _, lanes = matrix.shape
+    for tile in range(tiles):
+        for pivot in range(size):
+            for offset in range(size):
+                row = (pivot + offset) % size
                 for lane in range(lanes):
-                    matrix[row, column, lane] -= factor[lane] * matrix[pivot, column, lane]
+                    factor[lane] = matrix[tile, row, pivot, lane]
+                    matrix[tile, row, pivot, lane] = row == pivot
+                for column in range(size):
+                    if row == pivot:
+                        for lane in range(lanes):
+                            matrix[tile, row, column, lane] /= factor[lane]
+                    else:
+                        for lane in range(lanes):
+                            matrix[tile, row, column, lane] -= (
+                                factor[lane] * matrix[tile, pivot, column, lane]
+                            )
 
 
 @compiled
-def _recurse(
-    theta: Floats, start: Floats, mean: Floats, path: Floats, by_start: Floats, by_theta: Floats
-) -> None:
-    """The forecast, and its derivatives by the starting values and by θ, which recurse alike."""
-    horizon, order, lanes = by_start.shape
-    clear(path)
-    clear(by_start)
-    clear(by_theta)
-    for step in range(horizon):
-        for lag in range(order):
-            source = step - 1 - lag
-            if source < 0:
+def _recurse(rows: Floats, theta: Floats, start: Floats) -> None:
+    tiles, horizon, columns, lanes = rows.shape
+    order = start.shape[1]
+    for tile in range(tiles):
+        for step in range(horizon):
+            for lag in range(order):
+                source, by_weight = step - 1 - lag, 1 + order + lag
+                if source < 0:
+                    for lane in range(lanes):
+                        weight, value = theta[tile, lag, 0, lane], start[tile, source, 0, lane]
+                        rows[tile, step, 0, lane] += weight * value
+                        rows[tile, step, 1 + order + source, lane] += weight
+                        rows[tile, step, by_weight, lane] += value
+                    continue
                 for lane in range(lanes):
-                    path[0, step, lane] += theta[0, lag, lane] * start[0, order + source, lane]
-                for lane in range(lanes):
-                    by_theta[step, lag, lane] += start[0, order + source, lane]
-                    by_start[step, order + source, lane] += theta[0, lag, lane]
-                continue
-            for lane in range(lanes):
-                by_theta[step, lag, lane] += path[0, source, lane]
-                path[0, step, lane] += theta[0, lag, lane] * path[0, source, lane]
-            for j in range(order):
-                for lane in range(lanes):
-                    by_start[step, j, lane] += theta[0, lag, lane] * by_start[source, j, lane]
-                    by_theta[step, j, lane] += theta[0, lag, lane] * by_theta[source, j, lane]
-    for step in range(horizon):
-        for lane in range(lanes):
-            path[0, step, lane] += mean[0, 0, lane]
-
-
-@compiled
-def _count_mean(by_y: Floats, by_start: Floats, shift: Floats) -> None:
-    """Add the path through the mean, which makes each row of both derivatives sum to one."""
-    horizon, width, lanes = by_y.shape
-    for step in range(horizon):
-        clear(shift)
-        for t in range(width):
-            for lane in range(lanes):
-                shift[0, 0, lane] += by_y[step, t, lane]
-        for t in range(by_start.shape[1]):
-            for lane in range(lanes):
-                shift[0, 0, lane] += by_start[step, t, lane]
-        for lane in range(lanes):
-            shift[0, 0, lane] = (1.0 - shift[0, 0, lane]) / width
-        for t in range(width):
-            for lane in range(lanes):
-                by_y[step, t, lane] += shift[0, 0, lane]
+                    rows[tile, step, by_weight, lane] += rows[tile, source, 0, lane]
+                for column in range(columns):
+                    for lane in range(lanes):
+                        rows[tile, step, column, lane] += (
+                            theta[tile, lag, 0, lane] * rows[tile, source, column, lane]
+                        )
 
 
 @compiled

@@ -57,3 +57,8 @@ def require_size(size: float) -> None:
         raise InvalidInput(f"size must be above zero, not {size}")
     # A loss is a square, and far beyond these it would overflow, or round to a false zero.
     require_within("size", size, 1e-30, 1e30)
+
+
+def rms_changes(windows: Floats) -> Floats:
+    """The daily move of each window: the root mean square of its changes."""
+    return np.asarray(np.sqrt((np.diff(windows) ** 2).mean(axis=1)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.risk.arrays import Flags, Floats, Indexes
-from settlewatch.risk.model import Norm, Threat
+from settlewatch.risk.model import DUALS, POWERS, Norm, Threat
 
 Losses = tuple[Floats, Floats]
 Downdates = Callable[[Floats, Floats], Losses]
@@ -39,11 +39,11 @@ def plain_downdates(factors: Floats, vectors: Floats) -> Losses:
 
 
 def compiled_downdates(factors: Floats, vectors: Floats) -> Losses:
+    """The same as `plain_downdates`, many times faster on a stack, but it loads Numba."""
     from settlewatch.risk.spectral_kernel import downdate
 
-    largest, after = np.empty((len(factors), 1, 1)), np.empty((len(factors), 1, vectors.shape[2]))
-    downdate(np.ascontiguousarray(factors), np.ascontiguousarray(vectors), largest, after)
-    return largest[:, 0, 0], after[:, 0]
+    with np.errstate(all="ignore"):  # A matrix of zeros has no gaps, and loses nothing.
+        return downdate(factors, vectors)
 
 
 def threat_losses(
@@ -62,6 +62,14 @@ def threat_losses(
         padding = np.logical_and.accumulate(blank[:, ::-1], axis=1)[:, ::-1]
         inputs = _decorrelate(matrices, threat.correlation, ~verified, ~padding)
     return unit_losses(inputs, threat.attack_norm, threat.loss_norm, downdates)
+
+
+def unit_half_widths(sensitivity: Floats, threat: Threat) -> Floats:
+    """How far a unit attack can move each row of `sensitivity[n, h, k]`: the row's dual norm."""
+    if threat.correlation:
+        free = np.ones((len(sensitivity), sensitivity.shape[2]), bool)
+        sensitivity = _decorrelate(sensitivity, threat.correlation, free, free).matrices
+    return np.asarray(np.linalg.norm(sensitivity, POWERS[DUALS[threat.attack_norm]], axis=2))
 
 
 def unit_losses(inputs: Inputs, attack: Norm, loss: Norm, downdates: Downdates) -> Losses:

@@ -13,26 +13,36 @@ from settlewatch.risk.arrays import (
     require_count,
     require_size,
 )
+from settlewatch.risk.forecaster import Forecaster
+from settlewatch.risk.python_function import PythonFunction
 
 Basis = Literal["levels", "changes"]
-Estimator = Literal["yule-walker", "robust", "fixed"]
+Estimator = Literal["yule-walker", "robust", "ols", "fixed"]
 Norm = Literal["l1", "l2", "linf"]
 SizeUnit = Literal["moves", "price"]
 Loss = TypeVar("Loss", float, Floats)
 
 POWERS: dict[Norm, float] = {"l1": 1, "l2": 2, "linf": np.inf}
+DUALS: dict[Norm, Norm] = {"l1": "linf", "l2": "l2", "linf": "l1"}
 
 MAX_ORDER = 100
 MAX_WINDOW = 1_000
 MAX_HORIZON = 100
 MAX_SIGNED_HORIZON = 16
 """An l1 loss tries every pattern of signs over the horizon, so each further day doubles it."""
+MIN_WINDOW = 3
 MIN_ROBUST_WINDOW = 8
+_FITS: dict[Estimator, str] = {
+    "yule-walker": "a Yule-Walker fit",
+    "robust": "a robust Yule-Walker fit",
+    "ols": "a least-squares fit",
+    "fixed": "fixed coefficients",
+}
 
 
 @dataclass(frozen=True)
 class Model:
-    """An autoregression around the window's mean, refitted on every window."""
+    """What forecasts each window: an autoregression that is refitted on it, or a `forecaster`."""
 
     order: int = 5
     window: int = 21
@@ -41,14 +51,20 @@ class Model:
     estimator: Estimator = "yule-walker"
     coefficients: tuple[float, ...] | None = None
     """For the fixed estimator: the weight of yesterday, then of the day before, and so on."""
+    mean: bool = True
+    """Whether the autoregression has a mean, which on changes is a drift."""
+    forecaster: Forecaster | None = None
+    """Your own, in place of the autoregression. Only `window` and `horizon` then apply."""
 
     def __post_init__(self) -> None:
         require_choice("basis", self.basis, get_args(Basis))
         require_choice("estimator", self.estimator, get_args(Estimator))
         require_count("order", self.order, 1, MAX_ORDER)
         require_count("horizon", self.horizon, 1, MAX_HORIZON)
-        shortest = max(self.inputs + 1, MIN_ROBUST_WINDOW if self.estimator == "robust" else 3)
-        require_count(f"window (for order {self.order})", self.window, shortest, MAX_WINDOW)
+        if self.forecaster is not None and not callable(self.forecaster):
+            raise InvalidInput("forecaster must be a function of windows and a horizon")
+        name = "window" if self.is_slow else f"window (for order {self.order})"
+        require_count(name, self.window, self._shortest_window(), MAX_WINDOW)
         if (self.estimator == "fixed") != (self.coefficients is not None):
             raise InvalidInput("coefficients and the estimator 'fixed' must be given together")
         if self.coefficients is not None:
@@ -63,6 +79,33 @@ class Model:
     def inputs(self) -> int:
         """How many of the latest prices the forecast starts from."""
         return self.order + (self.basis == "changes")
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it is a user's own forecaster, whose sensitivity can take dozens of fits."""
+        return self.forecaster is not None
+
+    @property
+    def digest(self) -> str:
+        """A hash of the forecaster's file as it is now, or nothing if it has no file."""
+        return self.forecaster.digest if isinstance(self.forecaster, PythonFunction) else ""
+
+    @property
+    def description(self) -> str:
+        """The model as a phrase for a sentence."""
+        if self.forecaster is not None:
+            name = getattr(self.forecaster, "__name__", self.forecaster)
+            return f"{name} on the prices of {self.window} dates"
+        mean = "" if self.mean else " and no drift" if self.basis == "changes" else " and no mean"
+        fitted = _FITS[self.estimator]
+        return f"AR({self.order}) on the {self.basis} of {self.window} dates, with {fitted}{mean}"
+
+    def _shortest_window(self) -> int:
+        if self.is_slow:
+            return MIN_WINDOW
+        if self.estimator == "ols":  # One more equation than there are unknowns.
+            return self.inputs + self.order + self.mean + 1
+        return max(self.inputs + 1, MIN_ROBUST_WINDOW if self.estimator == "robust" else MIN_WINDOW)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from settlewatch.errors import InvalidInput
-from settlewatch.risk.arrays import Floats, as_finite, require_shape
-from settlewatch.risk.fitting import fit, forecast, refit, rms_changes
+from settlewatch.risk.arrays import Floats, as_finite, require_shape, rms_changes
+from settlewatch.risk.autoregression import ignores_level
+from settlewatch.risk.fitting import fit, forecast, refit
 from settlewatch.risk.losses import column_losses
-from settlewatch.risk.model import DEFAULT_MODEL, DEFAULT_THREAT, Model, Norm, Threat, check
+from settlewatch.risk.model import DEFAULT_MODEL, DEFAULT_THREAT, DUALS, Model, Threat, check
 from settlewatch.risk.scenario import Scenario
 from settlewatch.risk.targeted import as_target, attack_towards
 from settlewatch.risk.worst import furthest_along, worst_case
@@ -19,14 +20,18 @@ _SINGLE_PRICE_STARTS = 24
 _STEPS = np.array([0, 1, 1 / 2, 1 / 4, 1 / 10, 1 / 30, 1 / 100])
 _MOST_ROUNDS = 60
 _MOST_SOLVES = 20
+_SLOW_STARTS = 2
+_SLOW_ROUNDS = 4
+"""A round costs a slow model a whole sensitivity for each start, so it gets few of both."""
 _SETTLED = 1e-7
 _SMALLEST_SHARE = 1e-11
 """Of the window's range. A smaller attack is lost in rounding, and would replay as harmless."""
-_DUAL: dict[Norm, Norm] = {"l1": "linf", "l2": "l2", "linf": "l1"}
 
 
 @dataclass(frozen=True)
 class Replay:
+    """An attack, and what it does to the forecast once the model is refitted."""
+
     attack: Floats
     """The change to each stored price."""
     attack_size: float
@@ -63,9 +68,11 @@ def strongest_attack(
     elif target is None:
         attack = _climb(refitter, _starts(scenario, worst.attack))
     else:
-        attack = _approach(refitter, as_target(target, model.horizon) - refitter.last, effort)
+        attack = _approach(refitter, as_target(target, model.horizon) - refitter.origin, effort)
     shift = refitter.shifts(attack[None])
-    clean = refitter.forecast + refitter.last
+    if np.isnan(shift).any():
+        raise InvalidInput("the forecaster fails under every attack of this size that was tried")
+    clean = refitter.forecast + refitter.origin
     replayed = float(scenario.shift_losses(shift.T)[0])
     return Replay(
         attack, scenario.size, worst.loss, scenario.loss(attack), replayed, clean, clean + shift[0]
@@ -74,9 +81,10 @@ def strongest_attack(
 
 @dataclass(frozen=True)
 class _Refitter:
-    """Prices are measured from `last`, so that a small attack on a large price is not rounded."""
+    """Refits one window under attacks on its stored prices."""
 
-    last: float
+    origin: float
+    """Prices are measured from here, so that a small attack on a large price is not rounded."""
     window: Floats
     forecast: Floats
     splice: Floats
@@ -86,9 +94,14 @@ class _Refitter:
     def shifts(self, attacks: Floats) -> Floats:
         return forecast(self.window + attacks @ self.splice.T, self.model) - self.forecast
 
+    def losses(self, attacks: Floats) -> Floats:
+        """An attack under which the forecaster fails ranks below all others."""
+        return np.nan_to_num(self.scenario.shift_losses(self.shifts(attacks).T), nan=-1.0)
+
     def linearise(self, attacks: Floats) -> tuple[Floats, Floats]:
         fitted = refit(self.window + attacks @ self.splice.T, self.model)
-        return fitted.forecast - self.forecast, np.nan_to_num(fitted.sensitivity) @ self.splice
+        shifts = np.nan_to_num(fitted.forecast - self.forecast)
+        return shifts, np.nan_to_num(fitted.sensitivity) @ self.splice
 
 
 def _prepare(
@@ -110,6 +123,8 @@ def _prepare(
     fitted, move = fit(prices[None], model), rms_changes(prices[None])
     if fitted.flat[0] or move[0] == 0:
         raise InvalidInput("window is flat, so there is no fit to attack")
+    if fitted.reasons:
+        raise InvalidInput(f"there is no fit to attack: {fitted.reasons[0]}")
     size = float(threat.attack_size(move)[0])
     if size < (least := _SMALLEST_SHARE * np.ptp(prices)):
         raise InvalidInput(
@@ -117,10 +132,9 @@ def _prepare(
             f" it needs at least {least:.3g}"
         )
     scenario = Scenario.under(threat, fitted.sensitivity[0] @ splice, size, verified)
-    relative = prices - prices[-1]
-    return _Refitter(
-        prices[-1], relative, forecast(relative[None], model)[0], splice, model, scenario
-    )
+    origin = prices[-1] * ignores_level(model)
+    relative = prices - origin
+    return _Refitter(origin, relative, forecast(relative[None], model)[0], splice, model, scenario)
 
 
 def _starts(scenario: Scenario, first_order: Floats) -> Floats:
@@ -133,15 +147,16 @@ def _starts(scenario: Scenario, first_order: Floats) -> Floats:
 
 def _climb(refitter: _Refitter, attacks: Floats) -> Floats:
     """Frank-Wolfe ascent: step towards the allowed attack that the gradient likes best."""
+    if refitter.model.is_slow:
+        attacks = attacks[np.argsort(-refitter.losses(attacks))[:_SLOW_STARTS]]
     scenario, each = refitter.scenario, np.arange(len(attacks))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_SLOW_ROUNDS if refitter.model.is_slow else _MOST_ROUNDS):
         shifts, sensitivities = refitter.linearise(attacks)
-        outward = furthest_along(scenario.weigh(shifts.T).T, _DUAL[scenario.loss_norm])
+        outward = furthest_along(scenario.weigh(shifts.T).T, DUALS[scenario.loss_norm])
         slopes = (outward[:, None] @ scenario.whiten(sensitivities))[:, 0]
         corners = scenario.attack_at(furthest_along(slopes, scenario.attack_norm))
         tried = attacks + _STEPS[:, None, None] * (corners - attacks)
-        moved = refitter.shifts(tried.reshape(-1, attacks.shape[1]))
-        losses = scenario.shift_losses(moved.T).reshape(len(_STEPS), -1)
+        losses = refitter.losses(tried.reshape(-1, attacks.shape[1])).reshape(len(_STEPS), -1)
         attacks, best = tried[losses.argmax(axis=0), each], losses.max(axis=0)
         if (best - losses[0]).max() <= _SETTLED * best.max():
             break
@@ -152,13 +167,14 @@ def _approach(refitter: _Refitter, target: Floats, effort: float) -> Floats:
     """Gauss-Newton: solve the linear targeted attack afresh at each point reached."""
     scenario, wanted = refitter.scenario, target - refitter.forecast
     attack, distance = np.zeros(scenario.matrix.shape[1]), scenario.shift_losses(wanted[:, None])[0]
-    for _ in range(_MOST_SOLVES):
+    for _ in range(_SLOW_ROUNDS if refitter.model.is_slow else _MOST_SOLVES):
         (shift,), (sensitivity,) = refitter.linearise(attack[None])
         linear = scenario.predicting_with(sensitivity)
         aim = attack_towards(linear, wanted - shift + sensitivity @ attack, effort)
         tried = attack + _STEPS[:, None] * (aim - attack)
         costs = scenario.shift_losses((refitter.shifts(tried) - wanted).T)
         costs += [effort * scenario.size_of(each) ** 2 for each in tried]
+        costs[np.isnan(costs)] = np.inf
         attack = tried[costs.argmin()]
         if costs[0] - costs.min() <= _SETTLED * (distance - costs.min()):
             break

@@ -8,7 +8,13 @@ from numpy.typing import ArrayLike
 
 from settlewatch.errors import InvalidInput
 from settlewatch.risk.arrays import Floats, as_finite, require_shape
-from settlewatch.risk.losses import best_check, compiled_downdates, plain_downdates, threat_losses
+from settlewatch.risk.losses import (
+    best_check,
+    compiled_downdates,
+    plain_downdates,
+    threat_losses,
+    unit_half_widths,
+)
 from settlewatch.risk.model import DEFAULT_THREAT, Threat, check_threat
 
 _VALUES_AT_ONCE = 2_000_000
@@ -67,3 +73,18 @@ def residual(
     if stacked:
         return Residual(loss, best, left, after)
     return Residual(float(loss[0]), int(best[0]), float(left[0]), after[0])
+
+
+def half_widths(
+    sensitivity: ArrayLike, attack_size: ArrayLike, threat: Threat = DEFAULT_THREAT
+) -> Floats:
+    """How far an attack can move each step of `sensitivity[n, h, k]`, to first order: `[n, h]`.
+
+    Each step has its own worst attack. A price whose column is zero has no effect.
+    """
+    stack, sizes = (
+        as_finite("sensitivity", sensitivity, 3),
+        as_finite("attack_size", attack_size, 1),
+    )
+    require_shape("attack_size", sizes, len(stack))
+    return unit_half_widths(stack, threat) * sizes[:, None]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from settlewatch.errors import InvalidInput
-from settlewatch.risk.arrays import Flags, Floats, require_shape
+from settlewatch.risk.arrays import Flags, Floats, Indexes, require_shape
 
 Columns = NDArray[np.int16]
 
@@ -41,6 +41,10 @@ class Splice:
         adrift = (self.anchor < 0) | (self.anchor >= self.columns)
         if outside.any() or unpaired.any() or adrift.any():
             raise InvalidInput("splice names a price outside its columns")
+
+    def take(self, rows: Indexes | Flags) -> "Splice":
+        """The splices of some of the windows."""
+        return Splice(self.starts[rows], self.ends[rows], self.anchor[rows], self.columns[rows])
 
     def is_identity(self) -> Flags:
         steps = np.arange(self.starts.shape[1], dtype=np.int16)

@@ -1,54 +1,61 @@
-"""The layout that the compiled kernels share.
+"""The layout that the compiled kernels share: `[tile, row, column, lane]`.
 
 One window's matrices are too small to fill a vector register, so the kernels work on a tile of
 windows at once, with the window (the lane) as the last axis and the innermost loop. Lanes never
 mix and nothing is reordered, so a window's result does not depend on its neighbours.
+
+No kernel calls another or allocates: Numba would optimise the callee again inside each caller,
+which doubles the wait at a first start.
 """
+
+import numpy as np
 
 from settlewatch.compiled import compiled
 from settlewatch.risk.arrays import Floats
 
-LANES = 64
+_MOST_LANES = 64
+_LEAST_LANES = 2
+"""With one lane, NumPy would sum along the other axes in a different order."""
 
 
-@compiled
-def load(tile: Floats, stack: Floats, first: int) -> None:
-    """Fill `tile[row, column, lane]` from `stack[first + lane]`, and spare lanes with a copy."""
-    rest = stack[first:]
-    used = min(tile.shape[2], len(rest))
-    for row in range(tile.shape[0]):
-        for column in range(tile.shape[1]):
-            for lane in range(used):
-                tile[row, column, lane] = rest[lane, row, column]
-            for lane in range(used, tile.shape[2]):
-                tile[row, column, lane] = rest[0, row, column]
+def tiled(stack: Floats) -> Floats:
+    """Lay out `stack[n, rows, columns]` as tiles. Spare lanes repeat the last matrix."""
+    lanes = min(max(len(stack), _LEAST_LANES), _MOST_LANES)
+    whole, rest = divmod(len(stack), lanes)
+    tiles = np.empty((whole + bool(rest), *stack.shape[1:], lanes))
+    by_lane = tiles.transpose(0, 3, 1, 2)
+    by_lane[:whole] = stack[: whole * lanes].reshape(whole, lanes, *stack.shape[1:])
+    if rest:
+        by_lane[whole, :rest], by_lane[whole, rest:] = stack[-rest:], stack[-1]
+    return tiles
 
 
-@compiled
-def store(tile: Floats, stack: Floats, first: int) -> None:
-    rest = stack[first:]
-    for row in range(tile.shape[0]):
-        for column in range(tile.shape[1]):
-            for lane in range(min(tile.shape[2], len(rest))):
-                rest[lane, row, column] = tile[row, column, lane]
+def stacked(tiles: Floats, count: int) -> Floats:
+    """Undo `tiled`, for a stack of `count` matrices."""
+    by_lane = tiles.transpose(0, 3, 1, 2).copy()
+    return by_lane.reshape(len(tiles) * tiles.shape[3], *tiles.shape[1:3])[:count]
 
 
-@compiled
-def clear(tile: Floats) -> None:
-    for row in range(tile.shape[0]):
-        for column in range(tile.shape[1]):
-            for lane in range(tile.shape[2]):
-                tile[row, column, lane] = 0.0
+def blank(like: Floats, rows: int, columns: int) -> Floats:
+    """Matrices of zeros, in as many tiles and lanes as `like` has."""
+    return np.zeros((len(like), rows, columns, like.shape[3]))
 
 
-@compiled
-def multiply(product: Floats, left: Floats, right: Floats) -> None:
+def product(left: Floats, right: Floats) -> Floats:
     """The matrix product in each lane."""
-    terms = left.shape[1]
-    for column in range(product.shape[1]):
-        for row in range(product.shape[0]):
-            for lane in range(product.shape[2]):
-                product[row, column, lane] = left[row, 0, lane] * right[0, column, lane]
-            for term in range(1, terms):
-                for lane in range(product.shape[2]):
-                    product[row, column, lane] += left[row, term, lane] * right[term, column, lane]
+    result = blank(left, left.shape[1], right.shape[2])
+    _add_product(result, np.ascontiguousarray(left), np.ascontiguousarray(right))
+    return result
+
+
+@compiled
+def _add_product(result: Floats, left: Floats, right: Floats) -> None:
+    tiles, rows, columns, lanes = result.shape
+    for tile in range(tiles):
+        for column in range(columns):
+            for row in range(rows):
+                for term in range(left.shape[2]):
+                    for lane in range(lanes):
+                        result[tile, row, column, lane] += (
+                            left[tile, row, term, lane] * right[tile, term, column, lane]
+                        )
