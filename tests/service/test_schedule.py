@@ -1,3 +1,4 @@
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -6,19 +7,22 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from settlewatch.reports.daylist import read_list
-from settlewatch.service.schedule import next_run
+from settlewatch.service.cycles import Cycles
+from settlewatch.service.runner import STUCK_AFTER
+from settlewatch.service.schedule import CronTrigger
 from settlewatch.settings.load import load_settings
 from tests.desks import simulated
-from tests.service.runners import running
+from tests.servers import wait_for
+from tests.service.runners import running, scrape
 
 LONDON = ZoneInfo("Europe/London")
 FORWARD, BACK = datetime(2024, 3, 31, tzinfo=UTC), datetime(2024, 10, 27, tzinfo=UTC)
 
 
 def firings(schedule, now, count):
-    times = [now]
+    trigger, times = CronTrigger(schedule, LONDON), [None]
     for _ in range(count):
-        times.append(next_run(schedule, LONDON, times[-1]))
+        times.append(trigger.get_next_fire_time(times[-1], times[-1] or now))
     return times[1:]
 
 
@@ -66,3 +70,24 @@ def test_the_list_is_issued_once_on_the_night_of_a_change(second_office, midnigh
             office.wait(minutes=30)
     saturday = midnight.date() - timedelta(days=1)
     assert lists == {(saturday, "22:00"), (midnight.date(), issued)}
+
+
+def test_cycles_go_on_when_the_clock_is_set_back(second_office):
+    office = second_office
+    office.configure("schedule: '0 0 29 2 *'")
+    with running(office) as runner, closing(Cycles(runner, retry_seconds=0.01)):
+        wait_for(lambda: scrape(runner)("authoritative"))
+        office.wait(hours=-1)
+        finished = "cycle_last_success_timestamp_seconds"
+        assert wait_for(lambda: scrape(runner)(finished) < office.now.timestamp() + 600, 20)
+
+
+def test_a_clock_that_was_ahead_hides_no_stall(second_office):
+    office = second_office
+    office.wait(days=365)
+    with running(office) as runner:
+        runner.tick()
+        office.wait(days=-365)
+        assert runner.liveness_fault() is None
+        office.now += 1.1 * STUCK_AFTER
+        assert runner.liveness_fault() == "no cycle has made progress since 2024-06-13 08:00 UTC"

@@ -8,7 +8,9 @@ from datetime import datetime, timedelta
 from settlewatch.context import Context
 from settlewatch.errors import FeedError, InvalidInput, StoreError
 from settlewatch.feeds.reading import Fetched
-from settlewatch.feeds.sources import poll as feeds
+from settlewatch.feeds.sources.common import Poll
+from settlewatch.feeds.sources.poll import fetch_new, offered_keys
+from settlewatch.feeds.sources.reader import ChildReader, Reader
 from settlewatch.prices.intake import Receipt, take_in
 from settlewatch.settings.sources import Source
 from settlewatch.store import sources
@@ -20,7 +22,7 @@ _FILES_AT_ONCE, _ROWS_AT_ONCE = 1000, 1_000_000
 
 
 def poll_sources(context: Context, *, all_are_due: bool, keep_going: Callable[[], bool]) -> int:
-    """Returns the number of new and revised prices."""
+    """Poll, and return the number of new and revised prices."""
     with context.store.read() as connection:
         polled = {row.name.casefold(): row.polled_at for row in sources.all_sources(connection)}
     return sum(
@@ -39,26 +41,30 @@ def _is_due(source: Source, polled_at: datetime | None, now: datetime) -> bool:
 
 
 def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> int:
-    now, started, today = context.clock(), time.perf_counter(), context.latest_trade_date()
+    now, started = context.local_now(), time.perf_counter()
     with context.store.write() as connection:
         source_id = sources.ensure_source(connection, source.name)
         seen = sources.fingerprints(connection, source_id)
-        last_error = next(s.error for s in sources.all_sources(connection) if s.id == source_id)
+        last = next(row for row in sources.all_sources(connection) if row.id == source_id)
+        sources.begin_poll(connection, source_id, now)
+    reader = Reader() if last.polling_since is None else ChildReader()
+    poll = Poll(source, seen, now, context.latest_trade_date(), context.quoting, reader)
     changed, gone, error = 0, set[str](), None
     try:
         if source.folder is not None and source.folder == context.settings.inbox:
             source.folder.mkdir(parents=True, exist_ok=True)
-        found = feeds.poll(source, seen, now=now, today=today, quoting=context.quoting)
-        for batch in _batches(found, keep_going):
+        for batch in _batches(fetch_new(poll), keep_going):
             changed += _save(context, source, source_id, batch)
-        gone = seen.keys() - feeds.keys(source, today=today)
+        gone = seen.keys() - offered_keys(poll)
     except StoreError:
         raise
     except Exception as failure:
         # The text of an unforeseen error could hold a secret, so only its kind is kept.
         is_foreseen = isinstance(failure, FeedError | InvalidInput | OSError)
         error = str(failure) if is_foreseen else f"unexpected {type(failure).__name__}"
-    if error != last_error:
+    finally:
+        reader.close()
+    if error != last.error:
         _log_turn(source, error)
     with context.store.write() as connection:
         sources.forget_files(connection, source_id, gone)
@@ -76,7 +82,7 @@ def _log_turn(source: Source, error: str | None) -> None:
 
 
 def _batches(found: Iterator[Fetched], keep_going: Callable[[], bool]) -> Iterator[list[Fetched]]:
-    """What was fetched before a failure is handed over before the failure is."""
+    """Group items for storing. What was fetched before a failure is yielded before it is raised."""
     batch: list[Fetched] = []
     rows = 0
     try:

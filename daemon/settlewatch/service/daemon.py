@@ -18,6 +18,7 @@ from settlewatch.context import Context
 from settlewatch.errors import SettingsError, SettlewatchError
 from settlewatch.progress import Progress
 from settlewatch.service.app import create_app
+from settlewatch.service.cycles import Cycles
 from settlewatch.service.logs import configure_logs
 from settlewatch.service.once import already_running
 from settlewatch.service.runner import Runner
@@ -71,12 +72,12 @@ def _serve(
         url = cleanup.enter_context(serving(runner, listen or settings.listen))
         log.info("Serving on %s", url, extra={"event": "started"})
         announce(runner.context, url)
-        cleanup.enter_context(_cycling(runner))
+        cycles = cleanup.enter_context(closing(Cycles(runner)))
         cleanup.callback(deadline.start)
         notify("READY=1")
         while _next_signal(signals, runner) == signal.SIGHUP:
             if _reload(runner, path):
-                runner.ask_for_cycle()
+                cycles.reschedule()
         notify("STOPPING=1")
         log.info("Stopping once the current step is done", extra={"event": "stopping"})
 
@@ -121,18 +122,6 @@ def serving(runner: Runner, address: str) -> Iterator[str]:
         yield runner.url
     finally:
         server.should_exit = True
-        thread.join()
-
-
-@contextmanager
-def _cycling(runner: Runner) -> Iterator[None]:
-    thread = threading.Thread(target=runner.run, name="cycles")
-    thread.start()
-    try:
-        yield
-    finally:
-        runner.stopping.set()
-        runner.ask_for_cycle()  # which ends its wait
         thread.join()
 
 

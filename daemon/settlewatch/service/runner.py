@@ -22,13 +22,12 @@ log = logging.getLogger(__name__)
 
 STUCK_AFTER = timedelta(minutes=20)
 
-_RETRY_SECONDS = 5.0
 _SCRAPE_PATIENCE = 2.0
 _BUSY_REFRESH = timedelta(seconds=5)
 
 
 class Runner:
-    """The daemon's core. One thread calls `run`, while others ask for the metrics and the health.
+    """The daemon's core. One thread calls `tick` and `retry`; others ask for metrics and health.
 
     `context` is replaced when the settings are reloaded. A cycle keeps the one it began with.
     """
@@ -42,7 +41,6 @@ class Runner:
         """Where this process serves the page."""
         self.is_on_loopback = True
         """No other host can reach that address."""
-        self._asked = threading.Event()
         self._publisher = Publisher(lambda: self.context)
         self._process = ProcessCollector("settlewatch", registry=None)
         self._show_progress = progress
@@ -54,36 +52,11 @@ class Runner:
         """The metrics show a store that this process has brought up to date, not one half done."""
         self._started_at = self._alive_at = self._refreshed_at = context.clock()
         self._progress_at: datetime | None = None
-        self._cycle_began_at: datetime | None = None
         context.store.refuse_once_replaced()
-
-    def run(self) -> None:
-        """Run a cycle at once and then on schedule, until `stopping` is set.
-
-        No wait is long, so a clock that is set either way is noticed within seconds. Runs that
-        fall due during a long cycle become one.
-        """
-        while not self.stopping.is_set():
-            if self._asked.is_set() or self.seconds_until_due() <= 0:
-                self._asked.clear()
-                self.tick()
-            else:
-                self.retry()
-            self._asked.wait(min(self.seconds_until_due(), _RETRY_SECONDS))
-
-    def ask_for_cycle(self) -> None:
-        self._asked.set()
-
-    def seconds_until_due(self) -> float:
-        """A cycle is due at once if there has been none, or the clock has been set back."""
-        settings, now, last = self.context.settings, self.context.clock(), self._cycle_began_at
-        if last is None or now < last:
-            return 0
-        return (next_run(settings.schedule, settings.zone, last) - now).total_seconds()
 
     def tick(self) -> None:
         """Run a cycle, if this process is or can become the leader. Never raises."""
-        self._cycle_began_at = self._alive_at = self._refreshed_at = self.context.clock()
+        self._alive_at = self._refreshed_at = self.context.clock()
         self._is_ticking = True
         with self._fault.watching():
             if self._take_the_lead():

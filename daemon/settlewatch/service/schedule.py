@@ -1,8 +1,12 @@
-"""When the next cycle is due, by a cron schedule."""
+"""A trigger that behaves like cron.
+
+APScheduler's own counts weekdays from Monday, and fires twice when the clocks go back.
+"""
 
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+from apscheduler.triggers.base import BaseTrigger
 from cronsim import CronSim
 
 
@@ -11,3 +15,11 @@ def next_run(schedule: str, zone: ZoneInfo, after: datetime) -> datetime:
     runs = (run.astimezone(UTC) for run in CronSim(schedule, after.astimezone(zone)))
     # Started in an hour that the clocks repeat, cronsim gives that hour's first pass.
     return next(run for run in runs if run > after)
+
+
+class CronTrigger(BaseTrigger):  # type: ignore[misc]
+    def __init__(self, schedule: str, zone: ZoneInfo) -> None:
+        self.schedule, self.zone = schedule, zone
+
+    def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
+        return next_run(self.schedule, self.zone, now)

@@ -4,6 +4,7 @@ Messages never hold the URL or a header, either of which may be a secret.
 """
 
 import logging
+import os
 import ssl
 import threading
 import time
@@ -17,7 +18,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.sources.polling import THREAD_NAME, within
+from settlewatch.feeds.sources.common import THREAD_NAME, within
 
 _MOST_REDIRECTS = 5
 _FIRST_PAUSE_SECONDS = 0.5
@@ -47,6 +48,10 @@ class Body:
     data: bytes
     etag: str
     last_modified: str
+    url: httpx.URL
+    """Where it came from, after any redirects."""
+    next_link: str
+    """The next page, as the Link header gives it, or ""."""
 
 
 def open_client() -> httpx.Client:
@@ -60,7 +65,7 @@ def open_client() -> httpx.Client:
 def download(
     client: httpx.Client, url: str, headers: dict[str, str], *, seconds: float, retries: int
 ) -> Body | None:
-    """The body, or None if the server says that it has not changed."""
+    """Return the body, or None if the server says that there is none, or none that is new."""
     deadline = time.monotonic() + seconds
 
     def give_up(state: RetryCallState) -> bool:
@@ -70,6 +75,12 @@ def download(
         retry=retry_if_exception_type(Unavailable), wait=_pause, stop=give_up, reraise=True
     )
     return retrying(_attempt, client, url, headers, deadline)
+
+
+def is_same_server(url: httpx.URL, other: httpx.URL) -> bool:
+    """Tell whether what was sent to one URL may go to the other. A step up to HTTPS may."""
+    is_as_safe = other.scheme in (url.scheme, "https")
+    return is_as_safe and (url.host, url.port) == (other.host, other.port)
 
 
 def _pause(state: RetryCallState) -> float:
@@ -103,9 +114,11 @@ def _get(client: httpx.Client, url: str, headers: dict[str, str], deadline: floa
             moved = response.next_request.url
         if (target.scheme, moved.scheme) == ("https", "http"):
             raise FeedError("the server redirects from HTTPS to plain HTTP")
-        if (moved.host, moved.port) != (target.host, target.port):
-            headers = {}  # They may hold a key that is not the other server's to see.
-        target = moved
+        if is_same_server(target, moved):
+            target = moved.copy_with(userinfo=moved.userinfo or target.userinfo)
+        else:
+            # The headers may hold a key that is not the other server's to see.
+            target, headers = moved, {}
     raise FeedError(f"the server redirects more than {_MOST_REDIRECTS} times")
 
 
@@ -124,7 +137,10 @@ def _body(response: httpx.Response, deadline: float) -> Body | None:
         limits.check("the answer", len(data), limits.MAX_BYTES, "bytes")
         if time.monotonic() > deadline:
             raise TimeoutError
-    return Body(bytes(data), headers.get("ETag", ""), headers.get("Last-Modified", ""))
+    links = response.links.values()
+    following = (link["url"] for link in links if "next" in link.get("rel", "").lower().split())
+    validators = headers.get("ETag", ""), headers.get("Last-Modified", "")
+    return Body(bytes(data), *validators, response.url, next(following, ""))
 
 
 def _retry_after(value: str) -> float:
@@ -144,9 +160,17 @@ def _answered(status: int) -> str:
 
 @cache
 def _certificates() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+    """Trust the public authorities, and besides them those that the environment names."""
+    context = httpx.create_ssl_context(trust_env=False)
+    file, folder = (os.environ.get(name) or None for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    try:
+        if file or folder:
+            context.load_verify_locations(file, folder)
+    except OSError as error:
+        raise FeedError(f"SSL_CERT_FILE cannot be read ({error.strerror})") from None
+    return context
 
 
 def _is_not_ours(_: logging.LogRecord) -> bool:
-    """The library logs whole URLs and headers."""
+    """Drop what the library logs of our requests, since it logs whole URLs and headers."""
     return threading.current_thread().name != THREAD_NAME

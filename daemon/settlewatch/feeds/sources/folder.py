@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds.reading import Fetched, printable
-from settlewatch.feeds.sources.polling import Poll
+from settlewatch.feeds.sources.common import Poll
 
 QUIET_SECONDS = 1.0
 
@@ -26,7 +26,7 @@ _UNFINISHED = re.compile(
 
 
 class _State(NamedTuple):
-    """A copy can keep size and modification time, but not the time of the last status change."""
+    """What shows that a file has changed. A copy can keep the first two, but not the third."""
 
     modified_ns: int
     size: int
@@ -53,10 +53,18 @@ def entries(folder: Path, pattern: str) -> list[os.DirEntry[str]]:
                 for entry in found
                 if wanted.match(entry.name)
                 and not _UNFINISHED.fullmatch(entry.name)
-                and entry.is_file()
+                and _is_file(entry)
             ]
     except OSError as error:
         raise FeedError(f"the folder {folder} cannot be read ({error.strerror})") from None
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    """A link that leads nowhere, such as one in a loop, is no file."""
+    try:
+        return entry.is_file()
+    except OSError:
+        return False
 
 
 def poll_folder(folder: Path, poll: Poll) -> Iterator[Fetched]:
@@ -64,7 +72,7 @@ def poll_folder(folder: Path, poll: Poll) -> Iterator[Fetched]:
         (state, entry.name)
         for entry in entries(folder, poll.source.pattern)
         if (state := _State.of(entry))
-        and poll.seen.get(printable(entry.name)) != state.fingerprint(poll.rules)
+        and poll.last_fingerprint(printable(entry.name)) != state.fingerprint(poll.rules)
     ]
     # Files carry the machine's time, whatever clock the cycle runs on.
     listed = time.time()
@@ -84,11 +92,11 @@ def _read(path: Path, state: _State, poll: Poll) -> Fetched:
 
     key, fingerprint = printable(path.name), state.fingerprint(poll.rules)
     try:
-        reading = read_file(path, poll.source, today=poll.today, quoting=poll.quoting)
+        reading = poll.read(key, read_file, path)
     except FeedError as error:
         # A failure of the disk says nothing about the file, so it is tried again.
         unread = isinstance(error.__cause__, OSError)
-        return Fetched(key, "unread" if unread else fingerprint, error=printable(str(error)))
+        return poll.refusal(key, "unread" if unread else fingerprint, error, printable(str(error)))
     return Fetched(key, fingerprint, reading)
 
 

@@ -1,58 +1,42 @@
 """Poll a source for what is new in it. Each kind's libraries are loaded only if it is used."""
 
-from collections.abc import Iterator, Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Iterator
 
-from settlewatch.feeds.reading import Fetched, Quoting, printable
+from settlewatch.feeds.reading import Fetched, printable
+from settlewatch.feeds.sources.common import Poll
 from settlewatch.feeds.sources.folder import entries, poll_folder
-from settlewatch.feeds.sources.polling import Poll, digest
-from settlewatch.settings.feeds import ReadOptions
-from settlewatch.settings.sources import Source
-
-__all__ = ["Fetched", "keys", "poll"]
 
 
-def poll(
-    source: Source,
-    seen: Mapping[str, str],
-    *,
-    now: datetime,
-    today: date,
-    quoting: Mapping[str, Quoting],
-) -> Iterator[Fetched]:
-    """Yield, oldest first, each item whose fingerprint is not the one in `seen`.
+def fetch_new(poll: Poll) -> Iterator[Fetched]:
+    """Yield, oldest first, each item that has changed since it was last read.
 
     A failure of the source as a whole raises FeedError, possibly after some items.
     """
-    this = Poll(source, seen, _rules(source, quoting), now, today, quoting)
+    source = poll.source
     if source.folder:
-        yield from poll_folder(source.folder, this)
+        yield from poll_folder(source.folder, poll)
     elif source.url:
         from settlewatch.feeds.sources.web import poll_url
 
-        yield from poll_url(source.url, this)
+        yield from poll_url(source.url, poll)
     elif source.query and source.database:
         from settlewatch.feeds.sources.query import poll_query
 
-        yield from poll_query(source.query, source.database, this)
+        yield from poll_query(source.query, source.database, poll)
 
 
-def keys(source: Source, *, today: date) -> set[str]:
-    """The keys that the source still has. What is stored under any other can be forgotten."""
+def offered_keys(poll: Poll) -> set[str]:
+    """Return the keys that the source still has. What is stored under others can be forgotten."""
+    source = poll.source
     if source.folder:
         return {printable(entry.name) for entry in entries(source.folder, source.pattern)}
     if source.url:
         from settlewatch.feeds.sources.web import days_of
 
-        return set(days_of(source.url, today - timedelta(days=source.lookback_days), today))
+        return set(days_of(source.url, poll.since, poll.today))
     from settlewatch.feeds.sources.query import KEY
 
     return {KEY}
 
 
-def _rules(source: Source, quoting: Mapping[str, Quoting]) -> str:
-    """A digest of all that decides how an item is read, so that a change has it read again."""
-    options = source.model_dump_json(include=set(ReadOptions.model_fields), exclude_defaults=True)
-    plain = Quoting()
-    unusual = sorted((market, rule) for market, rule in quoting.items() if rule != plain)
-    return digest(f"{options}{unusual}".encode())
+poll = fetch_new

@@ -2,15 +2,17 @@ import os
 import sys
 import threading
 import time
+from datetime import timedelta
 
 import pytest
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds.reading import Quoting
 from settlewatch.feeds.sources import folder
-from settlewatch.feeds.sources.poll import keys
+from settlewatch.feeds.sources.poll import offered_keys
 from settlewatch.settings.sources import Source
-from tests.feeds.readers import TODAY, fetch, listing
+from tests.feeds.readers import listing
+from tests.sources.polls import NOW, fetch, poll_of
 
 GOOD = "date,settle\n2024-01-18,74.5\n"
 
@@ -34,7 +36,7 @@ def test_files_are_read_once_and_oldest_first(source, tmp_path):
     seen = {}
     assert [item.key for item in fetch(source, seen)] == ["b.csv", "a.csv"]
     assert fetch(source, seen) == []
-    assert keys(source, today=TODAY) == {"a.csv", "b.csv"}
+    assert offered_keys(poll_of(source)) == {"a.csv", "b.csv"}
     assert [item.key for item in fetch(source.model_copy(update={"pattern": "A.*"}))] == ["a.csv"]
 
 
@@ -78,3 +80,20 @@ def test_a_stalled_writer_keeps_its_file(source, tmp_path):
 def test_a_missing_folder_fails_the_source(tmp_path):
     with pytest.raises(FeedError, match="No such file"):
         fetch(Source(name="gone", folder=tmp_path / "gone"))
+
+
+def test_links_that_lead_nowhere_spare_the_other_files(source, tmp_path):
+    (tmp_path / "loop.csv").symlink_to("loop.csv")
+    (tmp_path / "dangling.csv").symlink_to("nothing.csv")
+    put(tmp_path / "CL.csv", GOOD)
+    assert [item.key for item in fetch(source)] == ["CL.csv"]
+
+
+def test_a_file_from_the_future_is_tried_again_on_each_new_date(source, tmp_path):
+    put(tmp_path / "CL.csv", "date,settle\n2024-11-22,74.5\n")
+    seen, days = {}, [NOW + timedelta(n) for n in range(4)]
+    assert "in the future" in fetch(source, seen)[0].error
+    assert fetch(source, seen) == []
+    assert "in the future" in fetch(source, seen, now=days[1])[0].error
+    assert listing(fetch(source, seen, now=days[2])[0].reading)[0][2:] == ("2024-11-22", 74.5)
+    assert fetch(source, seen, now=days[3]) == []

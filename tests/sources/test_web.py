@@ -1,21 +1,29 @@
 """HTTP sources, against a real server on the loopback interface."""
 
+import base64
 import gzip
+import json
 import logging
 import ssl
 import subprocess
 import threading
 import time
 from contextlib import contextmanager, suppress
-from datetime import timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
 
+import certifi
 import pytest
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds.sources import download
+from settlewatch.prices.polling import poll_sources
+from settlewatch.settings.load import load_settings
 from settlewatch.settings.sources import Source
-from tests.feeds.readers import NOW, fetch, listing
+from tests.feeds.readers import listing
+from tests.sources.polls import NOW, fetch
 
 BODY = b"market,date,settle\nCL,2024-11-19,74.5\n"
 PRICES = [("CL", None, "2024-11-19", 74.5)]
@@ -137,7 +145,7 @@ def test_a_long_retry_after_holds_back_later_polls():
     with serving(answer(503, Retry_After=3600), answer()) as server:
         with pytest.raises(FeedError, match="answered 503"):
             fetch(source(server, "/busy"))
-        with pytest.raises(FeedError, match="not to be called before 2024-11-20 13:00"):
+        with pytest.raises(FeedError, match="not to be called before 2024-11-20 09:00"):
             fetch(source(server, "/busy"), now=NOW + timedelta(minutes=59))
         assert len(fetch(source(server, "/busy"), now=NOW + timedelta(minutes=61))) == 1
     assert len(server.requests) == 2
@@ -227,3 +235,127 @@ def test_a_server_with_an_unknown_certificate_gets_no_request(tls):
     with serving(answer(), tls=tls) as server, pytest.raises(FeedError, match="VERIFY_FAILED"):
         fetch(source(server, retries=0))
     assert server.requests == []
+
+
+def test_a_private_authority_is_trusted_beside_the_public_ones(tls, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "certificate.pem"))
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    public = ssl.create_default_context(cafile=certifi.where()).get_ca_certs(binary_form=True)
+    assert set(public) < set(download._certificates().get_ca_certs(binary_form=True))
+
+
+def test_a_login_in_the_url_follows_a_redirect_to_the_same_server_only():
+    with serving(answer()) as other, serving(answer()) as server:
+        server.script[:] = [answer(302, Location=f"{each.url}/moved") for each in (server, other)]
+        url = server.url.replace("//", "//ana:s%40cret@")
+        assert len(fetch(Source(name="vendor", url=url))) == 1
+    logins = [request.headers["Authorization"] for request in server.requests + other.requests]
+    assert logins == [f"Basic {base64.b64encode(b'ana:s@cret').decode()}"] * 2 + [None]
+
+
+def test_a_request_to_wait_does_not_outlast_a_clock_that_was_ahead():
+    with serving(answer(503, Retry_After=3600), answer()) as server:
+        with pytest.raises(FeedError, match="answered 503"):
+            fetch(source(server, "/ahead"), now=NOW + timedelta(365))
+        assert len(fetch(source(server, "/ahead"))) == 1
+
+
+def only_on(day, otherwise):
+    return lambda request: (answer() if day in request.path else otherwise)(request)
+
+
+@pytest.mark.parametrize("path", ["/{date}", "/{today}"])
+@pytest.mark.parametrize("lookback_days", [0, 7])
+@pytest.mark.parametrize(
+    "closed",
+    [
+        answer(403),
+        answer(404),
+        answer(204, b""),
+        answer(body=b""),
+        answer(body=gzip.compress(b"\r\n"), Content_Encoding="gzip"),
+        answer(body=b"[]"),
+        answer(body=b"market,date,settle\n"),
+    ],
+)
+def test_a_closed_day_is_neither_a_failure_nor_a_refused_file(path, lookback_days, closed):
+    with serving(only_on("2024-11-19", closed)) as server:
+        found = fetch(source(server, path, lookback_days=lookback_days))
+    assert [item.error for item in found if item.error] == []
+
+
+@pytest.mark.parametrize("path", ["/{date}", "/{today}", "/prices"])
+@pytest.mark.parametrize("lookback_days", [0, 7])
+def test_a_key_that_opens_no_day_fails_the_source(path, lookback_days):
+    with serving(answer(403)) as server, pytest.raises(FeedError, match="403 Forbidden"):
+        fetch(source(server, path, lookback_days=lookback_days))
+
+
+def page(market, settle=70, link=None, **more):
+    rows = [{"market": market, "date": "2024-11-19", "settle": settle}]
+    headers = {"Link": link} if link else {}
+    return answer(body=json.dumps({"data": rows, **more}).encode(), ETag='"1"', **headers)
+
+
+@pytest.mark.parametrize(
+    ("onward", "asked"),
+    [
+        ({"link": '</p?page=9>; rel="last", </p?page=2>; rel="next"'}, {"page": "2"}),
+        ({"next_url": "/p?cursor=abc"}, {"cursor": "abc"}),
+        ({"next_cursor": "abc"}, {"cursor": "abc"}),
+    ],
+)
+def test_the_pages_of_a_reply_are_one_reading(onward, asked):
+    first, seen = page("CL", **onward), {}
+    with serving(first, page("NG"), first, page("NG"), first, page("NG", 71)) as server:
+        paged = source(server, "/p?apiKey=${VENDOR_KEY}")
+        [item] = fetch(paged, seen)
+        assert fetch(paged, seen) == []
+        [revised] = fetch(paged, seen)
+    assert [(row[0], row[3]) for row in listing(item.reading)] == [("CL", 70), ("NG", 70)]
+    assert [(row[0], row[3]) for row in listing(revised.reading)] == [("CL", 70), ("NG", 71)]
+    assert dict(parse_qsl(urlsplit(server.requests[1].path).query)) == asked | {"apiKey": SECRET}
+    assert not any(request.headers["If-None-Match"] for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ([page("CL", has_more=True)], "incomplete"),
+        ([page("CL", next_cursor="ignored")], "repeats an earlier page"),
+        ([page("CL", link="</2>; rel=next"), answer(404)], "page 2: the server answered 404"),
+        ([answer(body=b'{"success": false, "data": []}')], "success|fail"),
+    ],
+)
+def test_a_reply_that_is_not_whole_fails_the_source(script, message):
+    with serving(*script) as server, pytest.raises(FeedError, match=message):
+        fetch(source(server, "/{today}"))
+
+
+def test_a_next_page_on_another_server_is_not_asked_for():
+    with (
+        serving(page("NG")) as other,
+        serving(page("CL", link=f"<{other.url}>; rel=next")) as server,
+        pytest.raises(FeedError, match="another server"),
+    ):
+        fetch(source(server))
+    assert other.requests == []
+
+
+@pytest.mark.parametrize(
+    ("zone", "now", "asked"),
+    [
+        ("America/New_York", "2024-11-20T02:00Z", "/2024-11-18/2024-11-19"),
+        ("Europe/London", "2024-11-19T19:00Z", "/2024-11-18/2024-11-19"),
+        ("Asia/Tokyo", "2024-11-19T19:00Z", "/2024-11-19/2024-11-20"),
+    ],
+)
+def test_today_is_the_date_at_the_desk(second_office, zone, now, asked):
+    office, path = second_office, second_office.folder / "zoned.yaml"
+    office.now = datetime.fromisoformat(now)
+    with serving(answer()) as server:
+        own = {"name": "vendor", "url": server.url + "/{since}/{today}", "lookback_days": 1}
+        path.write_text(json.dumps({"timezone": zone, "sources": [own]}))
+        context = replace(office.context, settings=load_settings(path))
+        assert poll_sources(context, all_are_due=True, keep_going=lambda: True) == 1
+    assert [request.path for request in server.requests] == [asked]
