@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from settlewatch.compiled import compiled
 from settlewatch.risk.arrays import Floats
@@ -51,9 +52,10 @@ def yule_walker(y: Floats, order: int) -> Estimate:
         by_sum = negated.take(order + at - lags, axis=1) + negated.take(order + at + lags, axis=1)
         by_sum[:, :, 0] /= 2
         by_sum[:, at, at + 1] += 1
-        by_y = blank(y, by_theta.shape[1], y.shape[1])
-        _add_neighbours(by_y, product(product(by_theta, inverse), by_sum), padded)
-        return by_y
+        # shifted[k, t] is y[t + k - order], so this is ∂r[k]/∂y[t] = y[t + k] + y[t - k].
+        shifted = sliding_window_view(padded[:, :, 0], y.shape[1], axis=1).swapaxes(2, 3)
+        sum_by_y = shifted[:, order:] + shifted[:, order::-1]
+        return product(product(product(by_theta, inverse), by_sum), sum_by_y)
 
     return Estimate(theta, pull_back)
 
@@ -113,22 +115,6 @@ def _add_lagged_products(sums: Floats, padded: Floats) -> None:
                     sums[tile, lag, 0, lane] += (
                         padded[tile, t, 0, lane] * padded[tile, t + lag, 0, lane]
                     )
-
-
-@compiled
-def _add_neighbours(by_y: Floats, by_sum: Floats, padded: Floats) -> None:
-    """Apply `∂r[k]/∂y[t] = y[t + k] + y[t - k]`."""
-    tiles, horizon, width, lanes = by_y.shape
-    order = by_sum.shape[2] - 1
-    for tile in range(tiles):
-        for t in range(width):
-            for lag in range(order + 1):
-                later, earlier = order + t + lag, order + t - lag
-                for step in range(horizon):
-                    for lane in range(lanes):
-                        by_y[tile, step, t, lane] += by_sum[tile, step, lag, lane] * (
-                            padded[tile, later, 0, lane] + padded[tile, earlier, 0, lane]
-                        )
 
 
 @compiled

@@ -86,7 +86,7 @@ def _differences(forecaster: Forecaster, window: Floats, forecast: Floats) -> Fl
     if np.isnan(gentler).any():
         raise _NoSlope("fails when a price is moved slightly, so its sensitivity is unknown")
     # A side on which the fit leaps to another optimum, or fails, says nothing about the slope.
-    return np.where((gaps > _JUMP * whole)[:, None], gentler, sides.mean(axis=0)).T
+    return np.asarray(np.where((gaps > _JUMP * whole)[:, None], gentler, sides.mean(axis=0)).T)
 
 
 def _steps(moves: Moves, width: int) -> tuple[float, ...]:

@@ -13,7 +13,8 @@ from settlewatch.risk.forecaster import Forecaster, ask
 from settlewatch.risk.model import DEFAULT_MODEL, Model
 from settlewatch.risk.python_function import PythonFunction
 
-_VALUES_AT_ONCE = 600_000
+_VALUES_AT_ONCE = 280_000
+_LEAST_WINDOWS = 32
 
 
 def fit(windows: ArrayLike, model: Model = DEFAULT_MODEL) -> Fit:
@@ -55,8 +56,7 @@ def refit(windows: Floats, model: Model) -> Fit:
 
 def windows_at_once(model: Model) -> int:
     """Enough to spread the cost of a call, and few enough to stay in the processor's cache."""
-    rows = max(model.horizon, model.order if model.estimator == "ols" else 0)
-    return max(16, _VALUES_AT_ONCE // max(model.window * rows, 2 * model.order**2))
+    return max(_LEAST_WINDOWS, _VALUES_AT_ONCE // (model.window * max(model.horizon, model.order)))
 
 
 def _forecaster(model: Model) -> Forecaster:

@@ -18,10 +18,24 @@ _MOST_ROUNDS = 100
 
 def downdate(factors: Floats, vectors: Floats) -> tuple[Floats, Floats]:
     """The eigenvalues before, `[n]`, and after, `[n, m]`, for `B[n, h, k]` and `u[n, h, m]`."""
-    count, size, _ = factors.shape
-    factor = tiled(factors)
-    gram, basis = blank(factor, size, size), blank(factor, size, size)
-    at, lanes = np.arange(size), factor.shape[3]
+    count, rows, columns = factors.shape
+    if vectors is factors and columns < rows:
+        # BᵀB is smaller and has the same eigenvalues. Its vectors give B's own columns, rotated.
+        values, basis = _eigensystem(tiled(factors.mT))
+        rotated = basis * np.sqrt(np.abs(values[:, :-1]))
+    else:
+        factor = tiled(factors)
+        values, basis = _eigensystem(factor)
+        rotated = product(basis, factor if vectors is factors else tiled(vectors))
+    top, drops, lanes = values[:, :1], blank(basis, 1, vectors.shape[2]), basis.shape[3]
+    _solve_secular(rotated, values, 1 - values / top, drops, np.ones(lanes), np.zeros(lanes))
+    return stacked(top, count)[:, 0, 0], stacked(top * (1 - drops), count)[:, 0]
+
+
+def _eigensystem(factor: Floats) -> tuple[Floats, Floats]:
+    """A column of the eigenvalues of `B Bᵀ`, the two largest first, and their vectors as rows."""
+    _, size, _, lanes = factor.shape
+    gram, basis, at = blank(factor, size, size), blank(factor, size, size), np.arange(size)
     _add_gram(gram, factor)
     basis[:, at, at] = 1
     _diagonalise(gram, basis, _TOLERANCE * gram.trace(0, 1, 2), np.empty(lanes), np.empty(lanes))
@@ -29,11 +43,7 @@ def downdate(factors: Floats, vectors: Floats) -> tuple[Floats, Floats]:
     values = blank(factor, size + 1, 1)
     values[:, :size, 0] = gram[:, at, at]
     _rank(values, basis)
-    top = values[:, :1]
-    rotated = product(basis, factor if vectors is factors else tiled(vectors))
-    drops = blank(factor, 1, vectors.shape[2])
-    _solve_secular(rotated, values, 1 - values / top, drops, np.ones(lanes), np.zeros(lanes))
-    return stacked(top, count)[:, 0, 0], stacked(top * (1 - drops), count)[:, 0]
+    return values, basis
 
 
 @compiled

@@ -8,19 +8,22 @@ No kernel calls another or allocates: Numba would optimise the callee again insi
 which doubles the wait at a first start.
 """
 
+from math import ceil
+
 import numpy as np
 
 from settlewatch.compiled import compiled
 from settlewatch.risk.arrays import Floats
 
-_MOST_LANES = 64
-_LEAST_LANES = 2
-"""With one lane, NumPy would sum along the other axes in a different order."""
+_MOST_LANES = 160
+_VECTOR = 16
+"""Lanes come in whole vectors. With just one, NumPy would also sum in a different order."""
 
 
 def tiled(stack: Floats) -> Floats:
     """Lay out `stack[n, rows, columns]` as tiles. Spare lanes repeat the last matrix."""
-    lanes = min(max(len(stack), _LEAST_LANES), _MOST_LANES)
+    even_share = ceil(len(stack) / max(1, ceil(len(stack) / _MOST_LANES)))
+    lanes = _VECTOR * max(1, ceil(even_share / _VECTOR))
     whole, rest = divmod(len(stack), lanes)
     tiles = np.empty((whole + bool(rest), *stack.shape[1:], lanes))
     by_lane = tiles.transpose(0, 3, 1, 2)
@@ -43,19 +46,26 @@ def blank(like: Floats, rows: int, columns: int) -> Floats:
 
 def product(left: Floats, right: Floats) -> Floats:
     """The matrix product in each lane."""
-    result = blank(left, left.shape[1], right.shape[2])
-    _add_product(result, np.ascontiguousarray(left), np.ascontiguousarray(right))
+    result = np.empty((*left.shape[:2], *right.shape[2:]))
+    _multiply(result, np.ascontiguousarray(left), np.ascontiguousarray(right))
     return result
 
 
 @compiled
-def _add_product(result: Floats, left: Floats, right: Floats) -> None:
+def _multiply(result: Floats, left: Floats, right: Floats) -> None:
     tiles, rows, columns, lanes = result.shape
+    terms = left.shape[2]
     for tile in range(tiles):
         for column in range(columns):
             for row in range(rows):
-                for term in range(left.shape[2]):
+                for lane in range(lanes):
+                    first = left[tile, row, 0, lane] * right[tile, 0, column, lane]
+                    result[tile, row, column, lane] = first if terms % 2 else 0.0
+                # Two terms a pass halve the stores, which are what limits the speed.
+                for term in range(terms % 2, terms, 2):
                     for lane in range(lanes):
-                        result[tile, row, column, lane] += (
-                            left[tile, row, term, lane] * right[tile, term, column, lane]
+                        result[tile, row, column, lane] = (
+                            result[tile, row, column, lane]
+                            + left[tile, row, term, lane] * right[tile, term, column, lane]
+                            + left[tile, row, term + 1, lane] * right[tile, term + 1, column, lane]
                         )
