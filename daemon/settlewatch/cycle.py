@@ -10,6 +10,7 @@ from datetime import datetime
 
 from settlewatch.alerts.limits import update_limit_episodes
 from settlewatch.assessment.assess import assess_waiting
+from settlewatch.assessment.slow import extend_history
 from settlewatch.context import Context
 from settlewatch.errors import StoreError
 from settlewatch.plan.issuing import update_plan
@@ -36,7 +37,7 @@ class Cycle:
         try:
             yield
         finally:
-            self.stages[name] = time.perf_counter() - started
+            self.stages[name] = self.stages.get(name, 0) + time.perf_counter() - started
 
 
 def run_cycle(
@@ -63,6 +64,8 @@ def run_cycle(
             update_limit_episodes(context)
         with cycle.stage("plan"):
             update_plan(context, once=once)
+        with cycle.stage("assess"):
+            cycle.windows += extend_history(context, whole=once, keep_going=keep_going)
     except Exception as error:
         with suppress(StoreError):
             _record(context, cycle, str(error) or type(error).__name__)

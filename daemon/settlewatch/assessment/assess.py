@@ -20,6 +20,7 @@ from settlewatch.store import markets
 from settlewatch.store.markets import Market
 
 _PRICES_A_BATCH = 100_000
+_SLOW_MARKETS_A_BATCH = 8  # so that figures appear, and a stop is heeded, within seconds
 _RECENT_DAYS = 21  # memory has enough history behind a change that is no older than this
 _PASSES = 3
 
@@ -83,8 +84,9 @@ def _batches(context: Context, waiting: Sequence[Market], digests: Digests) -> I
         depth = _depth(market, digests.first_stale_day(market))
         groups[methods.get(market.key), depth, market.id // BLOCK].append(market)
     for (method, depth, _), group in groups.items():
-        for part in [group] if depth is Depth.RECENT else _by_size(group):
-            yield Batch(part, method or settings.default_method, digests, depth)
+        chosen = method or settings.default_method
+        for part in _parts(group, chosen, depth):
+            yield Batch(part, chosen, digests, depth)
 
 
 def _depth(market: Market, stale_from: int | None) -> Depth:
@@ -93,12 +95,13 @@ def _depth(market: Market, stale_from: int | None) -> Depth:
     return Depth.RECENT if stale_from >= (market.last_day or 0) - _RECENT_DAYS else Depth.EARLIER
 
 
-def _by_size(group: Sequence[Market]) -> Iterator[list[Market]]:
+def _parts(group: Sequence[Market], method: Method, depth: Depth) -> Iterator[list[Market]]:
+    most_markets = _SLOW_MARKETS_A_BATCH if method.model.is_slow else BLOCK
     part: list[Market] = []
     prices = 0
     for market in group:
         part.append(market)
-        prices += market.price_count
-        if prices >= _PRICES_A_BATCH or market is group[-1]:
+        prices += 0 if depth is Depth.RECENT else market.price_count
+        if prices >= _PRICES_A_BATCH or len(part) == most_markets or market is group[-1]:
             yield part
             part, prices = [], 0

@@ -101,7 +101,16 @@ def _read_scope(context: Context, connection: Connection, batch: Batch) -> Scope
     stored = markets.series_of(connection, ids)
     watched = stored.contracts() if batch.depth < Depth.WHOLE else {}
     history = with_series(current_holdings(context, connection), batch.markets, panel, watched)
-    return Scope(history, stored, changed_from, since)
+    floors = [_figures_from(batch, market) for market in batch.markets]
+    figures_from = np.array([FIRST_DAY if day is None else day for day in floors])
+    return Scope(history, stored, changed_from, since, figures_from)
+
+
+def _figures_from(batch: Batch, market: Market) -> int | None:
+    """A slow model begins with the newest date, and `extend_history` goes back from there."""
+    if not batch.method.model.is_slow:
+        return None
+    return market.figures_from if market.method == batch.digests.of(market) else market.last_day
 
 
 def _regrouped(batch: Batch, scope: Scope) -> list[Batch]:
@@ -132,6 +141,8 @@ def _store(context: Context, batch: Batch, assessed: Assessed) -> int | None:
         if all(is_unchanged):
             save(connection, assessed, context.clock())
             _mark_assessed(connection, batch)
+            for market_id, reason in assessed.fit_errors.items():
+                markets.change_markets(connection, [market_id], fit_error=reason)
     if not all(is_unchanged):
         _assess_parts(context, [batch.part(is_unchanged)])
         return None
@@ -166,6 +177,6 @@ def _mark_assessed(connection: Connection, batch: Batch, error: str | None = Non
     renewed = defaultdict(list)
     for market in batch.markets:
         if market.method != (digest := batch.digests.of(market)):
-            renewed[digest].append(market.id)
-    for digest, ids in renewed.items():
-        markets.set_method(connection, ids, digest)
+            renewed[digest, _figures_from(batch, market)].append(market.id)
+    for (digest, figures_from), ids in renewed.items():
+        markets.change_markets(connection, ids, method=digest, figures_from=figures_from)

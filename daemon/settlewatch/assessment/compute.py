@@ -11,7 +11,7 @@ from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
 from settlewatch.figures import Figures, LatestFigures
 from settlewatch.risk import OK
-from settlewatch.series.figures import compute_figures, describe_windows
+from settlewatch.series.figures import compute_figures, fit_windows, has_window
 from settlewatch.series.panel import NO_SOURCE, UNKNOWN_EXPIRY
 from settlewatch.series.residuals import count_checks
 from settlewatch.settings.schema import Method
@@ -28,23 +28,30 @@ class Assessed:
     was_open: Flags
     """For each series, whether a spike was open just before."""
     spike_inputs: SpikeInputs
+    fit_errors: Mapping[int, str]
+    """Why a market's newest window has no figures, by its id."""
     candidates: Mapping[int, bytes]
 
 
 def compute(scope: Scope, earlier: SpikeInputs, method: Method) -> Assessed:
-    panel, track = scope.history.panel, scope.history.track
-    figures = compute_figures(panel, track, scope.entries, method.model, method.threat)
+    panel, track, model = scope.history.panel, scope.history.track, method.model
+    places = np.flatnonzero(has_window(track, scope.last_entries, model.window))
+    newest = fit_windows(panel, track, scope.last_entries[places], model, method.threat, whole=True)
+    figures = compute_figures(panel, track, scope.entries, model, method.threat, newest)
     was_open, spike_inputs = mark_spikes(scope, earlier, figures, method.spikes)
     latest = _latest(scope, figures[scope.offsets[1:] - 1], method)
+    count_checks(latest, places, newest.assessed_windows(panel.verified), method.threat)
+    market_ids = scope.history.market_ids[scope.series[places]]
+    fit_errors = {int(market_ids[row]): why for row, why in newest.found.reasons.items()}
     candidates = screen_latest(scope.history, scope.series, method)
-    return Assessed(scope, figures, latest, was_open, spike_inputs, candidates)
+    return Assessed(scope, figures, latest, was_open, spike_inputs, fit_errors, candidates)
 
 
 def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
     panel, track = scope.history.panel, scope.history.track
     rows = track.row[scope.last_entries]
     expiry = panel.expiry[rows]
-    latest = LatestFigures.unknown(
+    return LatestFigures.unknown(
         len(newest),
         **newest.by_name(),
         first_day=scope.first_days,
@@ -54,11 +61,6 @@ def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
         source_id=_vendors(scope),
         expiry=np.where(expiry == UNKNOWN_EXPIRY, UNKNOWN, expiry),
     )
-    assessed = np.flatnonzero(newest.status == OK)
-    entries = scope.last_entries[assessed]
-    windows = describe_windows(panel, track, entries, panel.verified, method.model, method.threat)
-    count_checks(latest, assessed, windows, method.threat)
-    return latest
 
 
 def _vendors(scope: Scope) -> Indexes:

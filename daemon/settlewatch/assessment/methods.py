@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
-from settlewatch.days import FIRST_DAY
+from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.portfolio.holdings import Holdings, current_holdings
+from settlewatch.risk import Model
 from settlewatch.settings.schema import Settings
 from settlewatch.store import markets
 from settlewatch.store.markets import Market
@@ -27,13 +28,30 @@ class Digests:
         return self.own.get(market.key, self.default)
 
     def first_stale_day(self, market: Market) -> int | None:
-        is_retried = market.error and market.pending_from is not None
-        return FIRST_DAY if is_retried or market.method != self.of(market) else market.pending_from
+        """None if its figures hold, and LAST_DAY if only its checks or its witnesses changed."""
+        if market.method != self.of(market):
+            return FIRST_DAY
+        if market.pending_from is None:
+            return None
+        if market.error:
+            return FIRST_DAY
+        return LAST_DAY if market.repriced_from is None else market.repriced_from
 
 
 def method_digests(context: Context, connection: Connection) -> Digests:
     holdings = current_holdings(context, connection)
-    return context.keep(Digests, lambda: _digests(holdings), holdings.digest)
+    code = [model.digest for model in slow_models(context)]
+    return context.keep(Digests, lambda: _digests(holdings), (holdings.digest, code))
+
+
+def slow_models(context: Context) -> list[Model]:
+    """The forecasters that are the desk's own code."""
+
+    def find() -> list[Model]:
+        every = (context.settings.method(key).model for key in ("", *context.settings.named_markets))
+        return [model for model in dict.fromkeys(every) if model.is_slow]
+
+    return context.keep(slow_models, find)
 
 
 def waiting_markets(connection: Connection, digests: Digests) -> list[Market]:
@@ -54,7 +72,8 @@ def _digest(settings: Settings, key: str) -> str:
     own = settings.market(key)
     sources = [(source.name.casefold(), source.verifies) for source in settings.sources]
     expiries = sorted(own.expiries.items())
-    return _hashed((settings.method(key), own.follow, own.roll_days, expiries, sources))
+    method = settings.method(key)
+    return _hashed((method, method.model.digest, own.follow, own.roll_days, expiries, sources))
 
 
 def _hashed(parts: object) -> str:

@@ -27,6 +27,8 @@ class Scope:
     changed_from: Indexes
     since: Indexes
     """For each market, its first changed day, and the first day that `history` covers."""
+    figures_from: Indexes
+    """For each market, the day before which no date is assessed but a series' newest."""
 
     @cached_property
     def series(self) -> Indexes:
@@ -55,7 +57,8 @@ class Scope:
 
     @cached_property
     def first_entries(self) -> Indexes:
-        return self.history.track.first_entries(self.series, self.starts)
+        days = np.maximum(self.starts, self.figures_from[self.markets])
+        return np.minimum(self.history.track.first_entries(self.series, days), self.last_entries)
 
     @cached_property
     def last_entries(self) -> Indexes:

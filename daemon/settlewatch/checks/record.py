@@ -91,7 +91,7 @@ def _record(
     write_audit(context, connection, signature, action, key, **values)
     items.finish(connection, check, action, context.clock())
     if not needs_approval:
-        reopen_from(connection, key.market_id, key.day)
+        reopen_from(connection, key.market_id, key.day, repriced=corrects)
     return verdict_of(check, action, old_value, signature.by)
 
 

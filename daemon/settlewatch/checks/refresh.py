@@ -6,9 +6,9 @@ from settlewatch.context import Context
 from settlewatch.store import markets
 
 
-def reopen_from(connection: Connection, market_id: int, day: int) -> None:
+def reopen_from(connection: Connection, market_id: int, day: int, *, repriced: bool = True) -> None:
     """Mark the figures as out of date. If `reassess` never follows, the next cycle does it."""
-    markets.mark_pending(connection, {market_id: day})
+    markets.mark_pending(connection, {market_id: day}, repriced=repriced)
 
 
 def reassess(context: Context, market_id: int) -> None:

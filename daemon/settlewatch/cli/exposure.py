@@ -18,8 +18,8 @@ _COLUMNS = (
     Column("Status", "status"),
     figure_column("Exposure", "exposure"),
     figure_column("Residual", "residual_exposure"),
-    Column("Best check", "best_date"),
-    Column("of", "best_contract"),
+    Column("Check next", "next_check_date"),
+    Column("of", "next_check_contract"),
     Column("Spike", "spike_active"),
 )
 
@@ -61,13 +61,19 @@ def command(
 
 
 def _losses(row: Row) -> str:
-    filled = row["filled_changes"]
-    return (
+    filled, fixed, left = row["filled_changes"], row["fixed_loss"], row["fixed_loss_after_best"]
+    sentences = [
         f"Worst-case loss {figure_text(row['loss'])} (price²) from errors of size"
         f" {figure_text(row['attack_size'])}; {figure_text(row['loss_after_best'])} after the best"
-        f" check. With the model held fixed, {figure_text(row['fixed_loss'])} and"
-        f" {figure_text(row['fixed_loss_after_best'])}."
-    ) + (f" {counted(filled, 'change')} filled in as zero." if filled else "")
+        " check."
+    ]
+    if fixed is not None:
+        sentences.append(f"With the model held fixed, {figure_text(fixed)} and {figure_text(left)}.")
+    if filled:
+        sentences.append(f"{counted(filled, 'change')} filled in as zero.")
+    if row["next_check_reason"] == "doubtful":
+        sentences.append(f"The price of {row['next_check_date']} is doubtful, so check it first.")
+    return " ".join(sentences)
 
 
 def _summary(watchlist: "Watchlist") -> str:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 def warn_of_faults(context: "Context") -> None:
     from settlewatch.assessment.methods import method_digests, waiting_markets
     from settlewatch.portfolio.holdings import current_holdings
+    from settlewatch.portfolio.reading import read_watchlist
     from settlewatch.prices.lookup import unmatched_names
 
     with context.store.read() as connection:
@@ -19,6 +20,7 @@ def warn_of_faults(context: "Context") -> None:
         holdings = current_holdings(context, connection)
         held = [key.upper() for key in holdings.held]
         unmatched = unmatched_names(connection, [*held, *context.settings.markets])
+        expired = read_watchlist(context, connection).expired_positions if holdings.followed else []
     warnings = list(holdings.faults)
     if waiting:
         warnings.append(
@@ -29,6 +31,8 @@ def warn_of_faults(context: "Context") -> None:
         warnings.append(
             f"the positions or settings name markets with no prices: {first_few(unmatched)}."
         )
+    if expired:
+        warnings.append(f"positions in expired contracts are left out: {first_few(expired)}.")
     if holdings.unvalued:
         warnings.append(holdings.unvalued)
     for warning in warnings:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.columns import UNKNOWN, Columns
 from settlewatch.errors import NotFound
 from settlewatch.figures import SHORT, WatchedFigures
 from settlewatch.portfolio.holdings import Holdings
@@ -22,13 +23,13 @@ from settlewatch.portfolio.lateness import (
 from settlewatch.portfolio.money import equal_risk_values, money
 from settlewatch.portfolio.names import SeriesNames
 from settlewatch.portfolio.positions import SeriesPositions
-from settlewatch.risk import FAILED, FLAT
+from settlewatch.risk import EXPLOSIVE, FAILED, FLAT
 from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings
 from settlewatch.store.markets import AnyRow
 
-STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed")
+STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed", "explosive")
 RETIRED = "retired"
 _BY_CODE = (*STATUSES, RETIRED)
 
@@ -40,6 +41,15 @@ class Totals:
     counted: int
     left_out: int
     """Markets in neither sum: their status or money rules them out, or they have no prices."""
+
+
+@dataclass(frozen=True)
+class NextChecks(Columns):
+    """The price to check next in each series: a doubtful one, else the best check, else UNKNOWN."""
+
+    day: Indexes
+    contract: Indexes
+    is_doubtful: Flags
 
 
 @dataclass(frozen=True)
@@ -98,9 +108,10 @@ class Watchlist:
                 stored == FAILED,
                 stored == SHORT,
                 stored == FLAT,
+                stored == EXPLOSIVE,
                 day < needed,
             ],
-            _codes(RETIRED, RETIRED, "stopped", "failed", "short", "flat", "stale"),
+            _codes(RETIRED, RETIRED, "stopped", "failed", "short", "flat", "explosive", "stale"),
             _BY_CODE.index("ok"),
         )
 
@@ -163,6 +174,16 @@ class Watchlist:
         return money(self.value_per_point, self.move(self.figures.residual_loss))
 
     @cached_property
+    def next_checks(self) -> NextChecks:
+        figures = self.figures
+        is_doubtful = figures.doubt_day != UNKNOWN
+        return NextChecks(
+            np.where(is_doubtful, figures.doubt_day, figures.best_day),
+            np.where(is_doubtful, figures.doubt_contract, figures.best_contract),
+            is_doubtful,
+        )
+
+    @cached_property
     def residual_limit(self) -> Floats:
         return self._by_market(lambda own: own.residual_limit or math.nan)
 
@@ -207,13 +228,14 @@ class Watchlist:
     def unpriced_positions(self) -> list[str]:
         """What is held and has no figures: a misspelt market, or a contract that has expired."""
         unknown = [key for key in self.holdings.held if key not in self.series_names.places]
-        if not self.holdings.followed:
-            return unknown
+        return unknown + self.expired_positions
+
+    @cached_property
+    def expired_positions(self) -> list[str]:
+        """The series that are watched because they are held, and that have stopped trading."""
         is_retired = self._by_market(lambda own: own.retired) > 0
-        expired = np.flatnonzero(~self.is_watched & ~is_retired & self.is_held).tolist()
-        return unknown + [
-            self.names[at] for at in expired if self.keys[at] in self.holdings.followed
-        ]
+        ended = np.flatnonzero(~self.is_watched & ~is_retired & self.is_held).tolist()
+        return [self.names[at] for at in ended if self.keys[at] in self.holdings.followed]
 
     def place_of(self, series_id: int) -> int | None:
         at = int(np.searchsorted(self.ids, series_id))

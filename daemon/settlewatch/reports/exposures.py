@@ -57,7 +57,7 @@ def select_exposures(
 
 
 def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]:
-    rows, at = watchlist.figures[places], places.tolist()
+    rows, following, at = watchlist.figures[places], watchlist.next_checks[places], places.tolist()
     columns: dict[str, Sequence[Any]] = {
         "market": [watchlist.markets[place] for place in at],
         "series": [watchlist.names[place] for place in at],
@@ -69,6 +69,11 @@ def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]
         "residual_exposure": _known(watchlist.residual_exposure[places]),
         "best_date": _each(rows.best_day, to_date),
         "best_contract": _each(rows.best_contract, contract_label),
+        "next_check_date": _each(following.day, to_date),
+        "next_check_contract": _each(following.contract, contract_label),
+        "next_check_reason": np.select(
+            [following.is_doubtful, following.day != UNKNOWN], np.array(["doubtful", "exposure"], object), None
+        ).tolist(),
         **{name: _known(getattr(rows, name)) for name in _NUMBERS},
         "fixed_best_date": _each(rows.fixed_best_day, to_date),
         "value_per_point": _known(watchlist.value_per_point[places]),

@@ -1,5 +1,6 @@
 """The figures of a series on a date that depend on prices and model settings alone."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ from numpy.typing import NDArray
 from settlewatch.columns import UNKNOWN
 from settlewatch.compiled import compiled
 from settlewatch.figures import SHORT, Figures
-from settlewatch.risk import Model, Threat, assess
+from settlewatch.risk import Assessments, Model, Threat, assess
 from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
 from settlewatch.series.residuals import AssessedWindows
 from settlewatch.series.rolls import foresee_rolls
-from settlewatch.series.windows import Columns, build_windows
+from settlewatch.series.windows import Columns, Windows, build_windows
 
 MEAN_MOVE_DATES = 250
 _VALUES_AT_ONCE = 2_000_000
@@ -33,10 +34,71 @@ def mean_moves(track: Track, entries: Indexes) -> Floats:
     return means
 
 
+@dataclass(frozen=True)
+class Fits:
+    """The windows that end at some entries of a track, and their assessments."""
+
+    panel: Panel
+    track: Track
+    windows: Windows
+    found: Assessments
+
+    def figure_columns(self) -> dict[str, NDArray[Any]]:
+        """The columns of `Figures` that need a window."""
+        panel, windows, found = self.panel, self.windows, self.found
+        best_row = windows.rows[np.arange(len(windows.entries)), found.best]
+        first_entries = windows.entries + 1 - windows.values.shape[1]
+        fixed_best_day = self.track.day[first_entries + found.fixed_best]
+        return {name: getattr(found, name) for name in _COPIED} | {
+            "best_day": np.where(found.best >= 0, panel.day[best_row], UNKNOWN),
+            "best_contract": np.where(found.best >= 0, panel.contract[best_row], UNKNOWN),
+            "fixed_best_day": np.where(found.fixed_best >= 0, fixed_best_day, UNKNOWN),
+            "filled_changes": (windows.splice.starts < 0).sum(axis=1),
+        }
+
+    def assessed_windows(self, verified: Flags) -> AssessedWindows:
+        """`verified` has a flag for each panel row. A window with no figures has no attack."""
+        panel, rows, splice = self.panel, self.windows.rows, self.windows.splice
+        assert self.found.sensitivity is not None
+        wait, overlap = foresee_rolls(panel, self.track, self.windows.entries, self.windows.values.shape[1])
+        return AssessedWindows(
+            count=splice.columns.astype(np.int64),
+            attack_size=np.nan_to_num(self.found.attack_size),
+            sensitivity=self.found.sensitivity,
+            settle=np.where(rows >= 0, panel.settle[rows], 0),
+            day=np.where(rows >= 0, panel.day[rows], 0),
+            contract=np.where(rows >= 0, panel.contract[rows], 0),
+            position=self.windows.positions,
+            verified=verified[rows] | (rows < 0),
+            room=np.full(rows.shape, np.nan),
+            arrives=_are_named(splice.ends, rows.shape[1]),
+            leaves=_are_named(np.c_[splice.starts, splice.anchor], rows.shape[1]),
+            roll_wait=wait,
+            roll_overlap=overlap,
+        )
+
+
+def fit_windows(
+    panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat, *, whole: bool
+) -> Fits:
+    """Each entry must have a window. Only with `whole` are the sensitivities kept."""
+    windows = build_windows(panel, track, entries, model.window)
+    found = assess(windows.values, model, threat, windows.splice, keep_sensitivity=whole)
+    return Fits(panel, track, windows, found)
+
+
 def compute_figures(
-    panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat
+    panel: Panel,
+    track: Track,
+    entries: Indexes,
+    model: Model,
+    threat: Threat,
+    fitted: Fits | None = None,
 ) -> Figures:
-    """A row for each track entry, with the spike columns still blank."""
+    """A row for each track entry, with the spike columns still blank.
+
+    If the entries rise, the caller may give some of them as `fitted` already.
+    """
     figures = Figures.unknown(
         len(entries),
         status=SHORT,
@@ -44,64 +106,33 @@ def compute_figures(
         contract=panel.contract[track.row[entries]],
         mean_move=mean_moves(track, entries),
     )
-    long_enough = np.flatnonzero(has_window(track, entries, model.window))
-    step = max(1, _VALUES_AT_ONCE // model.window)
-    for begin in range(0, len(long_enough), step):
-        part = long_enough[begin : begin + step]
-        for name, values in _fitted(panel, track, entries[part], model, threat).items():
-            getattr(figures, name)[part] = values
+    is_wanted = has_window(track, entries, model.window)
+
+    def fill(rows: Indexes, fits: Fits) -> None:
+        is_wanted[rows] = False
+        for name, values in fits.figure_columns().items():
+            getattr(figures, name)[rows] = values
+
+    if fitted is not None:
+        fill(entries.searchsorted(fitted.windows.entries), fitted)
+    wanted, step = np.flatnonzero(is_wanted), max(1, _VALUES_AT_ONCE // model.window)
+    for begin in range(0, len(wanted), step):
+        rows = wanted[begin : begin + step]
+        fill(rows, fit_windows(panel, track, entries[rows], model, threat, whole=False))
     return figures
 
 
 def describe_windows(
     panel: Panel, track: Track, entries: Indexes, verified: Flags, model: Model, threat: Threat
 ) -> AssessedWindows:
-    """The window that ends at each track entry. `verified` has a flag for each panel row.
-
-    One that cannot be assessed has an attack of size zero.
-    """
-    windows = build_windows(panel, track, entries, model.window)
-    found = assess(windows.values, model, threat, windows.splice, keep_sensitivity=True)
-    assert found.sensitivity is not None
-    rows, splice = windows.rows, windows.splice
-    wait, overlap = foresee_rolls(panel, track, entries, model.window)
-    return AssessedWindows(
-        count=splice.columns.astype(np.int64),
-        attack_size=np.nan_to_num(found.attack_size),
-        sensitivity=found.sensitivity,
-        settle=np.where(rows >= 0, panel.settle[rows], 0),
-        day=np.where(rows >= 0, panel.day[rows], 0),
-        contract=np.where(rows >= 0, panel.contract[rows], 0),
-        position=windows.positions,
-        verified=verified[rows] | (rows < 0),
-        room=np.full(rows.shape, np.nan),
-        arrives=_are_named(splice.ends, rows.shape[1]),
-        leaves=_are_named(np.c_[splice.starts, splice.anchor], rows.shape[1]),
-        roll_wait=wait,
-        roll_overlap=overlap,
-    )
+    """The window that ends at each track entry. `verified` has a flag for each panel row."""
+    return fit_windows(panel, track, entries, model, threat, whole=True).assessed_windows(verified)
 
 
 def _are_named(named: Columns, columns: int) -> Flags:
     flags = np.zeros((len(named), columns + 1), np.bool_)  # the spare column takes each -1
     np.put_along_axis(flags, named, True, axis=1)
     return flags[:, :-1]
-
-
-def _fitted(
-    panel: Panel, track: Track, entries: Indexes, model: Model, threat: Threat
-) -> dict[str, NDArray[Any]]:
-    """The columns of `Figures` that need a window."""
-    windows = build_windows(panel, track, entries, model.window)
-    found = assess(windows.values, model, threat, windows.splice)
-    best_row = windows.rows[np.arange(len(entries)), found.best]
-    fixed_best_day = track.day[entries - model.window + 1 + found.fixed_best]
-    return {name: getattr(found, name) for name in _COPIED} | {
-        "best_day": np.where(found.best >= 0, panel.day[best_row], UNKNOWN),
-        "best_contract": np.where(found.best >= 0, panel.contract[best_row], UNKNOWN),
-        "fixed_best_day": np.where(found.fixed_best >= 0, fixed_best_day, UNKNOWN),
-        "filled_changes": (windows.splice.starts < 0).sum(axis=1),
-    }
 
 
 @compiled

@@ -39,6 +39,8 @@ class ModelSettings(Section):
     `FILE.py:FUNCTION` or `MODULE:FUNCTION`."""
     time_limit: float = Field(DEFAULT_TIME_LIMIT, ge=0.01, le=MAX_TIME_LIMIT)
     """Seconds that one call of that function may take."""
+    full_history: bool = False
+    """Run that function on every past date. By default it goes back only as far as spikes need."""
 
     def build(self) -> Model:
         if self.python is not None:

@@ -34,6 +34,10 @@ class Market(NamedTuple):
     price_count: int
     last_day: int | None
     pending_from: int | None
+    """The first day on which a price or a check has changed since it was last assessed."""
+    repriced_from: int | None
+    """The same for the prices alone."""
+    figures_from: int | None
     method: str | None
     error: str | None
 
@@ -117,7 +121,7 @@ def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Ma
     if last + len(new) > MOST_MARKETS:
         raise InvalidInput(f"a store holds at most {MOST_MARKETS:,} markets")
     added = {
-        key: Market(number, key, spelled[key], 0, 0, 0, None, None, None, None)
+        key: Market(number, key, spelled[key], 0, 0, 0, None, None, None, None, None, None)
         for number, key in enumerate(new, last + 1)
     }
     connection.execute(insert(markets), [market._asdict() for market in added.values()])
@@ -159,18 +163,15 @@ def set_last_days(connection: Connection, last_days: Mapping[int, int | None]) -
     connection.execute(query.values(last_day=last.c.value))
 
 
-def mark_pending(connection: Connection, from_days: Mapping[int, int]) -> None:
-    """Note that each market's figures are out of date from a day on."""
+def mark_pending(
+    connection: Connection, from_days: Mapping[int, int], *, repriced: bool = True
+) -> None:
+    """Note that each market has changed from a day on; unless `repriced`, only in its checks."""
     changed = pairs(connection, from_days)
-    pending = markets.c.pending_from
-    connection.execute(
-        update(markets)
-        .where(markets.c.id == changed.c.id)
-        .values(
-            revision=markets.c.revision + 1,
-            pending_from=case((pending < changed.c.value, pending), else_=changed.c.value),
-        )
-    )
+    columns = (markets.c.pending_from, markets.c.repriced_from)[: 1 + repriced]
+    earliest = {c: case((c < changed.c.value, c), else_=changed.c.value) for c in columns}
+    query = update(markets).where(markets.c.id == changed.c.id)
+    connection.execute(query.values(earliest | {markets.c.revision: markets.c.revision + 1}))
 
 
 def any_pending(connection: Connection) -> bool:
@@ -185,6 +186,8 @@ def mark_assessed(connection: Connection, ids: Iterable[int], error: str | None 
         .where(among(connection, markets.c.id, ids))
         .values(
             pending_from=None,
+            repriced_from=None,
+            fit_error=None,
             assessed_revision=markets.c.revision,
             assessed_last_day=markets.c.last_day,
             published=select(store_state.c.version).scalar_subquery(),
@@ -193,9 +196,14 @@ def mark_assessed(connection: Connection, ids: Iterable[int], error: str | None 
     )
 
 
-def set_method(connection: Connection, ids: Iterable[int], digest: str) -> None:
-    query = update(markets).where(among(connection, markets.c.id, ids))
-    connection.execute(query.values(method=digest))
+def change_markets(connection: Connection, ids: Iterable[int], **values: str | int | None) -> None:
+    connection.execute(update(markets).where(among(connection, markets.c.id, ids)).values(values))
+
+
+def partly_assessed_markets(connection: Connection) -> list[Market]:
+    """Those whose model is slow, and can be fitted."""
+    query = _MARKETS.where(markets.c.figures_from.is_not(None), markets.c.fit_error.is_(None))
+    return list(map(Market._make, connection.execute(query.order_by(markets.c.id)).all()))
 
 
 def figures_version(connection: Connection) -> int:
@@ -228,5 +236,6 @@ def market_names(connection: Connection, ids: Iterable[int] | None = None) -> di
 
 
 def market_errors(connection: Connection) -> dict[int, str]:
-    query = select(markets.c.id, markets.c.error).where(markets.c.error.is_not(None))
+    error = func.coalesce(markets.c.error, markets.c.fit_error)
+    query = select(markets.c.id, error).where(error.is_not(None))
     return dict(connection.execute(query).all())

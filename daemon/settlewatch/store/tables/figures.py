@@ -52,6 +52,9 @@ markets = Table(
     # The revision that its figures are of, and the store's version when they were written.
     *(Column(name, BigInteger, nullable=False, server_default="0") for name in _STAMPS),
     *optional(Integer, "assessed_last_day"),
+    *optional(Integer, "repriced_from"),  # of those days, the first on which a value changed
+    *optional(Integer, "figures_from"),  # a slow model leaves earlier dates without figures
+    *optional(Text, "fit_error"),  # why its newest window has no figures
 )
 
 series = Table(
