@@ -1,5 +1,6 @@
 """A real desk on a real store, with a clock that the test moves."""
 
+import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -61,6 +62,12 @@ class Office:
 
     def configure(self, text):
         self.context = replace(self.context, settings=self._settings(text))
+
+    def colleague(self):
+        """The same store as another process sees it, with nothing in memory."""
+        other = copy.copy(self)
+        other.context = replace(self.context)
+        return other
 
     def wait(self, **span):
         self.now += timedelta(**span)

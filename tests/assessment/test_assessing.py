@@ -204,7 +204,7 @@ def test_a_spike_missed_during_downtime_alerts_for_a_day_but_not_on_a_first_load
 
 def test_a_spike_ends_when_its_market_stops(office):
     last = LAST_DATE - timedelta(days=14)
-    prices = shocked(simulated(2), "M000000", last)
+    prices = shocked(simulated(3), "M000000", last)
     office.assess(prices.filter((pl.col("market") != "M000000") | (pl.col("date") <= last)))
     assert office.alerts() == []
     assert (office.alerts(history=True)[0]["opened"], office.alerts(True)[0]["closed"]) == (
@@ -246,6 +246,69 @@ def test_before_a_known_expiry_a_missing_front_settle_is_a_gap_and_not_a_roll(of
     ]
     office.check(missing[0], price=prices.filter(date=day)["settle"][0])
     assert office.exposure("X", day)["date"] == day
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_changes_made_by_other_processes_reach_the_prices_in_memory(office, second_office, seed):
+    prices, random = rough_prices(420), np.random.default_rng(seed)
+    days = prices["date"].unique().sort()
+    office.assess(prices.filter(pl.col("date") < days[-12]))
+    checked = []
+    for day in days[-12:]:
+        office.load(prices.filter(date=day))
+        for _ in range(2):
+            age = random.choice([3, 30, 400])
+            recent = prices.filter(pl.col("date").is_between(day - timedelta(int(age)), day))
+            row = recent.row(int(random.integers(recent.height)), named=True)
+            price = row["settle"] * 1.01 if random.random() < 0.5 else None
+            who = office.colleague() if random.random() < 0.7 else office
+            who.check(row, price=price, insists=True)
+            checked.append((row, price))
+        if random.random() < 0.5:
+            office.assess()
+    office.assess()
+    second_office.assess(prices)
+    for row, price in checked:
+        second_office.colleague().check(row, price=price, insists=True)
+    assert state(office) == state(second_office)
+    assert office.exposures() == second_office.exposures()
+
+
+def test_a_sparse_series_is_given_more_history_than_memory_holds(office, second_office):
+    prices = simulated(["WEEKLY"], 1500, contracts=1).drop("contract")
+    prices = prices.filter(pl.col("date").dt.weekday() == 3)
+    office.assess(prices.filter(pl.col("date") < LAST_DATE))
+    assert office.assess(prices.filter(date=LAST_DATE)) == 1
+    second_office.assess(prices)
+    assert state(office) == state(second_office)
+
+
+def test_a_slow_model_gives_the_newest_date_first_and_then_what_spikes_need(office):
+    source = office.folder / "own.py"
+    source.write_text("def last(prices, horizon):\n    return [prices[-1]] * horizon\n")
+    office.configure("model: {python: own.py:last}")
+    assert office.assess(simulated(2, 200)) == 2
+    assert office.exposure("M000000")["spike_ratio"] is None
+    office.cycle(once=True)
+    before = office.exposure("M000000")
+    assert before["spike_ratio"] > 0
+    assert 60 < len(office.exposures("M000000", history=True)) < 80
+
+    source.write_text("def last(prices, horizon):\n    return [2 * prices[-1]] * horizon\n")
+    office.cycle(once=True)
+    assert office.exposure("M000000")["loss"] == pytest.approx(4 * before["loss"])
+
+    office.configure("model: {python: own.py:last, full_history: true}")
+    office.cycle(once=True)
+    assert len(office.exposures("M000000", history=True)) == 200
+
+
+def test_a_model_that_fails_says_why_and_spares_the_other_markets(office):
+    (office.folder / "own.py").write_text("def bad(prices, horizon):\n    raise ValueError('no')\n")
+    office.configure("markets: {M000001: {model: {python: own.py:bad}}}")
+    office.cycle(simulated(2), once=True)
+    assert office.statuses() == {"M000000": "ok", "M000001": "failed"}
+    assert "ValueError: no" in office.exposure("M000001")["unknown_because"]
 
 
 def test_each_contract_has_its_own_position_and_an_expired_one_retires_quietly(office):

@@ -10,7 +10,6 @@ from settlewatch.assessment.spikes import SpikeInputs, mark_spikes
 from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
 from settlewatch.figures import Figures, LatestFigures
-from settlewatch.risk import OK
 from settlewatch.series.figures import compute_figures, fit_windows, has_window
 from settlewatch.series.panel import NO_SOURCE, UNKNOWN_EXPIRY
 from settlewatch.series.residuals import count_checks

@@ -48,7 +48,9 @@ def slow_models(context: Context) -> list[Model]:
     """The forecasters that are the desk's own code."""
 
     def find() -> list[Model]:
-        every = (context.settings.method(key).model for key in ("", *context.settings.named_markets))
+        every = (
+            context.settings.method(key).model for key in ("", *context.settings.named_markets)
+        )
         return [model for model in dict.fromkeys(every) if model.is_slow]
 
     return context.keep(slow_models, find)

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Callable
 
+from sqlalchemy import Connection
+
 from settlewatch.assessment.assess import assess_waiting
 from settlewatch.assessment.methods import slow_models
 from settlewatch.context import Context
-from settlewatch.days import FIRST_DAY
 from settlewatch.settings.schema import Settings
 from settlewatch.store import markets
-from settlewatch.store.markets import Market
 
 _SECONDS_A_CYCLE = 45
 _DAYS_A_DATE = 1.6  # calendar days, with room for holidays and for the spike's own length
+_DAYS_A_STEP = 90
 
 
 def extend_history(context: Context, *, whole: bool, keep_going: Callable[[], bool]) -> int:
@@ -22,7 +23,7 @@ def extend_history(context: Context, *, whole: bool, keep_going: Callable[[], bo
     assessed, deadline = 0, time.monotonic() + _SECONDS_A_CYCLE
     while keep_going() and (whole or time.monotonic() < deadline):
         with context.store.write(durable=False) as connection:
-            steps = _next_step(context.settings, markets.partly_assessed_markets(connection))
+            steps = _next_step(connection, context.settings)
             for market_id, day in steps.items():
                 markets.change_markets(connection, [market_id], figures_from=day)
                 markets.mark_pending(connection, {market_id: day})
@@ -32,14 +33,18 @@ def extend_history(context: Context, *, whole: bool, keep_going: Callable[[], bo
     return assessed
 
 
-def _next_step(settings: Settings, partial: list[Market]) -> dict[int, int]:
-    """The market with the least history, if one lacks any, and the day to take it back to."""
-    for market in sorted(partial, key=lambda market: -(market.figures_from or 0)):
-        reached, own = market.figures_from or 0, settings.market(market.key)
+def _next_step(connection: Connection, settings: Settings) -> dict[int, int]:
+    """A market that lacks some history, and the day to take it back to. Spikes' needs go first."""
+    partial = markets.partly_assessed_markets(connection)
+    for market in partial:
         baseline = settings.method(market.key).spikes.baseline
         needed = (market.last_day or 0) - round(baseline * _DAYS_A_DATE)
-        if reached > needed:
+        if (market.figures_from or 0) > needed:
             return {market.id: needed}
-        if (own.model or settings.model).full_history and reached > FIRST_DAY:
-            return {market.id: FIRST_DAY}
+    for market in partial:
+        reached = market.figures_from or 0
+        if (settings.market(market.key).model or settings.model).full_history:
+            series = markets.series_of(connection, [market.id])
+            if (series.first_day[series.is_watched] < reached).any():
+                return {market.id: reached - _DAYS_A_STEP}
     return {}

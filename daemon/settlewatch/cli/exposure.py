@@ -68,7 +68,9 @@ def _losses(row: Row) -> str:
         " check."
     ]
     if fixed is not None:
-        sentences.append(f"With the model held fixed, {figure_text(fixed)} and {figure_text(left)}.")
+        sentences.append(
+            f"With the model held fixed, {figure_text(fixed)} and {figure_text(left)}."
+        )
     if filled:
         sentences.append(f"{counted(filled, 'change')} filled in as zero.")
     if row["next_check_reason"] == "doubtful":

@@ -25,14 +25,16 @@ def read_panel(
     until: int = LAST_DAY,
 ) -> Panel:
     """The markets are in order of their ids. One that `from_days` leaves out gets no rows."""
-    found = prices_in_force(connection, settings, from_days, until)
+    # Corrections alone do not make a market, once all its deliveries are rejected.
+    read = [market for market in markets if market.id in from_days and market.last_day is not None]
+    found = prices_in_force(connection, settings, {m.id: from_days[m.id] for m in read}, until)
     rows = found.prices
     return Panel(
         offsets=np.append(rows.market.searchsorted([m.id for m in markets]), len(rows)),
         day=rows.day,
         contract=rows.contract,
         settle=rows.settle,
-        expiry=_expiries(connection, settings, [m for m in markets if m.id in from_days], rows),
+        expiry=_expiries(connection, settings, read, rows),
         source=rows.vendor.astype(np.int16),
         checked=rows.checked,
         verified=rows.verified,

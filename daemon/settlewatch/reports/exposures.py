@@ -72,7 +72,9 @@ def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]
         "next_check_date": _each(following.day, to_date),
         "next_check_contract": _each(following.contract, contract_label),
         "next_check_reason": np.select(
-            [following.is_doubtful, following.day != UNKNOWN], np.array(["doubtful", "exposure"], object), None
+            [following.is_doubtful, following.day != UNKNOWN],
+            np.array(["doubtful", "exposure"], object),
+            None,
         ).tolist(),
         **{name: _known(getattr(rows, name)) for name in _NUMBERS},
         "fixed_best_date": _each(rows.fixed_best_day, to_date),

@@ -60,7 +60,9 @@ class Fits:
         """`verified` has a flag for each panel row. A window with no figures has no attack."""
         panel, rows, splice = self.panel, self.windows.rows, self.windows.splice
         assert self.found.sensitivity is not None
-        wait, overlap = foresee_rolls(panel, self.track, self.windows.entries, self.windows.values.shape[1])
+        wait, overlap = foresee_rolls(
+            panel, self.track, self.windows.entries, self.windows.values.shape[1]
+        )
         return AssessedWindows(
             count=splice.columns.astype(np.int64),
             attack_size=np.nan_to_num(self.found.attack_size),
