@@ -22,7 +22,7 @@ def compiled(function: Function) -> Function:
     # Numba renews its cache when a function's own file changes, but not when code that it inlines
     # from another file does. The name is part of the cache's key.
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:
