@@ -10,6 +10,7 @@ def upgrade() -> None:
     op.drop_index("ix_audit_market_id", "audit")
     op.create_index("ix_audit_price", "audit", ["market_id", "day"])
     op.create_index("ix_audit_check_id", "audit", ["check_id"])
+    op.create_index("ix_audit_at", "audit", ["at"])
     op.execute(
         "UPDATE plan_items SET state = 'open', done_by = NULL, done_at = NULL, note = NULL"
         " WHERE state IN ('confirmed', 'corrected', 'proposed')"

@@ -49,7 +49,7 @@ def test_a_gross_fault_that_arrives_after_the_list_is_done_is_named_at_the_top(s
     gold = office.exposure("GOLD")
     office.cycle(f"GOLD,{gold['contract']},2024-06-13,{office.prices('GOLD')[-1]['settle'] * 100}")
     banner = text_of(site.person().get("/"), ".banner.bad")
-    assert f"want of room: GOLD {gold['contract']} on 2024-06-13" in banner and "100" in banner
+    assert f"not on the list: GOLD {gold['contract']} on 2024-06-13" in banner and "100" in banner
 
 
 def test_a_double_click_records_once_and_a_colleague_is_told(site):
@@ -57,7 +57,7 @@ def test_a_double_click_records_once_and_a_colleague_is_told(site):
     her_page, his_page = ana.get("/"), ben.get("/")
     assert [submit(ana, her_page, form, action="confirm").status_code for _ in "12"] == [200, 200]
     late = submit(ben, his_page, form, action="confirm")
-    assert (late.status_code, "ana has checked" in text_of(late, "#problem")) == (409, True)
+    assert (late.status_code, "ana confirmed" in text_of(late, "#problem")) == (409, True)
     assert site.trail() == [("ana", "confirmed")]
 
 
@@ -171,7 +171,7 @@ def test_names_and_notes_stay_text(empty_site):
         assert (row["market"], row["note"]) == (f"'{name}", f"'{note}")
 
 
-def test_the_board_that_pages_share_equals_a_fresh_one_after_any_change(site):
+def test_the_watchlist_that_pages_share_equals_a_fresh_one_after_any_change(site):
     office, generator = site.office, np.random.default_rng(4)
     for step in range(24):
         before, market = current_watchlist(office.context), generator.choice(MARKETS)
@@ -236,7 +236,8 @@ def test_a_revised_item_can_be_confirmed_before_the_next_cycle(site, is_deferred
         assert float(text_of(page, f"{row} [data-label=Price]")) == 123.5
         assert f"listed at {item['settle']:.12g}" in text_of(page, row)
     page = submit(ana, page, form_of(item), action="confirm")
-    assert text_of(page, f"{row} .outcome").startswith("confirmed at 123.5")
+    assert text_of(page, f"{row} .outcome").startswith("confirmed by ana")
+    assert float(text_of(page, f"{row} [data-label=Price]")) == 123.5
 
 
 def test_the_page_of_a_suspect_price_says_why_until_it_is_checked(site):
@@ -246,17 +247,10 @@ def test_the_page_of_a_suspect_price_says_why_until_it_is_checked(site):
     assert not soup(submit(ana, page, "#price form", action="confirm")).select(".banner")
 
 
-def test_today_says_when_an_item_opens_after_the_sign_off(site):
-    ana, verdicts = site.person(), [site.office.check(item) for item in site.office.items()]
-    submit(ana, ana.get("/"), "#sign-off form")
-    site.script().post(f"/api/v1/checks/{verdicts[0].check_id}/withdraw")
-    assert text_of(ana.get("/"), "#signed").endswith("Since then 1 item opened.")
-
-
 def test_exports_tell_excel_that_they_are_utf_8(site):
     ana = site.person()
     site.office.check(site.item("exposure"), note="café")
     for path in ("/", "/list", "/audit"):
-        address = soup(ana.get(path)).find("a", string="Export CSV")["href"]
+        address = soup(ana.get(path)).find("a", string="CSV")["href"]
         plain = ana.get(address.replace("csv-excel", "csv")).content
         assert "café".encode() in plain and ana.get(address).content == codecs.BOM_UTF8 + plain

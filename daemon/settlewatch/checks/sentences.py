@@ -45,10 +45,8 @@ def decision_sentence(context: Context, price: PriceRecord, entry: AuditEntry) -
     return f"{entry.actor} {deed} {_when(context, entry.at)}{reason}."
 
 
-def overtaken_sentence(price: PriceRecord, vendor_settle: float | None) -> str | None:
-    """Say why the newest check in force no longer covers the price, if it does not."""
-    if not price.active_checks or price.covering_check:
-        return None
+def overtaken_sentence(price: PriceRecord, vendor_settle: float | None) -> str:
+    """Say why the newest check of an overtaken price no longer covers it."""
     check = price.active_checks[-1]
     deed = "corrected it to" if check.corrects else "confirmed"
     change = "has none now" if vendor_settle is None else f"now says {price_text(vendor_settle)}"

@@ -70,6 +70,11 @@ class PriceRecord:
         return self.quote.is_verified and self.covering_check is None
 
     @property
+    def is_overtaken(self) -> bool:
+        """It has been checked, but a source has given another value since."""
+        return bool(self.active_checks) and not (self.covering_check or self.quote.is_verified)
+
+    @property
     def last_decision_id(self) -> int:
         """A page sends this back, so that it can be told what colleagues recorded meanwhile."""
         return self.decisions[-1].id if self.decisions else 0

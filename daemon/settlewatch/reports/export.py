@@ -1,18 +1,21 @@
-"""Rows as JSON or CSV, written in batches so that a long listing needs little memory."""
+"""Rows as JSON, CSV or a workbook, written so that a long listing needs little memory."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date
-from itertools import islice
-from typing import Any, TextIO
+from datetime import date, datetime
+from itertools import chain, islice
+from typing import Any, BinaryIO, TextIO
 
 from pydantic_core import to_json
+
+from settlewatch.errors import InvalidInput
 
 Row = Mapping[str, Any]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
 _ROWS_AT_ONCE = 10_000
+_SHEET_ROWS = 2**20
 
 
 def write_json(rows: Iterable[Row], out: TextIO) -> None:
@@ -31,6 +34,40 @@ def write_csv(rows: Iterable[Row], out: TextIO, keys: Sequence[str] = ()) -> Non
         columns = zip(*(row.values() for row in batch), strict=True)
         out.write(_csv(zip(*map(_cells, columns), strict=True)))
         batch = next(batches, [])
+
+
+def write_xlsx(rows: Iterable[Row], out: BinaryIO, keys: Sequence[str] = ()) -> None:
+    """Write one sheet in which text stays text, and numbers and dates have their own types.
+
+    Times lose their zone, which a cell cannot hold. `keys` give the header of an empty listing.
+    """
+    from xlsxwriter import Workbook
+
+    remaining = iter(rows)
+    first = list(islice(remaining, 1))
+    header = list(first[0] if first else keys)
+    options = {"constant_memory": True, "remove_timezone": True, "nan_inf_to_errors": True}
+    with Workbook(out, options) as workbook:
+        sheet = workbook.add_worksheet()
+        formats = {
+            kind: workbook.add_format({"num_format": pattern})
+            for kind, pattern in ((date, "yyyy-mm-dd"), (datetime, "yyyy-mm-dd hh:mm:ss"))
+        }
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(header), 19)  # a date in a narrower column shows as ####
+        sheet.write_row(0, 0, header, workbook.add_format({"bold": True}))
+        for number, row in enumerate(chain(first, remaining), 1):
+            if number == _SHEET_ROWS:
+                raise InvalidInput(f"a sheet holds {_SHEET_ROWS - 1:,} rows: ask for CSV instead")
+            for column, value in enumerate(row.values()):
+                if isinstance(value, str | dict | list):  # `write` would take text for a formula
+                    sheet.write_string(number, column, _text(value))
+                elif value is not None:
+                    sheet.write(number, column, value, formats.get(type(value)))
+
+
+def _text(value: str | dict[str, Any] | list[Any]) -> str:
+    return value if isinstance(value, str) else _json(value)
 
 
 def _csv(lines: Iterable[Iterable[Any]]) -> str:

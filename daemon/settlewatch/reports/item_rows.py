@@ -14,7 +14,7 @@ from settlewatch.days import to_date
 from settlewatch.plan import items
 from settlewatch.plan.items import ItemState
 from settlewatch.prices.in_force import source_names
-from settlewatch.store.checks import CORRECTED, DEFERRED, REJECTED, WITHDRAWN, AuditEntry
+from settlewatch.store.checks import CORRECTED, DEFERRED, PROPOSED, REJECTED, WITHDRAWN, AuditEntry
 from settlewatch.store.plans import Item, Plan
 
 
@@ -59,6 +59,12 @@ class ItemRow(TypedDict):
     settle_in_force: float | None
     remark: str | None
     last_decision: int
+
+
+def is_suspect(row: ItemRow) -> bool:
+    """Tell whether the row's price is flagged, and nobody has settled the matter yet."""
+    is_flagged = row["reason"] == "suspect" or (row["reason"] == "spot" and bool(row["fault"]))
+    return is_flagged and row["state"] in (*items.WAITING, PROPOSED)
 
 
 class _Outcome(NamedTuple):
@@ -142,8 +148,7 @@ class RowWriter:
     def _remark(self, item: Item, now: ItemState) -> str | None:
         """Say what the state alone does not: why a row is open again, or what came later."""
         price, remarks = now.price, []
-        is_overtaken = price.active_checks and not price.covering_check
-        if is_overtaken and now.state != items.VERIFIED:
+        if price.is_overtaken:
             vendor = vendor_quote(self.context, self.connection, items.key_of(item))
             remarks.append(overtaken_sentence(price, vendor.settle))
         elif now.settle != item.settle and not price.quote.is_corrected:
@@ -152,4 +157,4 @@ class RowWriter:
         came_later = self.is_past and now.check is None and last and last.action != DEFERRED
         if last and (came_later or last.action in (REJECTED, WITHDRAWN)):
             remarks.append(decision_sentence(self.context, price, last))
-        return " ".join(filter(None, remarks)) or None
+        return " ".join(remarks) or None

@@ -16,16 +16,31 @@ FILTERS = (*STATUSES, RETIRED, "spiking", "over-limit", "left-out")
 def find_places(
     watchlist: Watchlist, text: str, only: str, order: Order, descending: bool
 ) -> Indexes:
-    """Places on the board. Unknown figures come last in either direction."""
-    places = np.flatnonzero(_is_among(watchlist, only))
-    if wanted := text.strip().casefold():
-        places = places[np.strings.find(watchlist.series_names.folded_names[places], wanted) >= 0]
+    """Return the watchlist's rows that match, in order.
+
+    In either direction, unknown figures come last, after the old figures of stopped markets.
+    """
+    places = np.flatnonzero(_is_among(watchlist, only) & _is_named(watchlist, text))
     keys = _sort_keys(watchlist, order)[places]
-    return places[np.argsort(-keys if descending else keys, kind="stable")]
+    ranked = places[np.argsort(-keys if descending else keys, kind="stable")]
+    if order in ("name", "date", "status"):
+        return ranked
+    is_current = watchlist.is_live[ranked] & ~np.isnan(_sort_keys(watchlist, order)[ranked])
+    return np.concatenate((ranked[is_current], ranked[~is_current]))
 
 
-def filter_counts(watchlist: Watchlist) -> dict[str, int]:
-    return {name: int(np.count_nonzero(_is_among(watchlist, name))) for name in ("", *FILTERS)}
+def filter_counts(watchlist: Watchlist, text: str) -> dict[str, int]:
+    """Count the series that each filter would show for this search."""
+    is_named = _is_named(watchlist, text)
+    return {
+        name: int(np.count_nonzero(_is_among(watchlist, name) & is_named))
+        for name in ("", *FILTERS)
+    }
+
+
+def _is_named(watchlist: Watchlist, text: str) -> Flags | bool:
+    wanted = text.strip().casefold()
+    return not wanted or np.strings.find(watchlist.series_names.folded_names, wanted) >= 0
 
 
 def _is_among(watchlist: Watchlist, only: str) -> Flags:
@@ -46,7 +61,7 @@ def _sort_keys(watchlist: Watchlist, order: Order) -> NDArray[Any]:
         case "name":
             return watchlist.series_names.alphabetical_rank
         case "date":
-            return watchlist.figures["day"]
+            return watchlist.figures.day
         case "status":
             return watchlist.status_codes
         case "spike":

@@ -1,7 +1,6 @@
-"""All that is known about one series, and about one price. Nothing here writes."""
+"""All that a series' page shows. Nothing here writes."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
@@ -10,56 +9,74 @@ import numpy as np
 
 from settlewatch.analysis.explain import Explanation, explain, explanation_row
 from settlewatch.analysis.history import series_window
-from settlewatch.checks.audit import audit_rows
+from settlewatch.columns import UNKNOWN, Floats
 from settlewatch.context import Context
-from settlewatch.contracts import NO_CONTRACT, contract_code, contract_label, series_name
-from settlewatch.days import to_date, to_day
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
 from settlewatch.errors import NotFound, TooLittleEvidence
-from settlewatch.plan.items import WAITING
+from settlewatch.figures import known
+from settlewatch.plan.items import OVERFLOW
 from settlewatch.portfolio.reading import market_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.prices.lookup import find_market, find_series_market
-from settlewatch.prices.quotes import previous_settle, price_rows, revision_rows
+from settlewatch.prices.lookup import find_series_market
 from settlewatch.reports.daylist import market_items
 from settlewatch.reports.exposures import exposure_rows, select_exposures
-from settlewatch.series.panel import Floats
-from settlewatch.store import checks
-from settlewatch.store.markets import AnyRow
-
-Row = dict[str, Any]
+from settlewatch.reports.item_rows import ItemRow, is_suspect
+from settlewatch.reports.spike_cause import SpikeCause, spike_cause
+from settlewatch.reports.window_prices import (
+    DatedContract,
+    SeriesPrice,
+    market_prices,
+    window_prices,
+)
 
 _RECENT = timedelta(days=45)
 
 
 @dataclass(frozen=True)
-class MarketView:
-    figures: Row
-    siblings: list[str]
-    """The names of all the market's watched series."""
-    items: list[Row]
-    """What the newest list has about the market."""
-    explanation: Explanation | None
-    unchecked_shift: Floats | None
-    """How far the worst errors would move each forecast day if nothing were verified."""
-    prices: list[Row]
-    """Those of the window, or without one the recent ones, oldest first."""
-    history: Watchlist
-    """A row for each assessed date."""
+class WindowRow:
+    """One price of the table, with its place in the chart and what verifying it would do."""
+
+    price: SeriesPrice
+    is_suspect: bool
+    is_roll: bool = False
+    """The series changes to this contract on this date."""
+    position: int = 0
+    window_value: float = math.nan
+    exposure_after: float | None = None
+    cut: float | None = None
+    """The share of the residual exposure that a check would remove."""
 
 
 @dataclass(frozen=True)
-class PriceView:
-    price: Row
-    """Its settle is None if it is missing."""
-    previous: float | None
-    suspicion: str | None
-    """Why it looks wrong, if it does."""
-    contracts: list[str | None]
-    """All that have a price on this date."""
-    revisions: list[Row]
-    standing: list[AnyRow]
-    """Its checks that are in force or proposed."""
-    trail: list[Row]
+class NextCheck:
+    """The price of a series that is most worth verifying now."""
+
+    price: DatedContract
+    is_doubtful: bool
+    """The evidence speaks against it. Otherwise it is the one that cuts the exposure most."""
+
+
+@dataclass(frozen=True)
+class MarketView:
+    figures: dict[str, Any]
+    """The series' row of `exposure --format json`."""
+    siblings: list[str]
+    """The names of all the market's watched series."""
+    listed: list[ItemRow]
+    overflow: list[ItemRow]
+    """The market's items on the current list, and those that the budget has no room for."""
+    explanation: Explanation | None
+    unchecked_shift: Floats | None
+    """How far the worst errors would move each forecast day if nothing were verified."""
+    rows: list[WindowRow]
+    """The prices of the window, or without one the recent prices, oldest first."""
+    next_check: NextCheck | None
+    spike: SpikeCause | None
+    limit: float | None
+    is_over_limit: bool
+    history: Watchlist
+    """A row for each assessed date."""
 
 
 def market_view(context: Context, name: str) -> MarketView:
@@ -69,46 +86,28 @@ def market_view(context: Context, name: str) -> MarketView:
         items = market_items(context, connection, market.id)
     place = watchlist.find_one(name)
     [figures] = exposure_rows(watchlist, np.array([place]))
-    explanation = _explained(context, figures)
-    history, _ = select_exposures(context, figures["series"], history=True)
+    suspects = {DatedContract(item["date"], item["contract"]) for item in items if is_suspect(item)}
+    if explanation := _explained(context, figures):
+        rows = _window_rows(context, explanation, suspects)
+    else:
+        rows = _recent_rows(context, figures, suspects)
     return MarketView(
-        figures,
-        [watchlist.names[at] for at in np.flatnonzero(watchlist.is_watched)],
-        items,
-        explanation,
-        None if explanation is None else _unchecked_shift(explanation),
-        _prices(context, figures, explanation, items),
-        history,
+        figures=figures,
+        siblings=[watchlist.names[at] for at in np.flatnonzero(watchlist.is_watched)],
+        listed=[item for item in items if item["state"] != OVERFLOW],
+        overflow=[item for item in items if item["state"] == OVERFLOW],
+        explanation=explanation,
+        unchecked_shift=None if explanation is None else _unchecked_shift(explanation),
+        rows=rows,
+        next_check=_next_check(watchlist, place),
+        spike=spike_cause(context, watchlist, place, [row.price for row in rows]),
+        limit=known(watchlist.residual_limit[place]),
+        is_over_limit=bool(watchlist.is_over_limit[place]),
+        history=select_exposures(context, figures["series"], history=True)[0],
     )
 
 
-def price_view(context: Context, name: str, on: date, contract: str | None) -> PriceView:
-    """By default the earliest contract that has a price on that date."""
-    quotes = {row["contract"]: row for row in price_rows(context, name, on, on)}
-    chosen = contract or next(iter(quotes), None)
-    code = contract_code(chosen) if chosen else NO_CONTRACT
-    label, day = contract_label(code), to_day(on)
-    with context.store.read() as connection:
-        market = find_market(connection, name)
-        previous = previous_settle(connection, context.settings, market.id, code, day)
-        key = checks.PriceKey(market.id, code, day)
-        made = checks.checks_of_prices(connection, [key])[key]
-        items = market_items(context, connection, market.id)
-    if label not in quotes and previous is None and not made:
-        raise NotFound(f"{series_name(market.name, code)} has no price on {on}")
-    missing = {"market": market.name, "contract": label, "date": on, "settle": None}
-    return PriceView(
-        quotes.get(label, missing | {"source": None, "verified": False}),
-        previous,
-        _suspicions(items).get((on, label)),
-        list(quotes),
-        [row for row in revision_rows(context, name, on, on) if row["contract"] == label],
-        [check for check in made if check.state in (checks.ACTIVE, checks.PROPOSED)],
-        [row for row in audit_rows(context, name) if (row["date"], row["contract"]) == (on, label)],
-    )
-
-
-def _explained(context: Context, figures: Row) -> Explanation | None:
+def _explained(context: Context, figures: dict[str, Any]) -> Explanation | None:
     if figures["loss"] is None:
         return None
     try:
@@ -124,39 +123,38 @@ def _unchecked_shift(explanation: Explanation) -> Floats:
     return explanation.attacked_forecast - explanation.forecast
 
 
-def _prices(
-    context: Context, figures: Row, explanation: Explanation | None, items: list[Row]
-) -> list[Row]:
-    market, last = figures["market"], figures["date"]
-    first = last - _RECENT if explanation is None else to_date(explanation.window.days[0])
-    stored = {_key(row): row for row in price_rows(context, market, first, last)}
-    if explanation is None:
-        rows = [row for row in stored.values() if figures["contract"] in (None, row["contract"])]
-    else:
-        rows = [row | {"cut": _cut(row)} for row in explanation_row(explanation)["prices"]]
-    delivered = defaultdict(list)
-    for row in revision_rows(context, market, first, last):
-        delivered[_key(row)].append(row)
-    suspects = _suspicions(items)
-    return [
-        {"market": market, "source": None, **stored.get(_key(row), {}), **row}
-        | {
-            "suspect": _key(row) in suspects,
-            "other_values": [d for d in delivered[_key(row)] if d["settle"] != row["settle"]],
-        }
-        for row in rows
-    ]
+def _window_rows(
+    context: Context, explanation: Explanation, suspects: set[DatedContract]
+) -> list[WindowRow]:
+    window, seen, rows = explanation.window, set[str | None](), []
+    prices, figures = window_prices(context, window), explanation_row(explanation)["prices"]
+    for price, own, position in zip(prices, figures, window.price_positions.tolist(), strict=True):
+        if price is None:
+            continue
+        is_roll = bool(seen) and price.contract not in seen
+        seen.add(price.contract)
+        after = own["window_value"], own["exposure_after"], _cut(own["loss_cut"])
+        rows.append(WindowRow(price, price.key in suspects, is_roll, position, *after))
+    return rows
 
 
-def _suspicions(items: list[Row]) -> dict[tuple[date, str | None], str]:
-    unsettled = (item for item in items if item["state"] in (*WAITING, "proposed"))
-    return {_key(item): item["detail"] for item in unsettled if item["reason"] == "suspect"}
+def _cut(loss_cut: float | None) -> float | None:
+    return None if loss_cut is None else 1 - math.sqrt(1 - loss_cut)
 
 
-def _cut(row: Row) -> float | None:
-    """The share of the exposure that a check removes. Exposure goes with the root of the loss."""
-    return None if row["loss_cut"] is None else 1 - math.sqrt(1 - row["loss_cut"])
+def _recent_rows(
+    context: Context, figures: dict[str, Any], suspects: set[DatedContract]
+) -> list[WindowRow]:
+    last: date = figures["date"]
+    prices = market_prices(context, figures["market"], last - _RECENT, last).values()
+    own = (price for price in prices if figures["contract"] in (None, price.contract))
+    return [WindowRow(price, price.key in suspects) for price in own]
 
 
-def _key(row: Row) -> tuple[date, str | None]:
-    return row["date"], row["contract"]
+def _next_check(watchlist: Watchlist, place: int) -> NextCheck | None:
+    own = watchlist.figures
+    for days, contracts in ((own.doubt_day, own.doubt_contract), (own.best_day, own.best_contract)):
+        if days[place] != UNKNOWN:
+            price = DatedContract(to_date(days[place]), contract_label(int(contracts[place])))
+            return NextCheck(price, is_doubtful=days is own.doubt_day)
+    return None

@@ -1,4 +1,4 @@
-"""The state of the whole desk, as an analyst needs it in the morning."""
+"""The state of all markets and of the list, as an analyst needs it in the morning."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ _SPIKES_NAMED = 3
 
 @dataclass(frozen=True)
 class Overview:
+    """All that the Today page and the API's summary show."""
+
     watchlist: Watchlist
     pipeline: Pipeline
     day_list: DayList | None

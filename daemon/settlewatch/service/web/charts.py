@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from settlewatch.series.panel import Floats
 
 _MOST_POINTS = 1200
+_MOST_DECIMALS = 11
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,10 @@ class Plot:
         for unit, suffix in ((1e9, "bn"), (1e6, "m"), (1e3, "k")):
             if value and largest >= unit and self.step >= max(unit / 10, 1e3):
                 return f"{value / unit:,g}{suffix}"
-        return f"{value:,.{max(0, -math.floor(math.log10(self.step)))}f}"
+        decimals = max(0, -math.floor(math.log10(self.step)))
+        if decimals > _MOST_DECIMALS:
+            return f"{value:.8g}"
+        return f"{value:,.{decimals}f}"
 
 
 def _outline(values: Floats) -> list[int]:

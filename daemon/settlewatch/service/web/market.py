@@ -8,7 +8,8 @@ from fastapi import APIRouter, Response
 
 from settlewatch.days import to_date
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.reports.market_view import MarketView, market_view, price_view
+from settlewatch.reports.market_view import MarketView, market_view
+from settlewatch.reports.price_view import price_view
 from settlewatch.service.web.charts import Plot
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
@@ -61,7 +62,6 @@ def _forecast_chart(view: MarketView) -> dict[str, Any] | None:
         "forecast": plot.line(path, last),
         "before": plot.band(path - before, path + before, last),
         "after": plot.band(path - after, path + after, last),
-        "points": list(zip(window.price_positions.tolist(), view.prices, strict=True)),
     }
 
 
@@ -71,7 +71,8 @@ def _history_chart(history: Watchlist, series: str, dates: int) -> dict[str, Any
     is_money = bool(np.isfinite(history.exposure[places]).any())
     scale = history.value_per_point if is_money else 1.0
     exposure, left = (
-        (scale * history.move(history.figures[name]))[places] for name in ("loss", "residual_loss")
+        (scale * history.move(loss))[places]
+        for loss in (history.figures.loss, history.figures.residual_loss)
     )
     if np.isfinite(exposure).sum() < 2:
         return None
@@ -81,9 +82,9 @@ def _history_chart(history: Watchlist, series: str, dates: int) -> dict[str, Any
     is_drawn = np.convolve(is_lower, [1, 1, 1])[1:-1] > 0
     return {
         "plot": plot,
-        "dates": plot.dates([to_date(day) for day in rows["day"]]),
+        "dates": plot.dates([to_date(day) for day in rows.day]),
         "unit": history.holdings.unit if is_money else "price units",
         "exposure": plot.line(exposure),
         "left": plot.line(np.where(is_drawn, left, np.nan)),
-        "spikes": plot.spans(rows["spike_open"] > 0),
+        "spikes": plot.spans(rows.spike_open > 0),
     }

@@ -32,10 +32,7 @@ MaybeDate = Annotated[dt.date | None, BeforeValidator(lambda text: text or None)
 def today(visit: CurrentVisit) -> Response:
     context = visit.context
     found, proposals = read_overview(context), proposal_rows(context)
-    rows = found.day_list.items if found.day_list else []
-    return render(
-        visit, "today.html", found=found, rows=rows, proposals=proposals, now=context.local_now()
-    )
+    return render(visit, "today.html", found=found, proposals=proposals, now=context.local_now())
 
 
 @router.get("/list")
@@ -69,7 +66,7 @@ def markets(
         watchlist=watchlist,
         rows=exposure_rows(watchlist, places[shown]),
         largest=float(watchlist.exposure[watchlist.is_counted].max(initial=0)),
-        counts=filter_counts(watchlist),
+        counts=filter_counts(watchlist, q),
         query={"q": q, "status": status, "sort": sort, "order": order},
         **paging,
     )

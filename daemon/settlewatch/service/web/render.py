@@ -54,6 +54,15 @@ def _change_text(price: float, before: float) -> str:
     return ("+" if change > 0 else "−") + _padded(abs(change), decimals) if change else "0"
 
 
+def _like(value: float, prices: Iterable[float | None]) -> float:
+    """Round a computed value to the decimals of real prices, so that it can stand for one."""
+    return round(value, _decimals(prices))
+
+
+def _chance_text(chance: float) -> str:
+    return "over 99%" if chance > 0.99 else f"{chance:.0%}" if chance >= 0.01 else "under 1%"
+
+
 def _long_date(day: date) -> str:
     return f"{day:%A} {day.day} {day:%B %Y}"
 
@@ -77,6 +86,9 @@ _TEMPLATES.filters.update(
     decimals=_decimals,
     padded=_padded,
     change=_change_text,
+    like=_like,
+    percent="{:.1%}".format,
+    chance=_chance_text,
     counted=counted,
     long_date=_long_date,
     moment=_moment,

@@ -44,4 +44,5 @@ audit = Table(
     refers("check_id", "checks", nullable=True),
     Index("ix_audit_price", "market_id", "day"),
     Index(None, "check_id"),
+    Index(None, "at"),
 )

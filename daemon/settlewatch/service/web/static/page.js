@@ -2,15 +2,19 @@
 
 const REFRESH_MS = 30_000;
 const SEARCH_PAUSE_MS = 150;
+const NOT_SAVED =
+  "Not saved: Settlewatch did not answer. Try again; if it did get through, it is recorded once.";
 
 // Finds nothing if `within` is null.
 const one = (selector, within = document) => within?.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const placeOf = (element) => element.closest("[data-row], [data-place]");
+const loginOf = (page) => one(".who [name=key]", page)?.value;
 
 let recording = Promise.resolve();
 let searches = 0;
 let lastTouched = 0;
+let presses = 0;
 
 async function load(url, options) {
   const response = await fetch(url, options);
@@ -24,73 +28,120 @@ function tell(text) {
   for (const fading of notice.getAnimations()) fading.currentTime = 0;
 }
 
-// The element of `page` that stands where this row or field does.
+function banner(text, tone) {
+  const made = Object.assign(document.createElement("div"), { role: "alert", textContent: text });
+  made.className = `banner ${tone}`;
+  return made;
+}
+
+// The element of `page` that stands where this row or field does. A price that is carried to the
+// next day's list is a new item there, so rows are also matched by their price.
 function twinOf(element, page = document) {
-  const place = page.getElementById(placeOf(element)?.id);
+  const own = placeOf(element);
+  const byPrice = own?.dataset.price && one(`[data-price="${CSS.escape(own.dataset.price)}"]`, page);
+  const place = page.getElementById(own?.id) ?? byPrice;
   return element.matches("input") ? (one(`[name=${element.name}]`, place) ?? place) : place;
 }
 
-// A price can change while it is being looked up. Its row goes on vouching for the value that was
-// first shown, so that the next action on it is refused once, with the news.
-function keepSeen(page, answered) {
-  for (const seen of all("[data-row] [name=seen]")) {
-    const twin = twinOf(seen, page);
-    if (twin?.matches("input") && placeOf(seen).id !== answered) twin.value = seen.value;
+const slotIn = (place) => one(".work td > div", place) ?? place ?? one(".heading");
+
+// A form always vouches for what its row shows. But a row can change while its price is being
+// looked up, so the next action on such a row is held back once, with the news.
+function noteNews(page, answered) {
+  for (const form of all("[data-row] form[data-shows]")) {
+    const twin = one("form[data-shows]", twinOf(form, page));
+    if (!twin || placeOf(form).id === answered) continue;
+    const [was, now] = [form.dataset.shows, twin.dataset.shows];
+    const isDecided = form.last_decision.value !== twin.last_decision.value;
+    if (was !== now) twin.dataset.news = `This price changed from ${was} to ${now}`;
+    else if (isDecided) twin.dataset.news = "A colleague has worked on this price";
+    else if (form.dataset.news) twin.dataset.news = form.dataset.news;
   }
 }
 
-// Swap in a newer page. Keep the focus, and what is half typed unless it has just been recorded.
-function show(page, { answered, isRecorded } = {}) {
-  keepSeen(page, answered);
-  const next = twinOf(document.activeElement, page);
+function keepTyping(page, recorded) {
   for (const field of all("main [data-records] input:not([type=hidden])")) {
     const twin = twinOf(field, page);
-    if (!twin?.matches("input") || (isRecorded && placeOf(field).id === answered)) continue;
+    if (!twin?.matches("input") || placeOf(field).id === recorded) continue;
     Object.assign(twin, { value: field.value, placeholder: field.placeholder });
     Object.assign(twin.dataset, field.dataset);
   }
+}
+
+// Swap in a newer page. Keep the focus, the rows' refusals and open evidence, and what is half
+// typed unless it has just been recorded. `answered` is the id of the row that asked for the page.
+function show(page, { answered, isRecorded } = {}) {
+  if (isAnotherLogin(page)) return;
+  noteNews(page, answered);
+  keepTyping(page, isRecorded ? answered : undefined);
+  const focused = document.activeElement;
+  const next = focused.closest(".problem") ? focused : twinOf(focused, page);
+  const outdated = [];
+  for (const part of all("[data-row] :is(.problem, .evidence)")) {
+    const [own, twin] = [placeOf(part), twinOf(part, page)];
+    if (!twin || (own.id === answered && isRecorded)) continue;
+    const shown = (row) => one("form[data-shows]", row)?.dataset.shows;
+    if (part.matches(".evidence") && shown(own) !== shown(twin)) outdated.push(twin);
+    else slotIn(twin).append(part);
+  }
   one("main").replaceWith(one("main", page));
   next?.focus({ preventScroll: true });
+  outdated.forEach(toggleEvidence);
 }
 
-function slotIn(id) {
-  const place = document.getElementById(id);
-  return one(".work td > div", place) ?? place ?? one(".heading");
+// The tab keeps its own forms, which the server refuses, so nothing is signed with the wrong name.
+function isAnotherLogin(page) {
+  if (!loginOf(page) || loginOf(page) === loginOf(document)) return false;
+  const name = one(".who span", page).textContent;
+  const warning = banner(`${name} has logged in on this browser. Reload to work as ${name}.`, "bad");
+  one("#other-login")?.remove();
+  one("main").prepend(Object.assign(warning, { id: "other-login" }));
+  return true;
 }
 
-function showProblem(page, id, lastFocus) {
-  const problem = one("#problem", page);
-  if (!problem) return tell("The request failed. Reload the page to see what was recorded.");
-  slotIn(id).append(problem);
+function showProblem(problem, place) {
+  one(":scope > .problem", slotIn(place))?.remove();
+  problem.removeAttribute("id");
+  problem.classList.add("problem");
+  slotIn(place).append(problem);
   problem.scrollIntoView({ block: "nearest" });
-  if (one("input:focus")) return;
-  (one("form", problem) ? problem : twinOf(lastFocus))?.focus();
 }
 
-// At once, not when the answer comes: the keys that follow are meant for the next price.
+// At once, not when the answer comes: the keys that follow are meant for the next price. A row
+// that was refused is passed over, so that no key acts on it until someone goes there.
 function moveOn(row) {
   const rows = all("[data-row]");
   const at = rows.indexOf(row);
-  const onwards = at < 0 ? [] : [...rows.slice(at + 1), ...rows.slice(0, at)];
-  (onwards.find((other) => other.matches(".open:not(:has([aria-busy]))")) ?? row)?.focus();
+  if (at < 0) return;
+  const onwards = [...rows.slice(at + 1), ...rows.slice(0, at)];
+  const next = onwards.find((other) => other.matches(".open:not(:has([aria-busy], .problem))"));
+  if (next) next.focus();
+  else document.activeElement.blur();
 }
 
-async function record(url, body, id, lastFocus) {
-  const { status, page } = await load(url, { method: "POST", body });
-  if (status === 401) return location.reload();
+async function record(form, body, lastFocus) {
+  const [place, pressesBefore] = [placeOf(form), presses];
+  const sent = load(form.getAttribute("action"), { method: "POST", body });
+  const { status, page } = await sent.catch(() => ({}));
+  if (status === 401) return document.body.replaceWith(page.body);
   if (status === 200) {
-    // A refusal in another row stays in sight.
-    const problem = one("#problem");
-    const itsRow = problem && placeOf(problem)?.id;
-    show(page, { answered: id, isRecorded: true });
-    if (itsRow && itsRow !== id) slotIn(itsRow).append(problem);
+    show(page, { answered: place?.id, isRecorded: true });
     return tell(one("#notice", page).textContent);
   }
-  one("#problem")?.remove();
   tell("");
-  const isOvertaken = status === 409 && !one("#problem form", page);
-  if (isOvertaken) show((await load(location.href)).page, { answered: id });
-  showProblem(page, id, lastFocus);
+  const problem = one("#problem", page ?? null) ?? banner(NOT_SAVED, "bad");
+  const question = one("form", problem);
+  if (page) isAnotherLogin(page);
+  if (status === 409 && !question) await refresh(place?.id);
+  showProblem(problem, place && twinOf(place));
+  // Only a field or a question takes the focus back, where no single key records anything.
+  const back = question ? problem : status === 422 && twinOf(lastFocus);
+  if (presses === pressesBefore && back && (question || back.matches("input"))) back.focus();
+}
+
+async function refresh(answered) {
+  const { status, page } = await load(location.href).catch(() => ({}));
+  if (status === 200) show(page, { answered });
 }
 
 document.addEventListener("submit", (event) => {
@@ -102,34 +153,59 @@ document.addEventListener("submit", (event) => {
   if (event.submitter?.value === "defer" && !form.note.value.trim()) {
     return startNote(place, "defer");
   }
-  // A refusal in a row that a colleague has finished has had its say.
-  one(".item:not(:has(form)) #problem")?.remove();
-  form.ariaBusy = "true";
   const body = new URLSearchParams(new FormData(form, event.submitter));
+  // A refusal in a row that a colleague has finished has had its say.
+  for (const said of all(".item:not(:has(form)) .problem")) said.remove();
   moveOn(place);
+  if (form.dataset.news) {
+    const news = `${form.dataset.news} while you had the page open. Nothing was recorded.`;
+    delete form.dataset.news;
+    return showProblem(banner(news, "bad"), place);
+  }
+  form.ariaBusy = "true";
   // One after the other, so that an older page never replaces a newer.
   recording = recording
-    .then(() => record(form.getAttribute("action"), body, place?.id, lastFocus))
-    .catch(() => tell("Settlewatch cannot be reached. Reload the page to see what was recorded."))
+    .then(() => record(form, body, lastFocus))
+    .catch(reportError)
     .finally(() => (form.ariaBusy = null));
 });
 
-// By the second click of a double click, something else may be under the pointer.
-document.addEventListener("click", (event) => {
-  const isOnControl = event.target.closest(":is([data-row], [data-place]) :is(a, button)");
-  if (event.detail > 1 && isOnControl) event.preventDefault();
-});
+// The evidence is a part of the price's own page, where the link leads without this script.
+async function toggleEvidence(row) {
+  const [link, open] = [one("[data-explains]", row), one(".evidence", row)];
+  if (!link || open) return open?.remove();
+  const { page } = await load(link.href).catch(() => ({}));
+  const [evidence, here] = [one(".evidence", page ?? null), twinOf(row)];
+  if (!evidence) return tell("The evidence could not be loaded.");
+  if (!here || one(".evidence", here)) return;
+  slotIn(here).append(evidence);
+  here.scrollIntoView({ block: "nearest" });
+}
+
+function take(place, value) {
+  const field = one("[name=price]", place);
+  if (!field || !value) return;
+  one(".problem", place)?.remove();
+  field.value = value;
+  field.focus();
+}
 
 document.addEventListener("click", (event) => {
-  const place = event.target.matches("[data-dismisses]") && placeOf(event.target);
-  if (!place) return;
+  const control = event.target.closest(":is([data-row], [data-place]) :is(a, button)");
+  if (!control || event.ctrlKey || event.metaKey) return;
+  const place = placeOf(control);
+  // By the second click of a double click, something else may be under the pointer.
+  if (event.detail > 1) return event.preventDefault();
+  if (control.matches("[data-dismisses]")) dismiss(place);
+  else if (control.matches("[data-explains]")) toggleEvidence(place);
+  else if (control.matches("[data-takes]")) take(one("#price") ?? place, control.dataset.takes);
+  else return;
   event.preventDefault();
-  dismiss(place);
 });
 
 document.addEventListener("input", async ({ target }) => {
   // A question about a far correction is about the price as it was typed then.
-  one("#problem", placeOf(target))?.remove();
+  one(".problem", placeOf(target))?.remove();
   if (!target.form?.matches("[data-searches]")) return;
   const turn = ++searches;
   await new Promise((resume) => setTimeout(resume, SEARCH_PAUSE_MS));
@@ -141,21 +217,32 @@ document.addEventListener("input", async ({ target }) => {
   history.replaceState(null, "", url);
 });
 
-function step(row, by) {
-  const rows = all("[data-row]");
-  (row ? rows[rows.indexOf(row) + by] : (one("[data-row].open") ?? rows[0]))?.focus();
+// Enter in a note defers only while the note has kept the focus since `d`.
+document.addEventListener("focusin", ({ target }) => {
+  for (const note of all("[data-purpose]")) if (note !== target) endDeferral(note);
+});
+
+function endDeferral(note) {
+  delete note.dataset.purpose;
+  note.placeholder = note.ariaLabel;
 }
 
 function startNote(row, purpose) {
   const note = one("[name=note]", row);
   if (!note) return;
-  note.dataset.purpose = purpose;
-  note.placeholder = purpose === "defer" ? "Why? Then Enter" : "Note";
   note.focus();
+  if (purpose !== "defer") return;
+  note.dataset.purpose = purpose;
+  note.placeholder = "Why? Then Enter";
+}
+
+function step(row, by) {
+  const rows = all("[data-row]");
+  (row ? rows[rows.indexOf(row) + by] : (one("[data-row].open") ?? rows[0]))?.focus();
 }
 
 function dismiss(row) {
-  one("#problem")?.remove();
+  (one(".problem", row) ?? one(".evidence", row?.matches("[data-row]") ? row : null))?.remove();
   row?.focus();
 }
 
@@ -167,9 +254,13 @@ const KEYS = {
   k: (row) => step(row, -1),
   c: (row) => press(row, "confirm"),
   e: (row) => one("[name=price]", row)?.focus(),
-  d: (row) => startNote(row, "defer"),
-  n: (row) => startNote(row, "note"),
+  x: (row) => take(row, row?.dataset.expected),
+  v: (row) => take(row, row?.dataset.otherValue),
+  d: (row) => one("[value=defer]", row) && startNote(row, "defer"),
+  n: startNote,
+  w: toggleEvidence,
   o: (row) => one("[data-opens]", row)?.click(),
+  s: () => startNote(one("#sign-off")),
   Escape: dismiss,
   "/": () => one("[type=search]")?.select(),
 };
@@ -178,7 +269,7 @@ function keyInField(event, row) {
   const field = event.target;
   const endsNote = event.key === "Enter" && field.name === "note" && row;
   if (endsNote && field.dataset.purpose === "defer") press(row, "defer");
-  else if (event.key === "Escape" || (endsNote && !field.form.price.value)) {
+  else if (event.key === "Escape" || (endsNote && !field.form.price?.value)) {
     field.blur();
     row?.focus();
   } else return;
@@ -186,6 +277,7 @@ function keyInField(event, row) {
 }
 
 document.addEventListener("keydown", (event) => {
+  presses++;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const row = event.target.closest("[data-row]");
   if (event.target.matches("input")) return keyInField(event, row);
@@ -201,7 +293,7 @@ for (const kind of ["keydown", "pointermove", "pointerdown"]) {
 
 // Follow colleagues and new prices, but never move the list under someone's hands.
 function mayRefresh() {
-  const isInUse = one("#problem, input:focus, [aria-busy]") || Date.now() - lastTouched < 5000;
+  const isInUse = one("input:focus, [aria-busy]") || Date.now() - lastTouched < 5000;
   return one("[data-refreshes]") && !document.hidden && !isInUse;
 }
 
@@ -210,6 +302,12 @@ setInterval(async () => {
   const shown = one("main");
   const { status, page } = await load(location.href).catch(() => ({}));
   if (status === 401) location.reload();
-  else if (status !== 200) tell("Settlewatch cannot be reached, so this page may be out of date.");
+  else if (status !== 200) warnOfAge();
   else if (mayRefresh() && shown.isConnected) show(page);
 }, REFRESH_MS);
+
+// It goes with the next page that is swapped in.
+function warnOfAge() {
+  const warning = banner("Settlewatch cannot be reached, so this page may be out of date.", "warn");
+  if (!one("#out-of-date")) one("main").prepend(Object.assign(warning, { id: "out-of-date" }));
+}

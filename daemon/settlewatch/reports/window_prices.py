@@ -1,0 +1,108 @@
+"""The prices of one series as table rows, each with its change, source and marks."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from settlewatch.analysis.history import SeriesWindow
+from settlewatch.context import Context
+from settlewatch.contracts import contract_label
+from settlewatch.days import to_date
+from settlewatch.prices.quotes import price_rows, revision_rows
+
+_LONGEST_PAUSE = timedelta(days=31)
+
+
+class DatedContract(NamedTuple):
+    """Names one price of a known market."""
+
+    date: date
+    contract: str | None
+
+
+class DeliveredValue(NamedTuple):
+    source: str
+    settle: float
+    is_final: bool
+
+
+@dataclass(frozen=True)
+class SeriesPrice:
+    """A price in force, as a market's page shows it."""
+
+    market: str
+    date: date
+    contract: str | None
+    settle: float
+    source: str
+    is_verified: bool
+    previous: float | None
+    """The same contract's settle on `previous_date`."""
+    previous_date: date | None
+    delivered: list[DeliveredValue]
+
+    @property
+    def key(self) -> DatedContract:
+        return DatedContract(self.date, self.contract)
+
+    @property
+    def change(self) -> float | None:
+        return None if self.previous is None else self.settle - self.previous
+
+    @property
+    def relative_change(self) -> float | None:
+        """None where the previous price is not positive, as a spread's may be."""
+        return self.settle / self.previous - 1 if self.previous and self.previous > 0 else None
+
+    @property
+    def is_preliminary(self) -> bool:
+        own = [value for value in self.delivered if value[:2] == (self.source, self.settle)]
+        return bool(own) and not any(value.is_final for value in own)
+
+    @property
+    def other_values(self) -> list[DeliveredValue]:
+        return [value for value in self.delivered if value.settle != self.settle]
+
+
+def market_prices(
+    context: Context, market: str, first: date, last: date
+) -> dict[DatedContract, SeriesPrice]:
+    """Read all of a market's prices in force between two dates, oldest first."""
+    delivered = defaultdict(list)
+    for row in revision_rows(context, market, first, last):
+        value = DeliveredValue(row["source"], row["settle"], row["final"])
+        delivered[row["date"], row["contract"]].append(value)
+    found, newest = {}, dict[str | None, SeriesPrice]()
+    for row in price_rows(
+        context, market, max(first, date.min + _LONGEST_PAUSE) - _LONGEST_PAUSE, last
+    ):
+        key, before = DatedContract(row["date"], row["contract"]), newest.get(row["contract"])
+        newest[key.contract] = price = SeriesPrice(
+            market=row["market"],
+            date=key.date,
+            contract=key.contract,
+            settle=row["settle"],
+            source=row["source"],
+            is_verified=row["verified"],
+            previous=before.settle if before else None,
+            previous_date=before.date if before else None,
+            delivered=delivered[key],
+        )
+        if key.date >= first:
+            found[key] = price
+    return found
+
+
+def window_prices(context: Context, window: SeriesWindow) -> list[SeriesPrice | None]:
+    """Read each stored price of a window. One that has gone since the window was made is None."""
+    found = market_prices(context, window.market, to_date(window.days[0]), to_date(window.days[-1]))
+    keys = zip(window.price_days.tolist(), window.price_contracts.tolist(), strict=True)
+    return [found.get(DatedContract(to_date(day), contract_label(code))) for day, code in keys]
+
+
+def series_moves(prices: Sequence[SeriesPrice]) -> list[SeriesPrice]:
+    """Keep the prices whose change is a move of the series: at a roll, the old contract's."""
+    keys = {price.key for price in prices}
+    return [price for price in prices if (price.previous_date, price.contract) in keys]
