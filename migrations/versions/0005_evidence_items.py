@@ -18,7 +18,7 @@ def _extend_lists() -> None:
         sa.Column("position", sa.Integer, nullable=False, server_default="0"),
         *(sa.Column(name, sa.Double) for name in ("chance_wrong", "mark_error", "room")),
         sa.Column("witnesses", sa.JSON),
-        *(sa.Column(name, sa.Integer) for name in ("members", "finding_id")),
+        sa.Column("members", sa.Integer),
     ):
         op.add_column("plan_items", column)
     op.execute("UPDATE plan_items SET position = rank")
@@ -38,6 +38,7 @@ def _add_suspects() -> None:
         sa.Column("is_gross", sa.Boolean, nullable=False),
         sa.Column("raised_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("cleared_at", sa.DateTime(timezone=True)),
+        sa.Column("cleared_day", sa.Integer),
         sa.PrimaryKeyConstraint("id", name="pk_suspects"),
         sa.ForeignKeyConstraint(
             ["market_id"], ["markets.id"], name="fk_suspects_market_id_markets"

@@ -58,7 +58,6 @@ class Item(NamedTuple):
     witnesses: list[str] | None
     members: int | None
     """The number of prices that the item's fault covers."""
-    finding_id: int | None
     stake: float | None
     removes: float | None
     probability: float | None

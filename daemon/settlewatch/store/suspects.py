@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, insert, or_, select, true, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.tables.figures import markets
@@ -41,10 +41,10 @@ _IS_OPEN = suspects.c.cleared_at.is_(None)
 
 
 def flagged_now(
-    connection: Connection, market_ids: Iterable[int] | None = None
+    connection: Connection, market_ids: Iterable[int] | None = None, *, gross_only: bool = False
 ) -> list[FlaggedPrice]:
     """The prices that the last cycle left flagged, whether or not the list has room for them."""
-    return _flagged(connection, market_ids, _IS_OPEN)
+    return _flagged(connection, market_ids, _IS_OPEN, suspects.c.is_gross if gross_only else true())
 
 
 def flagged_at(
@@ -61,7 +61,8 @@ def record_flags(connection: Connection, flags: Collection[Flag], now: datetime)
     stored, wanted = {Flag(*row[1:]): row.id for row in rows}, dict.fromkeys(flags)
     if cleared := [row_id for flag, row_id in stored.items() if flag not in wanted]:
         ended = update(suspects).where(among(connection, suspects.c.id, cleared))
-        connection.execute(ended.values(cleared_at=now))
+        last_day = select(markets.c.last_day).where(markets.c.id == suspects.c.market_id)
+        connection.execute(ended.values(cleared_at=now, cleared_day=last_day.scalar_subquery()))
     if raised := [flag._asdict() | {"raised_at": now} for flag in wanted if flag not in stored]:
         connection.execute(insert(suspects), raised)
 

@@ -53,7 +53,7 @@ plan_items = Table(
     Column("position", Integer, nullable=False, server_default="0"),
     *optional(Double, "chance_wrong", "mark_error", "room"),
     *optional(JSON(none_as_null=True), "witnesses"),
-    *optional(Integer, "members", "finding_id"),
+    *optional(Integer, "members"),
     Index(None, "market_id", "day"),
     sqlite_autoincrement=True,  # a page may still hold the id of an item that has gone
 )
@@ -69,5 +69,6 @@ suspects = Table(
     *required(Boolean, "is_gross"),
     *required(Moment, "raised_at"),
     Column("cleared_at", Moment, index=True),
+    *optional(Integer, "cleared_day"),  # its market's newest trade date by then
     Index(None, "market_id", "day"),
 )
