@@ -1,0 +1,1 @@
+"""What is written down as it happens, so that a later report need not restate the past."""
