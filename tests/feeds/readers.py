@@ -1,6 +1,6 @@
 """Short ways to read a file in a test."""
 
-from datetime import UTC, date, datetime
+from datetime import date
 
 import pytest
 
@@ -8,11 +8,9 @@ from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds.files import read_bytes
-from settlewatch.feeds.sources.poll import poll
 from settlewatch.settings.feeds import ReadOptions
 
 TODAY = date(2024, 11, 20)
-NOW = datetime(2024, 11, 20, 12, tzinfo=UTC)
 
 
 def read(data, name="prices.csv", quoting=None, today=TODAY, **options):
@@ -34,11 +32,3 @@ def refusal(data, name="prices.csv", **options):
     with pytest.raises(FeedError) as raised:
         read(data, name, **options)
     return str(raised.value)
-
-
-def fetch(source, seen=None, *, now=NOW, quoting=None):
-    """Poll once, and remember the fingerprints in `seen` as the store would."""
-    seen = {} if seen is None else seen
-    found = list(poll(source, seen, now=now, today=TODAY, quoting=quoting or {}))
-    seen.update({item.key: item.fingerprint for item in found})
-    return found

@@ -152,7 +152,7 @@ def test_any_jumble_of_cells_is_refused_or_keeps_the_contract(rows, options):
 
 
 def test_typed_numbers_are_not_subject_to_the_decimal_mark():
-    rows = [["date", "settle"], [datetime(2024, 1, 18, 17), 1.234], ["19.01.2024", "1.234,5"]]  # noqa: DTZ001
+    rows = [["date", "settle"], [datetime(2024, 1, 18, 16), 1.234], ["19.01.2024", "1.234,5"]]  # noqa: DTZ001
     assert [row[3] for row in prices(xlsx(Data=rows))] == [1.234, 1234.5]
 
 

@@ -287,7 +287,7 @@ def test_places_on_the_curve_are_no_months_unless_other_months_stand_beside_them
         ("Date,Contract,Settle\n2024-11-19,2024-01-25,69\n", "line 2: contract '2024-01-25' ended"),
         (
             "Date,Exchange,Symbol,Settle\n2024-01-18,CBOT,C,440\n2024-01-19,IFEU,C,7000\n",
-            "line 3: market 'C' is on both 'CBOT' and 'IFEU'",
+            "line 3: market 'C' is both 'CBOT' and 'IFEU'",
         ),
     ],
 )

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,20 +15,23 @@ from settlewatch.errors import FeedError
 from settlewatch.feeds.formats.detect import load, open_tables
 from settlewatch.feeds.limits import MAX_NUMBER
 from settlewatch.feeds.parsing.bad_values import BadValue, quoted
-from settlewatch.feeds.parsing.cells import Column
+from settlewatch.feeds.parsing.cells import TextColumn, cell_text
 from settlewatch.feeds.parsing.contracts import (
-    Delivery,
+    ContractMonth,
     contract_codes,
-    parse_delivery,
+    could_trade,
+    parse_contract,
     parse_ticker,
+    short_tickers,
 )
+from settlewatch.feeds.parsing.cut_off import cut_off_error
 from settlewatch.feeds.parsing.dates import parse_dates
 from settlewatch.feeds.parsing.headings import ROLES, heading_key, role_key
-from settlewatch.feeds.parsing.identity import contract_column
 from settlewatch.feeds.parsing.names import market_name
 from settlewatch.feeds.parsing.number_columns import parse_numbers
 from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number
 from settlewatch.feeds.parsing.rows import OPTION_TESTS, is_total
+from settlewatch.feeds.parsing.series_keys import contract_column
 from settlewatch.feeds.parsing.tables import NoTable, Table, check_row_lengths, with_headings
 
 _AMOUNTS = ("position", "positions", "quantity", "qty", "lots", "contracts", "pos")
@@ -60,6 +63,8 @@ _TICKER_YEARS = 15
 
 @dataclass(frozen=True)
 class Holding:
+    """What a file says of one market or contract. What it does not say is None."""
+
     market: str
     contract: int
     position: float | None
@@ -67,8 +72,11 @@ class Holding:
     currency: str | None
 
 
-def read_holdings(path: Path) -> list[Holding]:
-    """One holding for each market and contract, with the positions of its rows added up."""
+def read_holdings(path: Path, before: Sequence[Holding] = ()) -> list[Holding]:
+    """One holding for each market and contract, with the positions of its rows added up.
+
+    `before` is the file's last good reading, against which a cut-off file shows.
+    """
     table, roles = _first_table(path)
     # A short year, as in CLZ4, counts from when the file was written.
     written = int(path.stat().st_mtime // 86_400)
@@ -87,7 +95,24 @@ def read_holdings(path: Path) -> list[Holding]:
             holdings[key] = _added(holdings[key], holding) if key in holdings else holding
         except BadValue as bad:
             raise table.error(row, bad) from None
+    if table.unended and _looks_cut_off(holdings, before):
+        raise cut_off_error(table, list(filter(None, map(cell_text, table.cells.row(-1))))[-1])
     return list(holdings.values())
+
+
+def _looks_cut_off(holdings: dict[tuple[str, int], Holding], before: Sequence[Holding]) -> bool:
+    """Whether the holding that used to end the file is gone, or the last one has lost a digit."""
+    earlier = {(each.market.casefold(), each.contract): each for each in before}
+    if not earlier or not holdings:
+        return bool(earlier)
+    key, last = list(holdings.items())[-1]
+    was = earlier.get(key, last)
+    amounts = ((last.position, was.position), (last.point_value, was.point_value))
+    return (
+        list(earlier)[-1] not in holdings
+        or any(abs(new or 0) < abs(old or 0) / 2 for new, old in amounts)
+        or len(last.currency or "") < len(was.currency or "")
+    )
 
 
 def _first_table(path: Path) -> tuple[Table, dict[str, int]]:
@@ -131,8 +156,8 @@ def _roles(table: Table) -> dict[str, int]:
 
 
 def _holds_months(table: Table, position: int) -> bool:
-    deliveries = (parse_delivery(row[position]) for row in table.sample)
-    return any(delivery and not delivery.root for delivery in deliveries)
+    contract_months = (parse_contract(row[position]) for row in table.sample)
+    return any(spelled and not spelled.root for spelled in contract_months)
 
 
 def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[int, Holding]]:
@@ -141,19 +166,25 @@ def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[i
     check_row_lengths(table, kept)
     rows = np.flatnonzero(kept)
     numbers = {role: _numbers(table, roles, role, rows) for role in _NUMBERS if role in roles}
-    columns["contract"] = contract_column(columns) or Column([""], np.zeros(len(kept), np.int32))
+    columns["contract"] = contract_column(columns) or TextColumn(
+        [""], np.zeros(len(kept), np.int32)
+    )
+    short = short_tickers(columns["market"].values)
     for at, row in enumerate(rows.tolist()):
         texts = {role: column.text(row) for role, column in columns.items()}
         if not texts["market"]:
             raise table.error(row, "has no market")
         try:
-            yield row, _holding(texts, {role: numbers[role][at] for role in numbers}, written)
+            yield (
+                row,
+                _holding(texts, {role: numbers[role][at] for role in numbers}, written, short),
+            )
         except BadValue as bad:
             raise table.error(row, bad) from None
 
 
 def _holding_rows(
-    table: Table, roles: dict[str, int], columns: dict[str, Column]
+    table: Table, roles: dict[str, int], columns: dict[str, TextColumn]
 ) -> np.typing.NDArray[np.bool_]:
     """Not options, totals, comments, repeated headings, or rows without figures."""
     market, heading = columns["market"], heading_key(table.headings[roles["market"]])
@@ -182,7 +213,7 @@ def _numbers(
     table: Table, roles: dict[str, int], role: str, rows: np.typing.NDArray[np.intp]
 ) -> list[float | None]:
     cells = table.cells.to_series(roles[role]).gather(rows)
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     others = [row[roles[r]] for row in table.sample for r in _NUMBERS if r in roles]
     # Nobody gives lots to three decimals, so between commas "1,200" is twelve hundred.
     others += ["0.5"] * (table.separator == ",")
@@ -201,16 +232,25 @@ def _numbers(
     return [None if math.isnan(value) else value for value in values.tolist()]
 
 
-def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: int) -> Holding:
+def _holding(
+    texts: dict[str, str],
+    numbers: dict[str, float | None],
+    written: int,
+    short: dict[str, ContractMonth],
+) -> Holding:
     market, contract = market_name(texts["market"]), NO_CONTRACT
     if ticker := parse_ticker(market):
         code = _code(ticker, written)
         if abs(code // 10_000 - (1970 + written / 365.25)) <= _TICKER_YEARS:
             market, contract = ticker.root, code
+    elif ticker := short.get(market):
+        code = _code(ticker, written)
+        if could_trade(np.array([code]), np.array([written]), np.array([True]))[0]:
+            market, contract = ticker.root, code
     if not is_missing(texts["contract"]):
-        contract = _code(_delivery(texts["contract"], written), written)
+        contract = _code(_contract_month(texts["contract"], written), written)
     elif contract == NO_CONTRACT and not is_missing(texts.get("expiry", "")):
-        contract = _code(_delivery(texts["expiry"], written)._replace(part=0), written)
+        contract = _code(_contract_month(texts["expiry"], written)._replace(part=0), written)
     point_value, currency = numbers.get("point_value"), texts.get("currency", "")
     if point_value is not None and point_value <= 0:
         raise BadValue(texts["point_value"], "is not a point value above zero")
@@ -221,18 +261,18 @@ def _holding(texts: dict[str, str], numbers: dict[str, float | None], written: i
     )
 
 
-def _delivery(text: str, written: int) -> Delivery:
-    if delivery := parse_delivery(text):
-        return delivery
+def _contract_month(text: str, written: int) -> ContractMonth:
+    if spelled := parse_contract(text) or short_tickers([text]).get(text):
+        return spelled
     try:
         day = to_date(parse_dates([text], None, to_date(written))[0])
     except BadValue:
         raise BadValue(text, "is not a contract such as 2024-12, DEC 24 or CLZ24") from None
-    return Delivery(day.year, 0, day.month, 0 if day.day == 1 else day.day)
+    return ContractMonth(day.year, 0, day.month, 0 if day.day == 1 else day.day)
 
 
-def _code(delivery: Delivery, day: int) -> int:
-    return int(contract_codes([delivery], np.zeros(1, np.intp), np.array([day]))[0])
+def _code(spelled: ContractMonth, day: int) -> int:
+    return int(contract_codes([spelled], np.zeros(1, np.intp), np.array([day]))[0])
 
 
 def _position(numbers: dict[str, float | None], side: str) -> float | None:

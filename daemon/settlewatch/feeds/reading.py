@@ -36,8 +36,10 @@ class Product(NamedTuple):
         """Whether the two are known to be different products. An id outlasts a change of name."""
         if self.id and other.id:
             return self.id != other.id
+        # Vendors cut names short, and an empty text is the start of any other.
         pairs = ((self.name, other.name), (self.exchange, other.exchange))
-        return any(one and two and one.casefold() != two.casefold() for one, two in pairs)
+        texts = (sorted((one.casefold(), two.casefold()), key=len) for one, two in pairs)
+        return any(not longer.startswith(shorter) for shorter, longer in texts)
 
     @property
     def description(self) -> str:
@@ -79,6 +81,8 @@ class Reading:
     """Tells apart two files of one name."""
     products: dict[str, Product] = field(default_factory=dict)
     """The product of each market whose file describes it, by the name in `prices`."""
+    zeros: pl.DataFrame | None = None
+    """The market, contract and day of the rows left out for a settle of zero, if any were."""
     next_page: NextPage | None = None
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from array import array
 
 import numpy as np
 import polars as pl
@@ -13,27 +14,37 @@ from settlewatch.feeds.parsing.cells import Ints
 from settlewatch.feeds.parsing.tables import Table, frame_of
 
 _SEPARATORS = ",;\t|"
+_EMPTY = b",;\t| \n"
 _QUOTED = re.compile(r'"[^"\n]*"')
 _SAMPLE_LINES = 60
 _SMALL_BYTES = 5_000
+_BATCH_ROWS = 50_000
 
 
 def read_delimited(data: bytes, name: str) -> Table:
-    """`data` is UTF-8."""
+    """The cells of UTF-8 text, whose separator is found from its first lines."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if len(data) > limits.MAX_ROWS:
-        limits.check(name, data.count(b"\n"), limits.MAX_ROWS, "rows")
+    data = _without_empty_end(data)
     sample = data[:1_000_000].decode(errors="ignore").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     bare = [_QUOTED.sub("", line) for line in sample]
     separator = _separator(sample, bare)
     width = max(line.count(separator) for line in bare) + 1
-    limits.check(name, width, limits.MAX_COLUMNS, "columns")
-    if len(data) * width > limits.MAX_CELLS:
-        limits.check_shape(name, data.count(b"\n"), width)
+    rows = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+    limits.check_density(name, len(data), rows, width)
     cells, lines = _regular(data, separator, width) or _irregular(data, name, separator)
     cut_short = _cut_short(data, separator)
-    return Table(name, name, cells, lines, separator=separator, cut_short=cut_short)
+    unended = bool(data[data.rfind(b"\n") + 1 :].strip(_EMPTY)) and not data.endswith(b'"')
+    return Table(
+        name, name, cells, lines, separator=separator, unended=unended, cut_short=cut_short
+    )
+
+
+def _without_empty_end(data: bytes) -> bytes:
+    """A spreadsheet may save a million rows of bare separators below the last that holds any."""
+    if data[-_SMALL_BYTES:].strip(_EMPTY):
+        return data
+    return data[: data.find(b"\n", len(data.rstrip(_EMPTY))) + 1 or None]
 
 
 def _separator(sample: list[str], bare: list[str]) -> str:
@@ -69,17 +80,26 @@ def _regular(data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Int
 
 
 def _irregular(data: bytes, name: str, separator: str) -> tuple[pl.DataFrame, Ints]:
-    text = io.StringIO(data.decode())
+    """The standard library's reader takes rows of any lengths, and names a misplaced quote."""
+    text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    rows, lines = [], [1]
+    frames, rows, lines, width = [], [], array("i", [1]), 0
     try:
         for row in reader:
             rows.append(row)
             lines.append(reader.line_num + 1)
+            width = max(width, len(row))
+            # Cells take far less memory in a frame than as Python's strings.
+            if len(rows) == _BATCH_ROWS:
+                limits.check_density(name, len(data), len(lines) - 1, width)
+                frames.append(frame_of(name, rows, width))
+                rows = []
     except csv.Error as error:
         problem = f"a quote is misplaced or a cell never ends ({error})"
         raise FeedError(f"{name}, line {lines[-1]}: {problem}") from None
-    return frame_of(name, rows), np.array(lines[:-1], np.int32)
+    limits.check_density(name, len(data), len(lines) - 1, width)
+    cells = pl.concat([*frames, frame_of(name, rows, width)], how="diagonal")
+    return cells, np.array(lines[:-1], np.int32)
 
 
 def _cut_short(data: bytes, separator: str) -> bool:

@@ -1,26 +1,25 @@
 """Tell a file's format by its first bytes, and open the tables in it."""
 
 import io
-import re
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
-from settlewatch.feeds.formats.delimited import read_delimited
-from settlewatch.feeds.formats.records import read_json, read_parquet
+from settlewatch.feeds.formats.parquet import read_parquet
+from settlewatch.feeds.formats.text import text_table
 from settlewatch.feeds.parsing.tables import NoTable, Table
 
-_MARKUP = re.compile(rb"\s*<(?:[!?]|(?:html|head|body|table|div|h1|p|meta|title|script)\b)", re.I)
-_JSON = re.compile(rb'\s*(?:\{|\[\s*[\[\]{"\d])')
-_BINARY = re.compile(rb"%PDF|.{0,500}[\x01-\x08]", re.DOTALL)
+TextReader = Callable[[bytes, str], Table]
+
 _MOST_LAYERS = 3
 
 
 def load(path: Path) -> bytes:
+    """The bytes of a file or pipe."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -33,17 +32,21 @@ def load(path: Path) -> bytes:
 
 
 def open_tables(
-    data: bytes, name: str, *, sheet: str | None = None, encoding: str | None = None
+    data: bytes, name: str, sheet: str | None = None, read_text: TextReader = text_table
 ) -> Iterator[Table | NoTable]:
-    """Each sheet or packed file, as a table or as the reason why it is none."""
+    """Each sheet or packed file, as a table or as the reason why it is none.
+
+    `read_text` is given the bytes and name of whatever is in no binary format.
+    """
     limits.check(name, len(data), limits.MAX_BYTES, "bytes")
-    return _Opener(sheet, encoding).open(data, name, 0)
+    return _Opener(sheet, read_text, len(data)).open(data, name, 0)
 
 
 @dataclass
 class _Opener:
     sheet: str | None
-    encoding: str | None
+    read_text: TextReader
+    size: int
     unpacked: int = 0
     members: int = 0
 
@@ -63,21 +66,14 @@ class _Opener:
             yield self._text(data, name)
 
     def _text(self, data: bytes, name: str) -> Table | NoTable:
-        if self.encoding or not data.isascii():
-            from bs4.dammit import UnicodeDammit
-
-            given = [self.encoding] if self.encoding else []
-            text = UnicodeDammit(data, given, user_encodings=["utf-8", "cp1252"]).unicode_markup
-            data = (text or "").encode(errors="replace")
-        if _MARKUP.match(data):
-            return NoTable(f"{name}: is a web page or XML, not a table")
-        if _BINARY.match(data) or data[:500].count(0) > len(data[:500]) / 3:
-            return NoTable(f"{name}: is not CSV, Excel, Parquet or JSON, or it needs an encoding")
-        return read_json(data, name) if _JSON.match(data) else read_delimited(data, name)
+        try:
+            return self.read_text(data, name)
+        except NoTable as reason:
+            return reason
 
     def _count(self, name: str, size: int) -> None:
         self.unpacked += size
-        limits.check(name, self.unpacked, limits.MAX_BYTES, "bytes unpacked")
+        limits.check_packing(name, self.size, self.unpacked)
 
     def _gunzip(self, data: bytes, name: str) -> bytes:
         import gzip

@@ -16,6 +16,9 @@ from settlewatch.feeds.parsing.tables import Table, frame_of
 _CELL_COLUMN = re.compile(rb""" r=["']([A-Z]{2,7})\d""")
 _FAR_ROW = re.compile(rb""" r=["'][A-Z]*(\d{4,12})["']""")
 
+_SHARED_CELL = re.compile(rb""" t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})""")
+_LONG_TEXT = 300
+
 
 def read_workbook(data: bytes, name: str, wanted: str | None) -> Iterator[Table]:
     try:
@@ -32,6 +35,8 @@ def read_workbook(data: bytes, name: str, wanted: str | None) -> Iterator[Table]
 
 def check_extent(archive: ZipFile, name: str) -> None:
     """Calamine allocates a sheet's whole rectangle, so one far cell could exhaust the memory."""
+    shared = [archive.read(m) for m in archive.namelist() if m.endswith("sharedStrings.xml")]
+    lengths = [len(text) for xml in shared for text in re.split(rb"<(?:\w+:)?si\b", xml)[1:]]
     for member in archive.namelist():
         if "worksheets/" in member:
             xml = archive.read(member)
@@ -39,6 +44,17 @@ def check_extent(archive: ZipFile, name: str) -> None:
             columns = sum((code - 64) * 26**place for place, code in enumerate(letters[::-1]))
             rows = max(map(int, set(_FAR_ROW.findall(xml))), default=1_000)
             limits.check(name, rows * columns, limits.MAX_SHEET_CELLS, "cells in a sheet")
+            if rows * columns > limits.SPARE_CELLS:
+                limits.check_density(name, len(xml), rows, columns)
+            _check_shared_texts(xml, lengths, name)
+
+
+def _check_shared_texts(xml: bytes, lengths: list[int], name: str) -> None:
+    """Each cell that refers to a shared text gets a copy of it."""
+    if max(lengths, default=0) > _LONG_TEXT:
+        used = (int(index) for index in _SHARED_CELL.findall(xml))
+        copied = sum(lengths[index] for index in used if index < len(lengths))
+        limits.check(name, copied, limits.SPARE_BYTES + 10 * len(xml), "bytes of repeated text")
 
 
 def _sheets(workbook: CalamineWorkbook, name: str, wanted: str | None) -> list[str]:

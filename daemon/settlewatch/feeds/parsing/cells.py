@@ -39,7 +39,7 @@ def cell_text(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Column:
+class TextColumn:
     """Row `i` holds `values[codes[i]]`, and every value is used."""
 
     values: list[str]
@@ -73,17 +73,17 @@ class Column:
         values = [self.values[code] for code in np.flatnonzero(used).tolist()]
         return type(self)(values, (np.cumsum(used, dtype=np.int32) - 1)[codes])
 
-    def spread(self, per_value: Iterable[object], dtype: DTypeLike) -> NDArray[Any]:
+    def per_row(self, per_value: Iterable[object], dtype: DTypeLike) -> NDArray[Any]:
         """One result a row, from one a distinct value."""
         return np.fromiter(per_value, dtype, len(self.values)).take(self.codes)
 
     def where(self, test: Callable[[str], object]) -> Mask:
-        return self.spread((bool(test(value)) for value in self.values), bool)
+        return self.per_row((bool(test(value)) for value in self.values), bool)
 
     def text(self, row: int) -> str:
         return self.values[int(self.codes[row])]
 
-    def paired(self, other: "Column", join: Callable[[str, str], str]) -> Self:
+    def paired(self, other: "TextColumn", join: Callable[[str, str], str]) -> Self:
         """The column of `join` applied to both cells of each row."""
         width = len(other.values)
         pairs, codes = np.unique(

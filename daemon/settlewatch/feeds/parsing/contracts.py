@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from settlewatch.contracts import WEEK_BASE
-from settlewatch.feeds.parsing.cells import Ints
+from settlewatch.feeds.parsing.cells import Ints, Mask
 from settlewatch.feeds.parsing.dates import FIRST_YEAR, LAST_YEAR, MONTHS, plain
 
 _CODES = "fghjkmnquvxz"
@@ -47,6 +47,16 @@ _TICKERS = [
         r"(?P<root>[a-z]{1,2})(?P<year>[12]\d)(?P<month>\d\d)",
     )
 ]
+# Zhengzhou's XY501 and Chicago's CH7, which many names that are no contracts resemble.
+_SHORT_TICKERS = [
+    re.compile(r"(?P<root>[A-Z]{2})(?P<year>\d)(?P<month>\d\d)", _FLAGS),
+    re.compile(rf"(?P<root>[A-Z])(?P<month>[{_CODES.upper()}])(?P<year>\d)", re.ASCII),
+]
+# Symbols that end in a month code: NG2 is the second gas contract, not N of February.
+_TWO_LETTER_SYMBOLS = frozenset(
+    "AX BZ CF DF DM DU DX EU EX FF FN FV FX GF GX HG HH HU IK JG JN KM LH LN LX NG NH NK NN NQ "  # noqa: SIM905
+    "NV NX PN QG QM QZ RX SF SM TF TN TU TZ UK UX VG VX WN XG XM XU YM ZF ZG ZM ZN ZQ".split()
+)
 _ANY_YEAR = re.compile(r"(?<!\d)(?:\d\d?|[12]\d{3})(?!\d)")
 _PLACE = re.compile(r"(?:(.+)[-_ ])?([cfmqy])\+?(\d\d?)", _FLAGS)
 _LEG_MARK = re.compile("[-/:]")
@@ -65,10 +75,15 @@ _NOT_TICKERS = re.compile(
 # Some contracts are named for the start of a quarter and settle until its end.
 _MONTHS_PAST_DELIVERY = 4
 _MONTHS_LISTED_AHEAD = 15 * 12
+_MONTHS_AHEAD_IF_SHORT = 4 * 12
 
 
-class Delivery(NamedTuple):
-    """`year` is known up to a multiple of `cycle`: 10 for Z4, 100 for Z24 and 0 for Z2024."""
+class ContractMonth(NamedTuple):
+    """A contract as its spelling gives it, before the trade date completes a short year.
+
+    `year` is known up to a multiple of `cycle`: 10 for Z4, 100 for Z24 and 0 for Z2024. `part` is
+    the day or week as in `settlewatch.contracts`, and `root` is the market's symbol, if any.
+    """
 
     year: int
     cycle: int
@@ -77,11 +92,12 @@ class Delivery(NamedTuple):
     root: str = ""
 
 
-NO_DELIVERY = Delivery(0, 0, 0)
+NO_MONTH = ContractMonth(0, 0, 0)
 
 
 @lru_cache(maxsize=32_768)
-def parse_delivery(text: str) -> Delivery | None:
+def parse_contract(text: str) -> ContractMonth | None:
+    """The contract that the text spells, with or without its market."""
     if len(text) > 120 or _NOT_TICKERS.fullmatch(text):
         return None
     text, part = " ".join(text.split()), 0
@@ -91,44 +107,71 @@ def parse_delivery(text: str) -> Delivery | None:
             return None
     for patterns, subject in ((_BARE, plain(text)), (_TICKERS, text)):
         for pattern in patterns:
-            if (match := pattern.fullmatch(subject)) and (found := _delivery(match, part)):
+            if (match := pattern.fullmatch(subject)) and (found := _contract_month(match, part)):
                 return found
     return None
 
 
-def parse_ticker(text: str) -> Delivery | None:
-    """A spelling that names the market too."""
-    delivery = _ANY_YEAR.search(text) and parse_delivery(text)
-    return delivery if delivery and delivery.root else None
+def parse_ticker(text: str) -> ContractMonth | None:
+    """The contract that the text spells, if it names the market too."""
+    spelled = _ANY_YEAR.search(text) and parse_contract(text)
+    return spelled if spelled and spelled.root else None
+
+
+def short_tickers(texts: list[str]) -> dict[str, ContractMonth]:
+    """The texts such as XY501 and CH7 that are contracts, as far as the others show.
+
+    MK101 is none beside MK113, which has no month. CN1 and CN2 count contracts from the front,
+    unless C has another month too.
+    """
+    matches = {t: m for t in texts if len(t) in (3, 5) and (m := _match_short(t))}
+    found = {text: _contract_month(match, 0) for text, match in matches.items()}
+    numbered = {matches[text]["root"] for text, spelled in found.items() if not spelled}
+    months: dict[str, set[str]] = {}
+    for match in matches.values():
+        months.setdefault(match["root"], set()).add(match["month"])
+    return {
+        text: spelled
+        for text, spelled in found.items()
+        if spelled
+        and spelled.root not in numbered
+        and not (len(text) == 3 and f"{text[:2]}1" in found and len(months[spelled.root]) == 1)
+    }
+
+
+def _match_short(text: str) -> re.Match[str] | None:
+    if len(text) == 3 and text[:2] in _TWO_LETTER_SYMBOLS:
+        return None
+    return next(filter(None, (pattern.fullmatch(text) for pattern in _SHORT_TICKERS)), None)
 
 
 def places_among(texts: list[str]) -> set[str]:
-    """Those such as M1 and WTI M2 that count contracts from the front, and are no June."""
+    """The texts such as M1 and WTI M2 that count contracts from the front, and are no June."""
     found = {text: match for text in texts if (match := _PLACE.fullmatch(text))}
     firsts = {(m[1] or "", m[2]) for m in found.values() if int(m[3]) == 1}
     places = {text for text, m in found.items() if (m[1] or "", m[2]) in firsts}
     if not places:
         return places
     # Beside another month of the same market, they are months too.
-    dated = {each.root for text in set(texts) - places if (each := parse_delivery(text))}
+    dated = {each.root for text in set(texts) - places if (each := parse_contract(text))}
     return {text for text in places if (found[text][1] or "") not in dated}
 
 
 def is_option(text: str) -> bool:
     match = _OPTION.fullmatch(text[:120])
-    return bool(match and parse_ticker(match[1]))
+    return bool(match and (parse_ticker(match[1]) or short_tickers([match[1]])))
 
 
 def is_spread(text: str) -> bool:
     if not _LEG_MARK.search(text):
         return False
-    legs = [parse_delivery(leg.strip()) for leg in _LEG_MARK.split(text)]
+    legs = [parse_contract(leg.strip()) for leg in _LEG_MARK.split(text)]
     return all(legs) and len({bool(leg and leg.root) for leg in legs}) == 1
 
 
-def contract_codes(deliveries: list[Delivery], which: Ints, days: Ints) -> Ints:
-    """The code of `deliveries[which[i]]`, its year completed from the trade date `days[i]`."""
-    table = np.array([delivery[:4] for delivery in deliveries], np.int32).reshape(-1, 4)
+def contract_codes(contract_months: list[ContractMonth], which: Ints, days: Ints) -> Ints:
+    """The code of `contract_months[which[i]]`, its year completed from the trade date `days[i]`."""
+    table = np.array([spelled[:4] for spelled in contract_months], np.int32).reshape(-1, 4)
     year, cycle, month, part = table.T
     codes: Ints = (year * 10_000 + month * 100 + part).take(which)
     if cycle.any():
@@ -140,10 +183,11 @@ def contract_codes(deliveries: list[Delivery], which: Ints, days: Ints) -> Ints:
     return codes
 
 
-def could_trade(codes: Ints, days: Ints) -> np.typing.NDArray[np.bool_]:
-    """Whether each contract can have been listed on its day."""
+def could_trade(codes: Ints, days: Ints, is_short: Mask) -> Mask:
+    """Whether each contract can have been listed on its day. A short ticker must be nearer."""
     ahead = codes // 10_000 * 12 + codes // 100 % 100 - 1 - _months(days)
-    return (ahead >= -_MONTHS_PAST_DELIVERY) & (ahead <= _MONTHS_LISTED_AHEAD)
+    furthest = np.where(is_short, _MONTHS_AHEAD_IF_SHORT, _MONTHS_LISTED_AHEAD)
+    return np.asarray((ahead >= -_MONTHS_PAST_DELIVERY) & (ahead <= furthest))
 
 
 def _months(days: Ints) -> Ints:
@@ -152,7 +196,7 @@ def _months(days: Ints) -> Ints:
     return (span.astype("datetime64[M]").astype(np.int32) + 1970 * 12).take(days - first)
 
 
-def _delivery(match: re.Match[str], part: int) -> Delivery | None:
+def _contract_month(match: re.Match[str], part: int) -> ContractMonth | None:
     name, year = match["month"].lower(), int(match["year"])
     month = int(name) if name.isdigit() else MONTHS.get(name) or _CODES.index(name) + 1
     cycle = 10 ** len(match["year"]) if len(match["year"]) < 4 else 0
@@ -166,4 +210,4 @@ def _delivery(match: re.Match[str], part: int) -> Delivery | None:
     twice = parse_ticker(root)  # as in CLF25 (Jan 25)
     if twice and (twice.month, twice.year % 100) == (month, year % 100):
         root = twice.root
-    return Delivery(year, cycle, month, part, root)
+    return ContractMonth(year, cycle, month, part, root)

@@ -7,10 +7,9 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
-from settlewatch.days import to_date, to_day
+from settlewatch.days import to_day
 from settlewatch.feeds.parsing.bad_values import BadValue, quoted
-from settlewatch.feeds.parsing.cells import NOON
-from settlewatch.settings.feeds import DateOrder, Evening
+from settlewatch.settings.feeds import DateOrder
 
 FIRST_YEAR, LAST_YEAR = 1900, 2199
 
@@ -30,8 +29,9 @@ _MONTH_NAMES = (
 )
 MONTHS = {name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()}
 
-_CLOCK = re.compile(
-    r"(?:t|,? +)(\d\d?):\d\d(?::\d\d(?:[.,]\d+)?)? ?([ap]m)? ?(?:[a-z]{1,4})? ?(?:[+-][\d:]{2,5})?$"
+CLOCK = re.compile(
+    r"(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?"
+    r"(?P<half>[ap]m)? ?(?P<zone>[a-z]{1,4})? ?(?P<offset>[+-][\d:]{2,5})?$"
 )
 _FILLER = re.compile(
     r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b"
@@ -43,21 +43,20 @@ _THREE_PARTS = re.compile(f"{_PART}{_GAP}{_PART}{_GAP}{_PART}[.日일]?", re.ASC
 _SERIAL = re.compile(r"([1-7]\d{4})(?:[.,]\d+(?:e0)?)?", re.ASCII)
 _EPOCH = re.compile(r"(\d{9,10})(?:\d{3}){0,3}", re.ASCII)
 _SERIAL_OF_1970 = 25_569
-_FRIDAY, _SATURDAY, _SUNDAY = 4, 5, 6
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 
 # A two-digit year is the latest such year that is no further ahead than this.
 _YEARS_AHEAD = 20
 
 
-class Spelling(NamedTuple):
+class DateMeanings(NamedTuple):
     """What a text can mean: one day for certain, or one for each order that gives a real date."""
 
     certain: int | None
     by_order: dict[DateOrder, int]
 
 
-_NO_DATE = Spelling(None, {})
+_NO_DATE = DateMeanings(None, {})
 
 
 def plain(text: str) -> str:
@@ -106,9 +105,15 @@ def parse_dates(
     ]
 
 
+def certain_days(texts: Iterable[str], today: date) -> set[int]:
+    """The days of those texts that can be read in one way only."""
+    days = (_spelling(text, today.year).certain for text in texts)
+    return {day for day in days if day is not None}
+
+
 def order_giving(texts: Sequence[str], dates: Iterable[str], today: date) -> DateOrder | None:
     """The one order in which the latest of the texts is among these dates, and all are dates."""
-    days = {_spelling(text, today.year).certain for text in dates} - {None}
+    days = certain_days(dates, today)
     if not days:
         return None
     unsure = [by_order for text in texts if (by_order := _spelling(text, today.year).by_order)]
@@ -117,42 +122,9 @@ def order_giving(texts: Sequence[str], dates: Iterable[str], today: date) -> Dat
     return giving[0] if len(giving) == 1 else None
 
 
-def trade_days(texts: Sequence[str], days: list[int], evening: Evening | None) -> list[int]:
-    """Move to the next day each time after noon that marks the start of that day's session."""
-    late = {text: day for text, day in zip(texts, days, strict=True) if _is_after_noon(text)}
-    if not late or (evening or _decide_evening(late)) == "same_day":
-        return days
-    return [day + (text in late) for text, day in zip(texts, days, strict=True)]
-
-
-def _is_after_noon(text: str) -> bool:
-    if _EPOCH.fullmatch(text):
-        return _seconds(text) % 86_400 > NOON * 3_600
-    clock = ":" in text and _CLOCK.search(plain(text))
-    return bool(clock and (clock[2] == "pm" or (not clock[2] and int(clock[1]) >= NOON)))
-
-
-def _decide_evening(late: dict[str, int]) -> Evening:
-    """Sessions open from Sunday to Thursday, and close from Monday to Friday."""
-    weekdays = {to_date(day).weekday() for day in late.values()}
-    opens = _SUNDAY in weekdays and not weekdays & {_FRIDAY, _SATURDAY}
-    closes = _FRIDAY in weekdays and _SUNDAY not in weekdays
-    first = next(iter(late))
-    # A written date stands unless the weekdays speak against it. A Unix time has none.
-    if _EPOCH.fullmatch(first):
-        if opens or closes:
-            return "next_day" if opens else "same_day"
-    elif not opens:
-        return "same_day"
-    raise BadValue(
-        first,
-        "may mark the start of the next day's session; "
-        "set evening (--evening) to next_day or same_day",
-    )
-
-
-def _seconds(epoch: str) -> int:
-    return int(epoch[: 10 if len(epoch) % 3 == 1 else 9])
+def epoch_seconds(text: str) -> int | None:
+    """The seconds of a Unix time, which may be written in smaller units."""
+    return int(text[: 10 if len(text) % 3 == 1 else 9]) if _EPOCH.fullmatch(text) else None
 
 
 def _decide(
@@ -195,41 +167,43 @@ def _may_start_with_year(unsure: dict[str, dict[DateOrder, int]], rival: DateOrd
 
 
 @lru_cache(maxsize=32_768)
-def _spelling(text: str, this_year: int) -> Spelling:
+def _spelling(text: str, this_year: int) -> DateMeanings:
     if not 5 <= len(text) <= 60:
         return _NO_DATE
-    text = _FILLER.sub("", _CLOCK.sub("", plain(text))).strip(" ,")
+    text = _FILLER.sub("", CLOCK.sub("", plain(text))).strip(" ,")
     if serial := _SERIAL.fullmatch(text):
-        return Spelling(int(serial[1]) - _SERIAL_OF_1970, {})
+        return DateMeanings(int(serial[1]) - _SERIAL_OF_1970, {})
     if text.isascii() and text.isdigit():
         return _digits(text, this_year)
     match = _THREE_PARTS.fullmatch(text)
     return _parts(*match.groups(), this_year=this_year) if match else _NO_DATE
 
 
-def _digits(text: str, this_year: int) -> Spelling:
+def _digits(text: str, this_year: int) -> DateMeanings:
     if len(text) == 8 and (day := _day(text[:4], text[4:6], text[6:], this_year)) is not None:
-        return Spelling(day, {})
+        return DateMeanings(day, {})
     if len(text) in (6, 8):
         return _parts(text[:2], text[2:4], text[4:], this_year=this_year)
-    if _EPOCH.fullmatch(text):
-        return Spelling(_seconds(text) // 86_400, {})
+    if (seconds := epoch_seconds(text)) is not None:
+        return DateMeanings(seconds // 86_400, {})
     return _NO_DATE
 
 
-def _parts(first: str, second: str, third: str, *, this_year: int) -> Spelling:
+def _parts(first: str, second: str, third: str, *, this_year: int) -> DateMeanings:
     if len(first) == 4 and first.isdigit():
-        return Spelling(_day(first, second, third, this_year), {})
+        return DateMeanings(_day(first, second, third, this_year), {})
     if first.isalpha():
-        return Spelling(_day(third, first, second, this_year), {})
+        return DateMeanings(_day(third, first, second, this_year), {})
     if second.isalpha():
-        return Spelling(_day(third, second, first, this_year), {})
+        return DateMeanings(_day(third, second, first, this_year), {})
     days = (
         _day(third, second, first, this_year),
         _day(third, first, second, this_year),
         _day(first, second, third, this_year),
     )
-    return Spelling(None, {o: day for o, day in zip(_ORDERS, days, strict=True) if day is not None})
+    return DateMeanings(
+        None, {o: day for o, day in zip(_ORDERS, days, strict=True) if day is not None}
+    )
 
 
 def _day(year: str, month: str, day: str, this_year: int) -> int | None:

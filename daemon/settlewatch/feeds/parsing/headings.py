@@ -1,6 +1,7 @@
 """What a column's heading says that it holds."""
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ ROLES = {
         "date": " ".join(ENGLISH_DATES) + " datum handelstag fecha data tarih dato дата 日期 日付",
         "market": "market marketname marketcode productsymbol productcode commoditycode root "
         "rootsymbol symbol ticker tickersymbol tckrsymb sym ric contractcode contractsymbol "
-        "product commodity instrument instrumentid security seriesid series underlying asset "
+        "product commodity instrument instrumentid security secid securityid "
+        "seriesid series underlying asset "
         "productname commodityname contractname code name metal markt produkt marche produit",
         "contract": "contract contractmonth deliverymonth delivery contractdate deliverydate "
         "contractperiod deliveryperiod monthyear maturitymonthyear mmy expirymonth "
@@ -45,6 +47,13 @@ ROLES = {
         "exchange": "exchange exch exchangecode venue mic",
         "field": "field fieldname attribute datatype pricetype measure variable",
     }.items()
+}
+
+# Headings that describe the product, where another column gives its symbol.
+PRODUCT_ROLES = {
+    "product_id": ["productid"],
+    "product_name": ["productname", "productdescription", "product", "commodityname", "commodity"],
+    "hub": ["hub", "hubname"],
 }
 
 _CURRENCY = "usd|eur|gbp|jpy|chf|cad|aud|inr|cny|brl|cents"
@@ -87,6 +96,14 @@ _NAMELESS = re.compile(
     rf"{_CURRENCY}|\d|rate|level|index|spot|mid|mark|quote|data|amount|val|[xy]|precio|cierre|preco"
     r"|prezzo|ultimo|fechamento|valor|wert|daily|official|final|todays?|current"
 )
+
+_DERIVED = re.compile(
+    r"(?<![a-z])(?:rets?|returns?|logret|log|ln|pct|percent|diff|delta|spread|ratio|z ?score"
+    r"|[se]ma\d*|ma ?\d+|\d+d? ?ma|ewma|rolling|moving|avg|average|mean|median|std|stdev"
+    r"|volatility|rsi|pnl|cum|total|sum|weekday|week|quarter)(?![a-z])"
+)
+# Markets are named with some of those words too.
+_TRADED = re.compile(r"(?:total|excess) return|crack|crush|spark|index|futures?|swap")
 
 
 class PriceHeading(NamedTuple):
@@ -148,6 +165,15 @@ def are_figures(texts: list[str]) -> bool:
     """Whether a column's cells name a quote's numbers, as PX_SETTLE and PX_VOLUME do."""
     has_price = any(kind and kind.exact for kind in map(price_heading, texts))
     return has_price or (bool(texts) and all(map(is_other_figure, texts)))
+
+
+def is_derived(heading: str, headings: Container[str]) -> bool:
+    """Whether it heads a figure worked out from other columns, as CL_ret, MA20 and CL-NG do."""
+    text = plain(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", heading))
+    if _DERIVED.search(text) and not _TRADED.search(text):
+        return True
+    operands = re.split(r"\s*[-+/*]\s*|[ _](?:minus|over|vs)[ _]", heading)
+    return len(operands) > 1 and all(operand in headings for operand in operands)
 
 
 def is_prior(heading: str) -> bool:

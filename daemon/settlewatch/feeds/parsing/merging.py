@@ -13,9 +13,10 @@ from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
 from settlewatch.feeds.parsing.cells import SMALL, Floats, Ints, Mask
-from settlewatch.feeds.parsing.identity import NO_EXPIRY
-from settlewatch.feeds.parsing.prices import TablePrices
-from settlewatch.feeds.reading import Reading
+from settlewatch.feeds.parsing.products import two_products
+from settlewatch.feeds.parsing.series_keys import NO_EXPIRY
+from settlewatch.feeds.parsing.table_prices import TablePrices
+from settlewatch.feeds.reading import Product, Reading
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,36 @@ def merge(name: str, parts: list[TablePrices]) -> Reading:
     names, markets = _shared_markets(parts)
     prices = _Prices(
         _joined(markets),
-        _joined([part.identity.contracts for part in parts]),
+        _joined([part.series.contracts for part in parts]),
         _joined([part.days for part in parts]),
         _joined([part.settles for part in parts]),
         _joined([part.final for part in parts]),
-        _joined([part.identity.expiries for part in parts]),
-        _joined([np.full(len(part.days), part.is_settle) for part in parts]),
+        _joined([part.series.expiries for part in parts]),
+        _joined([part.is_settle for part in parts]),
     )
     skipped: Counter[str] = sum((part.skipped for part in parts), Counter())
     kept = ~_joined([part.zero for part in parts])
     skipped["zero settle"] = int(np.count_nonzero(~kept))
+    zeros = None if kept.all() else _frame(prices.take(~kept), names)["market", "contract", "day"]
     keys = _keys(prices)
     ordered = np.sort(keys)
     if (ordered[1:] == ordered[:-1]).any():
         _drop_repeats(prices, keys, kept, skipped, parts, names)
     columns = {heading: use for part in parts for heading, use in part.columns.items()}
     frame = _frame(prices if kept.all() else prices.take(kept), names)
-    return Reading(name, frame, dict(+skipped), columns)
+    products = _products(parts, names)
+    return Reading(name, frame, dict(+skipped), columns, products=products, zeros=zeros)
+
+
+def _products(parts: list[TablePrices], names: list[str]) -> dict[str, Product]:
+    spellings = {name.casefold(): name for name in names}
+    products: dict[str, Product] = {}
+    for part in parts:
+        for market, product in part.series.products.items():
+            known = products.setdefault(spellings[market.casefold()], product)
+            if product.symbol == known.symbol and product.differs_from(known):
+                raise FeedError(f"{part.name}: {two_products(market, known, product)}")
+    return products
 
 
 def _joined(arrays: list[NDArray[Any]]) -> NDArray[Any]:
@@ -64,9 +78,9 @@ def _shared_markets(parts: list[TablePrices]) -> tuple[list[str], list[Ints]]:
     known: dict[str, tuple[int, str]] = {}
     codes: list[Ints] = []
     for part in parts:
-        column = part.identity.markets
+        column = part.series.markets
         shared = [known.setdefault(n.casefold(), (len(known), n))[0] for n in column.values]
-        codes.append(column.spread(shared, np.int32))
+        codes.append(column.per_row(shared, np.int32))
     return [name for _, name in known.values()], codes
 
 
@@ -89,18 +103,21 @@ def _drop_repeats(
     names: list[str],
 ) -> None:
     rows = np.flatnonzero(kept)
-    rows = rows[np.lexsort((~prices.final[rows], keys[rows]))]
+    # Of two values for one price a settle is kept before a last trade, then a final one.
+    rows = rows[np.lexsort((~prices.final[rows], ~prices.is_settle[rows], keys[rows]))]
     earlier, later = rows[:-1], rows[1:]
     repeat = keys[earlier] == keys[later]
     earlier, later = earlier[repeat], later[repeat]
     kept[later] = False
-    same_kind = prices.final[earlier] == prices.final[later]
+    is_trade = prices.is_settle[earlier] != prices.is_settle[later]
+    same_kind = (prices.final[earlier] == prices.final[later]) & ~is_trade
     clash = same_kind & (prices.settle[earlier] != prices.settle[later])
     if clash.any():
         first = np.flatnonzero(clash)[later[clash].argmin()]
         raise _conflict(prices, int(earlier[first]), int(later[first]), parts, names)
     skipped["repeated rows"] = int(same_kind.sum())
-    skipped["preliminary beside its final"] = int((~same_kind).sum())
+    skipped["preliminary beside its final"] = int((~same_kind & ~is_trade).sum())
+    skipped["last trade or close beside its settle"] = int(is_trade.sum())
 
 
 def _conflict(

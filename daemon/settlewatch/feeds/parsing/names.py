@@ -5,7 +5,7 @@ import unicodedata
 
 from settlewatch.feeds.limits import MAX_NAME_LENGTH
 from settlewatch.feeds.parsing.bad_values import BadValue
-from settlewatch.feeds.parsing.contracts import Delivery, parse_ticker
+from settlewatch.feeds.parsing.contracts import ContractMonth, parse_ticker
 from settlewatch.feeds.parsing.dates import is_date, looks_like_date
 
 # Invisible marks go, and full-width forms become their ASCII twins.
@@ -58,7 +58,7 @@ def dates_in(file: str) -> list[str]:
     return list(filter(None, map(_date_in, _DATE.finditer(file))))
 
 
-def ticker_in(name: str) -> Delivery | None:
+def ticker_in(name: str) -> ContractMonth | None:
     """The one contract that a name such as `CME-CLF1984` or `ngz25_daily` spells."""
     words = {found for word in re.split(r"[-_ .]", name) if (found := parse_ticker(word))}
     if len(words) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from settlewatch.feeds.parsing.bad_values import BadValue, quoted
-from settlewatch.feeds.parsing.cells import Column, Floats, cell_text
+from settlewatch.feeds.parsing.cells import Floats, TextColumn, cell_text
 from settlewatch.feeds.parsing.numbers import (
     is_missing,
     meanings_of,
@@ -35,14 +35,14 @@ def parse_numbers(
     """
     if not missing and (values := _cast(cells, mark, continental)) is not None:
         return values
-    column = Column.of(cells)
+    column = TextColumn.of(cells)
     gaps = {text.casefold() for text in missing}
     texts = [t for t in column.values if not is_missing(t) and t.casefold() not in gaps]
     swiss = any(map(shows_swiss_groups, texts))
     meanings = {text: meanings_of(text, swiss) for text in texts}
     mark = mark or _decide(meanings, witnesses, continental)
     numbers = {text: by_mark.get(mark, UNREAD) for text, by_mark in meanings.items()}
-    values = column.spread((numbers.get(text, nan) for text in column.values), float)
+    values = column.per_row((numbers.get(text, nan) for text in column.values), float)
     values[np.isin(values, [meanings_of(text).get(mark, nan) for text in missing])] = nan
     return values
 

@@ -12,10 +12,11 @@ import polars as pl
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
 from settlewatch.feeds.parsing.bad_values import listed
-from settlewatch.feeds.parsing.cells import Column, Ints, cell_text
+from settlewatch.feeds.parsing.cells import Ints, TextColumn, cell_text
 from settlewatch.feeds.parsing.dates import looks_like_date
 from settlewatch.feeds.parsing.headings import heading_key
 from settlewatch.feeds.parsing.numbers import looks_like_number
+from settlewatch.feeds.reading import NextPage
 
 _MOST_TITLE_ROWS = 200
 _SAMPLE_ROWS = 25
@@ -27,7 +28,11 @@ class NoTable(FeedError):
 
 @dataclass(frozen=True)
 class Table:
-    """`name` is for messages; `file` and `sheet` may name the series."""
+    """The cells of one file, sheet or query, before any column has a meaning.
+
+    `name` is for messages, which count in `unit` and find each row's number in `lines`. `file`
+    and `sheet` may name the series. `titles` are the rows above the headings.
+    """
 
     name: str
     file: str
@@ -38,7 +43,15 @@ class Table:
     headings: list[str] = field(default_factory=list)
     titles: list[list[str]] = field(default_factory=list)
     separator: str = ""
+    unended: bool = False
+    """The text has no line break after its last row, so that row may be cut off."""
     cut_short: bool = False
+    """That last row also has fewer cells than those before it."""
+    known_roles: dict[str, int] = field(default_factory=dict)
+    """The position of each column whose role a named layout knows."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """How many rows a named layout has left out, by reason."""
+    next_page: NextPage | None = None
 
     @cached_property
     def sample(self) -> list[list[str]]:
@@ -50,8 +63,8 @@ class Table:
             for row in self.cells.slice(start, _SAMPLE_ROWS).rows():
                 yield [cell_text(cell) for cell in row]
 
-    def column(self, position: int) -> Column:
-        return Column.of(self.cells.to_series(position))
+    def column(self, position: int) -> TextColumn:
+        return TextColumn.of(self.cells.to_series(position))
 
     def error(self, row: int, problem: object) -> FeedError:
         return FeedError(f"{self.name}, {self.unit} {self.lines[row]}: {problem}")
@@ -76,7 +89,7 @@ class Table:
 
 
 def frame_of(name: str, rows: Sequence[Sequence[object]], width: int = 0) -> pl.DataFrame:
-    """Rows of any lengths and types, as columns of text."""
+    """PriceRows of any lengths and types, as columns of text."""
     width = max(width, max(map(len, rows), default=0))
     limits.check_shape(name, len(rows), width)
     columns: Iterable[Sequence[object]] = zip_longest(*rows, [None] * width)
@@ -91,6 +104,14 @@ def records_table(name: str, headings: Sequence[str], cells: pl.DataFrame) -> Ta
     """A table whose format keeps the headings apart from the rows."""
     lines = np.arange(1, cells.height + 1)
     return Table(name, name, cells, lines, "record", headings=[text.strip() for text in headings])
+
+
+def rows_table(
+    name: str, headings: Sequence[str], rows: Sequence[Sequence[object]], lines: Sequence[int] = ()
+) -> Table:
+    """A table of rows that a named layout has picked out, from these lines of its file if given."""
+    table = records_table(name, headings, frame_of(name, rows, len(headings)))
+    return replace(table, lines=np.array(lines), unit="line") if lines else table
 
 
 def is_dated(row: list[str]) -> bool:

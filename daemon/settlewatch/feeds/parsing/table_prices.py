@@ -12,15 +12,16 @@ from settlewatch.days import to_date, to_day
 from settlewatch.errors import FeedError
 from settlewatch.feeds.limits import MAX_NUMBER
 from settlewatch.feeds.parsing.bad_values import BadValue, quoted
-from settlewatch.feeds.parsing.cells import Column, Floats, Ints, Mask, cell_text
-from settlewatch.feeds.parsing.dates import order_giving, parse_dates, plain, trade_days
+from settlewatch.feeds.parsing.cells import Floats, Ints, Mask, TextColumn, cell_text
+from settlewatch.feeds.parsing.column_map import ColumnMap
+from settlewatch.feeds.parsing.dates import certain_days, order_giving, parse_dates, plain
+from settlewatch.feeds.parsing.evenings import trade_days
 from settlewatch.feeds.parsing.headings import heading_key, is_last_trade
-from settlewatch.feeds.parsing.identity import Identity, identify
-from settlewatch.feeds.parsing.layout import Layout
 from settlewatch.feeds.parsing.names import dates_in
 from settlewatch.feeds.parsing.number_columns import parse_numbers
 from settlewatch.feeds.parsing.numbers import is_missing, parse_ticks, why_unread
-from settlewatch.feeds.parsing.rows import Rows, price_rows
+from settlewatch.feeds.parsing.rows import PriceRows, price_rows
+from settlewatch.feeds.parsing.series_keys import SeriesKeys, series_keys
 from settlewatch.feeds.parsing.tables import Table
 from settlewatch.feeds.reading import FutureTradeDate, Quoting
 from settlewatch.settings.feeds import ReadOptions, Scale
@@ -38,6 +39,7 @@ _ROLE_WORDS = {
     "day": "contract day",
     "week": "contract week",
     "status": "preliminary or final",
+    **dict.fromkeys(["product_id", "product_name", "hub", "exchange"], "describes the product"),
     "field": "names each row's figure",
     **dict.fromkeys(["strike", "right", "kind"], "marks option rows"),
 }
@@ -45,60 +47,65 @@ _ROLE_WORDS = {
 
 @dataclass(frozen=True)
 class TablePrices:
-    """Arrays of one length, which may still hold the same price twice."""
+    """One table's prices, as arrays of one length that may still hold the same price twice."""
 
     name: str
     unit: str
     lines: Ints
-    identity: Identity
+    series: SeriesKeys
     days: Ints
     settles: Floats
     final: Mask
-    is_settle: bool
+    is_settle: Mask
     zero: Mask
     skipped: Counter[str]
     columns: dict[str, str]
 
 
 def read_prices(
-    table: Table, layout: Layout, options: ReadOptions, today: date, quoting: Mapping[str, Quoting]
+    table: Table,
+    column_map: ColumnMap,
+    options: ReadOptions,
+    today: date,
+    quoting: Mapping[str, Quoting],
 ) -> TablePrices:
-    rows = price_rows(table, layout, options)
-    settles = _settles(rows, layout, options)
+    rows = price_rows(table, column_map, options)
+    settles = _settles(rows, column_map, options)
     gaps = np.isnan(settles)
     rows.drop(gaps, "no price")
     settles = settles[~gaps]
-    days = _days(rows, layout, options, today) if len(settles) else np.zeros(0, np.int32)
-    identity = identify(rows, layout, days, options, today) if len(days) else _nothing(days)
-    markets = identity.markets
+    days = _days(rows, column_map, options, today) if len(settles) else np.zeros(0, np.int32)
+    series = series_keys(rows, column_map, days, options, today) if len(days) else _nothing(days)
+    markets = series.markets
     rules = [quoting.get(name.casefold(), _PLAIN) for name in markets.values]
     _read_fractions(rows, settles, markets, rules)
     _check_all_read(rows, settles, options)
     if options.scale:
         settles = _scaled(settles, days, markets, options.scale)
-    zero = (settles == 0) & ~markets.spread((rule.allow_zero for rule in rules), bool)
+    zero = (settles == 0) & ~markets.per_row((rule.allow_zero for rule in rules), bool)
+    is_settle = _is_settle(rows, column_map, options)
     return TablePrices(
         table.name,
         table.unit,
         table.lines[rows.origin],
-        identity,
+        series,
         days,
         settles,
-        _final(rows, layout, options),
-        _is_settle(rows, layout, options),
+        _final(rows, column_map, options),
+        is_settle,
         zero,
         rows.skipped,
-        _describe(rows, layout, days, settles),
+        _describe(rows, column_map, days, settles, is_settle),
     )
 
 
-def _nothing(empty: Ints) -> Identity:
-    return Identity(Column([], empty), empty, empty)
+def _nothing(empty: Ints) -> SeriesKeys:
+    return SeriesKeys(TextColumn([], empty), empty, empty, {})
 
 
-def _settles(rows: Rows, layout: Layout, options: ReadOptions) -> Floats:
+def _settles(rows: PriceRows, column_map: ColumnMap, options: ReadOptions) -> Floats:
     def other_numbers() -> Iterator[str]:
-        taken = {*layout.roles.values(), *layout.prices}
+        taken = {*column_map.roles.values(), *column_map.prices}
         return (cell for row in rows.table.sample for i, cell in enumerate(row) if i not in taken)
 
     dates = rows.columns["date"].values[:1] if "date" in rows.columns else []
@@ -113,16 +120,17 @@ def _settles(rows: Rows, layout: Layout, options: ReadOptions) -> Floats:
         )
 
 
-def _days(rows: Rows, layout: Layout, options: ReadOptions, today: date) -> Ints:
-    column = rows.columns.get("date") or Column(
-        [_date_of_file(rows.table, layout, options)], np.zeros(len(rows.origin), np.int32)
+def _days(rows: PriceRows, column_map: ColumnMap, options: ReadOptions, today: date) -> Ints:
+    column = rows.columns.get("date") or TextColumn(
+        [_date_of_file(rows.table, column_map, options)], np.zeros(len(rows.origin), np.int32)
     )
     witnesses = rows.columns["expiry"].values if "expiry" in rows.columns else ()
-    order = options.date_order or order_giving(column.values, dates_in(rows.table.file), today)
+    named = dates_in(rows.table.file)
+    order = options.date_order or order_giving(column.values, named, today)
     with rows.blaming("trade date", column):
         days = parse_dates(column.values, order, today, witnesses)
-        days = trade_days(column.values, days, options.evening)
-    each_row: Ints = column.spread(days, np.int32)
+        days = trade_days(column.values, days, options.evening, certain_days(named, today))
+    each_row: Ints = column.per_row(days, np.int32)
     if max(days) > to_day(today):
         row = int((each_row > to_day(today)).argmax())
         problem = f"trade date {quoted(column.text(row))} is in the future (today is {today})"
@@ -130,9 +138,9 @@ def _days(rows: Rows, layout: Layout, options: ReadOptions, today: date) -> Ints
     return each_row
 
 
-def _date_of_file(table: Table, layout: Layout, options: ReadOptions) -> str:
+def _date_of_file(table: Table, column_map: ColumnMap, options: ReadOptions) -> str:
     if options.trade_date != "filename":
-        return str(options.trade_date or layout.dated)
+        return str(options.trade_date or column_map.dated)
     found = set(dates_in(table.file) or dates_in(table.name))
     if len(found) != 1:
         raise FeedError(
@@ -141,16 +149,18 @@ def _date_of_file(table: Table, layout: Layout, options: ReadOptions) -> str:
     return found.pop()
 
 
-def _read_fractions(rows: Rows, settles: Floats, markets: Column, rules: list[Quoting]) -> None:
+def _read_fractions(
+    rows: PriceRows, settles: Floats, markets: TextColumn, rules: list[Quoting]
+) -> None:
     for fraction in {rule.fraction for rule in rules if rule.fraction}:
-        at = np.flatnonzero(markets.spread((rule.fraction == fraction for rule in rules), bool))
-        column = Column.of(rows.settles.gather(at))
+        at = np.flatnonzero(markets.per_row((rule.fraction == fraction for rule in rules), bool))
+        column = TextColumn.of(rows.settles.gather(at))
         with rows.blaming("settle", rows.settles):
-            values = column.spread((parse_ticks(text, fraction) for text in column.values), float)
+            values = column.per_row((parse_ticks(text, fraction) for text in column.values), float)
         settles[at] = np.where(np.isnan(values), settles[at], values)
 
 
-def _check_all_read(rows: Rows, settles: Floats, options: ReadOptions) -> None:
+def _check_all_read(rows: PriceRows, settles: Floats, options: ReadOptions) -> None:
     unread = np.abs(settles) > MAX_NUMBER
     if unread.any():
         row = int(unread.argmax())
@@ -158,14 +168,14 @@ def _check_all_read(rows: Rows, settles: Floats, options: ReadOptions) -> None:
         raise rows.error(row, f"settle {quoted(text)} {why_unread(text, options.decimal)}")
 
 
-def _scaled(settles: Floats, days: Ints, markets: Column, scales: list[Scale]) -> Floats:
+def _scaled(settles: Floats, days: Ints, markets: TextColumn, scales: list[Scale]) -> Floats:
     factors = np.ones(len(settles))
     names = [name.casefold() for name in markets.values]
     own = {scale.market.casefold() for scale in scales if scale.market}
     for scale in sorted(scales, key=lambda scale: scale.since or date.min):
         applies = (n == scale.market.casefold() if scale.market else n not in own for n in names)
         started = days >= to_day(scale.since or date.min)
-        factors[markets.spread(applies, bool) & started] = scale.factor
+        factors[markets.per_row(applies, bool) & started] = scale.factor
     changed = factors != 1
     products, which = np.unique(settles[changed] * factors[changed], return_inverse=True)
     # 7532 cents must equal 75.32 dollars to the last bit, or it would count as a revision.
@@ -173,14 +183,19 @@ def _scaled(settles: Floats, days: Ints, markets: Column, scales: list[Scale]) -
     return settles
 
 
-def _final(rows: Rows, layout: Layout, options: ReadOptions) -> Mask:
+def _final(rows: PriceRows, column_map: ColumnMap, options: ReadOptions) -> Mask:
     table = rows.table
     said = [table.file, *(" ".join(row) for row in table.titles if not _NO & set(map(plain, row)))]
-    said += [] if layout.across else [table.headings[position] for position in layout.prices]
+    said += (
+        [] if column_map.across else [table.headings[position] for position in column_map.prices]
+    )
     default = not options.preliminary and not _SAYS_PRELIMINARY.search(plain(" ".join(said)))
     if "status" not in rows.columns:
         return np.full(len(rows.origin), default)
-    column, heading = rows.columns["status"], heading_key(table.headings[layout.roles["status"]])
+    column, heading = (
+        rows.columns["status"],
+        heading_key(table.headings[column_map.roles["status"]]),
+    )
     marks = [_is_final(heading_key(text), heading) for text in column.values]
     unknown = [
         t for t, m in zip(column.values, marks, strict=True) if m is None and not is_missing(t)
@@ -189,15 +204,18 @@ def _final(rows: Rows, layout: Layout, options: ReadOptions) -> Mask:
     if unknown and (options.columns.status or any(mark is not None for mark in marks)):
         with rows.blaming("status", column):
             raise BadValue(unknown[0], "is neither preliminary nor final")
-    return column.spread((default if mark is None else mark for mark in marks), bool)
+    return column.per_row((default if mark is None else mark for mark in marks), bool)
 
 
-def _is_settle(rows: Rows, layout: Layout, options: ReadOptions) -> bool:
-    """Whether the prices are settles, as they are unless the file calls them last or close."""
+def _is_settle(rows: PriceRows, column_map: ColumnMap, options: ReadOptions) -> Mask:
+    """Which prices are settles, as they are unless the file calls them last or close."""
     if "field" in rows.columns:
-        return not any(map(is_last_trade, rows.columns["field"].values))
-    headings = [rows.table.headings[position] for position in layout.prices]
-    return bool(options.columns.settle) or not all(map(is_last_trade, headings))
+        return ~rows.columns["field"].where(is_last_trade)
+    headings = rows.table.headings
+    trades = {name for at, name in column_map.prices.items() if is_last_trade(headings[at])}
+    if trades and column_map.across:
+        return ~rows.columns[column_map.across].where(trades.__contains__)
+    return np.full(len(rows.origin), not trades or bool(options.columns.settle))
 
 
 def _is_final(mark: str, heading: str) -> bool | None:
@@ -208,18 +226,24 @@ def _is_final(mark: str, heading: str) -> bool | None:
     return True if _FINAL_MARK.fullmatch(mark) else None
 
 
-def _describe(rows: Rows, layout: Layout, days: Ints, settles: Floats) -> dict[str, str]:
+def _describe(
+    rows: PriceRows, column_map: ColumnMap, days: Ints, settles: Floats, is_settle: Mask
+) -> dict[str, str]:
     """Each column's use, with an example of those that could be read in more ways than one."""
     table = rows.table
-    uses = {position: _ROLE_WORDS.get(role, role) for role, position in layout.roles.items()}
-    for position, name in layout.prices.items():
-        uses[position] = f"settle of {layout.across} {name}" if layout.across else "settle"
-    if len(days) and "date" in layout.roles:
+    uses = {position: _ROLE_WORDS.get(role, role) for role, position in column_map.roles.items()}
+    uses |= dict.fromkeys(column_map.derived, "not read: a derived figure")
+    for position, name in column_map.prices.items():
+        uses[position] = f"settle of {column_map.across} {name}" if column_map.across else "settle"
+    if len(days) and "date" in column_map.roles:
         day = f"{quoted(rows.columns['date'].text(0))} is {to_date(int(days[0]))}"
-        uses[layout.roles["date"]] += f": {day}"
-    if len(days) and not layout.across:
+        uses[column_map.roles["date"]] += f": {day}"
+    if len(days) and not column_map.across:
         text = cell_text(rows.settles[0]).removesuffix("e0")
-        uses[next(iter(layout.prices))] += f": {quoted(text)} is {settles[0]:.15g}"
+        uses[next(iter(column_map.prices))] += f": {quoted(text)} is {settles[0]:.15g}"
+    if not is_settle.all():
+        trades = (p for p in column_map.prices if is_last_trade(table.headings[p]))
+        uses |= {p: uses[p].replace("settle", "last trade or close", 1) for p in trades}
     described: dict[str, str] = {}
     for position, heading in enumerate(table.headings):
         if heading or position in uses:

@@ -4,13 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from settlewatch.errors import FeedError
 from settlewatch.feeds.parsing import headings as words
 from settlewatch.feeds.parsing.bad_values import quoted
-from settlewatch.feeds.parsing.contracts import parse_delivery
+from settlewatch.feeds.parsing.contracts import parse_contract, parse_ticker
 from settlewatch.feeds.parsing.dates import is_date, looks_like_date
+from settlewatch.feeds.parsing.heading_rows import rows_above_data
+from settlewatch.feeds.parsing.key_columns import KeyColumnFinder
 from settlewatch.feeds.parsing.numbers import are_near, looks_like_number
-from settlewatch.feeds.parsing.roles import RoleFinder
-from settlewatch.feeds.parsing.sections import rows_above_data
 from settlewatch.feeds.parsing.tables import Table
 from settlewatch.settings.feeds import ReadOptions
 
@@ -25,48 +26,89 @@ _PICK_SETTLE = "name it with columns.settle (--column settle=HEADING)"
 
 
 @dataclass(frozen=True)
-class Layout:
-    """`prices` has one column, or several that each stand for one market, contract or date."""
+class ColumnMap:
+    """What each column of a table is used for, by its position.
+
+    `roles` are the columns that say what a row is, such as date and market. `prices` is the one
+    price column, or several, each with the name of the market, contract or date (`across`) that
+    it stands for. `ticker` and `dated` are the symbol and trade date that a title gives.
+    """
 
     roles: dict[str, int]
     prices: dict[int, str]
     across: Across | None = None
     ticker: str = ""
     dated: str = ""
+    derived: tuple[int, ...] = ()
+    """The columns of a wide table that are left unread as figures derived from its prices."""
 
 
-def find_layout(table: Table, options: ReadOptions) -> Layout:
-    return _Finder(table, options).layout()
+def map_columns(table: Table, options: ReadOptions) -> ColumnMap:
+    return _PriceColumnFinder(table, options).column_map()
 
 
-class _Finder:
+class _PriceColumnFinder:
     """Finds the prices among the columns that no other role has taken."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options, self.headings = table, options, table.headings
-        self.columns = RoleFinder(table, options)
+        self.columns = KeyColumnFinder(table, options)
         self.roles = self.columns.roles
         self.labels = table.titles + rows_above_data(table)
+        self.derived: tuple[int, ...] = ()
 
-    def layout(self) -> Layout:
+    def column_map(self) -> ColumnMap:
         self.columns.find_date()
         if not self.options.wide:
-            self.columns.find_identity()
+            self.columns.find_series()
         dated = "" if "date" in self.roles else self._label(_DATE_LABELS) or self._title_date()
         if "settle" in self.roles:
-            layout = self._single(self.roles.pop("settle"))
+            column_map = self._single(self.roles.pop("settle"))
         elif "date" not in self.roles and (days := self.columns.headed(looks_like_date)):
-            return Layout(self.roles, {i: self.headings[i] for i in days}, "date")
+            return ColumnMap(self.roles, {i: self.headings[i] for i in days}, "date")
         elif "date" in self.roles or dated or self.options.trade_date:
-            layout = self._find_prices()
+            column_map = self._find_prices()
         if "date" not in self.roles and not dated and not self.options.trade_date:
             raise self.table.lacks(
                 "no column holds the trade date; name it with columns.date (--column "
                 "date=HEADING), or give trade_date (--trade-date)"
             )
-        return replace(layout, dated=dated)
+        self._check_own_dates(column_map)
+        self._check_no_symbol_unread(column_map)
+        return replace(column_map, dated=dated, derived=self.derived)
 
-    def _find_prices(self) -> Layout:
+    def _check_own_dates(self, column_map: ColumnMap) -> None:
+        """Prices to the right of a second column of dates may be of those dates."""
+        if "date" not in self.roles:
+            return
+        date = self.roles["date"]
+        if not column_map.across and self.headings[date] != f"#{date + 1}":
+            return
+        start = min(column_map.prices) if column_map.across else date
+        for position in range(start + 1, max(column_map.prices)):
+            differing = (row[position] for row in self.table.sample if row[position] != row[date])
+            has_role = position in self.roles.values() or position in column_map.prices
+            if not has_role and any(map(looks_like_date, differing)):
+                raise FeedError(
+                    f"{self.table.name}: columns {date + 1} and {position + 1} hold different "
+                    "dates, so this may be series side by side; give each its name and the "
+                    "headings Date and Settle, or a file of its own"
+                )
+
+    def _check_no_symbol_unread(self, column_map: ColumnMap) -> None:
+        """Otherwise the file's name would become the market of whatever it holds."""
+        named = self.options.market or column_map.ticker or column_map.across == "market"
+        if named or "market" in self.roles:
+            return
+        contracts = self.columns.cells(self.roles["contract"]) if "contract" in self.roles else []
+        if not any(map(parse_ticker, contracts)) and (found := self.columns.unread_symbols()):
+            raise self.table.lacks(
+                f"{quoted(self.headings[found[0]] or f'#{found[0] + 1}')} may name the market; "
+                "if so, say it with columns.market (--column market=HEADING), and if not, name "
+                "the file's one market with market (--market)"
+            )
+
+    def _find_prices(self) -> ColumnMap:
         numeric = [
             i
             for i in self.columns.free
@@ -75,6 +117,7 @@ class _Finder:
         numeric = [i for i in numeric if not self._numbers_the_rows(i)]
         if self.options.wide and numeric:
             return self._several({i: self._name(i) or self.headings[i] for i in numeric})
+        numeric = self._without_derived(numeric)
         letters = {"o", "h", "l"} <= set(map(words.heading_key, self.headings))
         figures = letters or bool(self.columns.headed(words.is_other_figure))
         unknown = [i for i in numeric if not words.is_known(self.headings[i])]
@@ -88,13 +131,23 @@ class _Finder:
         if len(series) == 1 and plain and (self._is_english() or self.columns.free == series):
             return self._single(series[0])
         if len(series) > 1 and plain and self._is_english():
-            layout = self._several({i: self._name(i) or self.headings[i] for i in series})
-            if layout.across not in self.roles:
-                return layout
-        raise self.table.lacks(
-            f"no column is known to hold the settle; {_PICK_SETTLE}, "
-            "or set wide (--wide) if each column is a market"
+            column_map = self._several({i: self._name(i) or self.headings[i] for i in series})
+            if column_map.across not in self.roles:
+                return column_map
+        wide = ", or set wide (--wide) if each column is a market" * (
+            len(series) > 1 and not figures
         )
+        raise self.table.lacks(f"no column is known to hold the settle; {_PICK_SETTLE}{wide}")
+
+    def _without_derived(self, numeric: list[int]) -> list[int]:
+        """Leave out returns, averages and spreads, where they stand beside plain series."""
+        unknown = [i for i in numeric if not words.is_known(self.headings[i])]
+        headings = set(self.headings)
+        derived = {i for i in unknown if words.is_derived(self.headings[i], headings)}
+        if "market" in self.roles or len(derived) == len(unknown):
+            return numeric
+        self.derived = tuple(sorted(derived))
+        return [i for i in numeric if i not in derived]
 
     def _numbers_the_rows(self, position: int) -> bool:
         if not _ROW_NUMBER.fullmatch(words.heading_key(self.headings[position])):
@@ -148,7 +201,7 @@ class _Finder:
             return False
         return all(map(looks_like_date, cells)) or set(cells) in ({"1"}, {"0", "1"})
 
-    def _same_kind(self, positions: list[int]) -> Layout:
+    def _same_kind(self, positions: list[int]) -> ColumnMap:
         """Several settle columns are several series, if something gives each a name."""
         for names in (
             [self._name(i) for i in positions],
@@ -156,30 +209,30 @@ class _Finder:
             *([_spanning(row, i) for i in positions] for row in self.labels[::-1]),
         ):
             if all(names) and len(set(names)) == len(names):
-                layout = self._several(dict(zip(positions, names, strict=True)))
-                if layout.across not in self.roles:
-                    return layout
+                column_map = self._several(dict(zip(positions, names, strict=True)))
+                if column_map.across not in self.roles:
+                    return column_map
         raise self._undecided()
 
     def _undecided(self) -> Exception:
         return self.table.lacks(f"more than one column could be the settle; {_PICK_SETTLE}")
 
-    def _several(self, names: dict[int, str]) -> Layout:
-        deliveries = map(parse_delivery, names.values())
+    def _several(self, names: dict[int, str]) -> ColumnMap:
+        contract_months = map(parse_contract, names.values())
         bare = all(
-            (delivery and (not delivery.root or "market" in self.roles)) or looks_like_date(name)
-            for name, delivery in zip(names.values(), deliveries, strict=True)
+            (spelled and (not spelled.root or "market" in self.roles)) or looks_like_date(name)
+            for name, spelled in zip(names.values(), contract_months, strict=True)
         )
         ticker = self._label(_TICKER_LABELS) if bare else ""
-        return Layout(self.roles, names, "contract" if bare else "market", ticker)
+        return ColumnMap(self.roles, names, "contract" if bare else "market", ticker)
 
-    def _single(self, position: int) -> Layout:
+    def _single(self, position: int) -> ColumnMap:
         heading = self.headings[position]
         ticker = self._name(position) or self._label(_TICKER_LABELS)
         own = self._is_english() and not self.options.columns.settle and not words.is_known(heading)
         if not ticker and own and len(heading.split()) <= 3:
             ticker = words.name_in(heading)
-        return Layout(self.roles, {position: ""}, ticker=ticker)
+        return ColumnMap(self.roles, {position: ""}, ticker=ticker)
 
     def _is_english(self) -> bool:
         """In another language, unknown headings are more likely open, high and low than markets."""

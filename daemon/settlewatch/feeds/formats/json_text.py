@@ -1,4 +1,4 @@
-"""JSON and Parquet, which keep their headings apart from their rows."""
+"""JSON and JSON Lines, in the shapes that programs and web services give a table."""
 
 import json
 import re
@@ -6,60 +6,48 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from settlewatch.errors import FeedError
 from settlewatch.feeds import limits
+from settlewatch.feeds.formats.replies import check_success, is_about_reply, next_page
 from settlewatch.feeds.parsing.bad_values import listed
-from settlewatch.feeds.parsing.cells import NOON, cell_text
+from settlewatch.feeds.parsing.cells import cell_text
 from settlewatch.feeds.parsing.dates import is_plain_date
 from settlewatch.feeds.parsing.headings import price_heading
 from settlewatch.feeds.parsing.tables import Table, frame_of, records_table
 
+_START = re.compile(rb'\s*(?:\{|\[\s*[\[\]{"\d])')
+_SHORTEST_RECORD = len("[45309,5],")
+_CELL_BYTES = 8  # About the least text that a value takes.
 _HEADING_KEYS = ("columns", "column_names", "fields", "headers")
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-_PANDAS_LEVELS = re.compile(r"\('([^']*)', '([^']*)'\)")
 
 
-def read_parquet(data: bytes, name: str) -> Table:
+def is_json(data: bytes) -> bool:
+    return bool(_START.match(data))
+
+
+def load_json(data: bytes, name: str) -> Any:
+    """The document in UTF-8 text, unless it would take memory out of all proportion."""
+    records = data.count(b"{") + data.count(b"[")
+    limits.check(name, records + data.count(b","), limits.MAX_JSON_VALUES, "JSON values")
+    if records > limits.SPARE_JSON_RECORDS + len(data) // _SHORTEST_RECORD:
+        raise FeedError(f"{name}: the JSON's {records:,} records are nearly all empty")
     try:
-        scan = pl.scan_parquet(data)
-        schema = scan.collect_schema()
-        limits.check_shape(name, scan.select(pl.len()).collect().item(), len(schema))
-        columns = [
-            _plain(pl.nth(i), dtype).alias(str(i)) for i, dtype in enumerate(schema.dtypes())
-        ]
-        # pandas has its own spellings for an index with no name and for two rows of headings.
-        headings = [_PANDAS_LEVELS.sub(r"\1 \2", _PANDAS_INDEX.sub("", h)) for h in schema.names()]
-        return records_table(name, headings, scan.select(columns).collect())
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise FeedError(f"{name}: cannot be opened as Parquet ({reason})") from None
-
-
-def _plain(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """The column as text or as Float64."""
-    if dtype == pl.Float64:
-        return column
-    if dtype.is_float() or dtype.is_decimal():
-        # By way of its shortest spelling, a 32-bit 81.51 does not become 81.51000213.
-        return column.cast(pl.String).cast(pl.Float64)
-    if dtype == pl.Datetime:
-        hour = column.dt.hour()
-        evening = pl.when(hour >= NOON).then(pl.format(" {}:00", hour)).otherwise(pl.lit(""))
-        return column.dt.date().cast(pl.String) + evening
-    if dtype.is_nested() or dtype == pl.Duration:
-        return pl.repeat("?!", pl.len())
-    return column.cast(pl.String)
-
-
-def read_json(data: bytes, name: str) -> Table:
-    try:
-        return _table(_load(data.decode()), name, [])
+        return _load(data.decode())
     except json.JSONDecodeError as error:
         raise FeedError(f"{name}, line {error.lineno}: is not valid JSON ({error.msg})") from None
     except (RecursionError, ValueError):
         raise FeedError(f"{name}: the JSON is nested too deeply or has an endless number") from None
+
+
+def json_table(document: Any, name: str) -> Table:
+    """The one list of records in a document. A reply that reports a failure is refused."""
+    check_success(document, name)
+    try:
+        table = _table(document, name, [])
+    except RecursionError:
+        raise FeedError(f"{name}: the JSON is nested too deeply") from None
+    return replace(table, next_page=next_page(document))
 
 
 def _load(text: str) -> Any:
@@ -80,6 +68,12 @@ def _table(document: Any, name: str, titles: list[list[str]]) -> Table:
     nested = {key: value for key, value in document.items() if isinstance(value, list | dict)}
     about = [document, *(v for v in nested.values() if isinstance(v, dict) and len(v) < 100)]
     titles = titles + [[k, cell_text(v)] for d in about for k, v in d.items() if _is_flat([v])]
+    if any(
+        _holds_rows(value) or value == []
+        for key, value in nested.items()
+        if not is_about_reply(key)
+    ):
+        nested = {key: value for key, value in nested.items() if not is_about_reply(key)}
     headings = next((nested[key] for key in _HEADING_KEYS if key in nested), None)
     if isinstance(headings, list) and _all(nested.get("data"), list) and _all(headings, str):
         rows = nested["data"]
@@ -99,13 +93,15 @@ def _table(document: Any, name: str, titles: list[list[str]]) -> Table:
 
 def _rows(rows: list[Any], name: str) -> Table:
     if rows and _all(rows, list):
+        size = _CELL_BYTES * sum(map(len, rows))
+        limits.check_density(name, size, len(rows), max(map(len, rows)))
         return Table(name, name, frame_of(name, rows), np.arange(1, len(rows) + 1), "record")
     if not _all(rows, dict):
         raise FeedError(f"{name}: the JSON is not a list of records")
     if rows and any(map(_is_records, rows[0].values())):
         rows = [inner for row in rows for inner in _unnested(row)]
     keys = list(dict.fromkeys(key for row in rows for key in row)) or ["date", "settle"]
-    limits.check_shape(name, len(rows), len(keys))
+    limits.check_density(name, _CELL_BYTES * sum(map(len, rows)), len(rows), len(keys))
     cells = frame_of(name, [list(map(row.get, keys)) for row in rows], len(keys))
     return records_table(name, keys, cells)
 
@@ -132,10 +128,11 @@ def _columns_as_rows(columns: dict[str, Any], name: str) -> list[Any]:
     if not _all(values, dict):
         raise FeedError(f"{name}: the JSON's lists differ in length: {listed(columns)}")
     labels = dict.fromkeys(label for column in values for label in column)
+    size = _CELL_BYTES * sum(map(len, values))
     if all(map(is_plain_date, columns)):
-        limits.check_shape(name, len(values), len(labels))
+        limits.check_density(name, size, len(values), len(labels))
         return [["", *labels], *([day, *map(row.get, labels)] for day, row in columns.items())]
-    limits.check_shape(name, len(labels), len(values))
+    limits.check_density(name, size, len(labels), len(values))
     return [["", *columns], *([label, *(c.get(label) for c in values)] for label in labels)]
 
 

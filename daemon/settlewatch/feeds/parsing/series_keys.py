@@ -11,22 +11,25 @@ from settlewatch.contracts import NO_CONTRACT, contract_code
 from settlewatch.days import to_date
 from settlewatch.errors import FeedError
 from settlewatch.feeds.parsing.bad_values import BadValue, listed, quoted
-from settlewatch.feeds.parsing.cells import Column, Ints
+from settlewatch.feeds.parsing.cells import Ints, TextColumn
+from settlewatch.feeds.parsing.column_map import ColumnMap
 from settlewatch.feeds.parsing.contracts import (
-    NO_DELIVERY,
-    Delivery,
+    NO_MONTH,
+    ContractMonth,
     contract_codes,
     could_trade,
-    parse_delivery,
+    parse_contract,
     parse_ticker,
     places_among,
+    short_tickers,
 )
 from settlewatch.feeds.parsing.dates import is_date, parse_dates
 from settlewatch.feeds.parsing.headings import heading_key, roles_of
-from settlewatch.feeds.parsing.layout import Layout
 from settlewatch.feeds.parsing.names import market_name, name_of_file, ticker_in
 from settlewatch.feeds.parsing.numbers import is_missing
-from settlewatch.feeds.parsing.rows import Rows
+from settlewatch.feeds.parsing.products import described_products
+from settlewatch.feeds.parsing.rows import PriceRows
+from settlewatch.feeds.reading import Product
 from settlewatch.settings.feeds import ReadOptions
 
 NO_EXPIRY = np.iinfo(np.int32).min
@@ -36,10 +39,13 @@ _DAYS_PAST_DELIVERY = 62
 
 
 @dataclass(frozen=True)
-class Identity:
-    markets: Column
+class SeriesKeys:
+    """Each row's market, contract code and expiry day, and the product behind each market."""
+
+    markets: TextColumn
     contracts: Ints
     expiries: Ints
+    products: dict[str, Product]
 
 
 @dataclass(frozen=True)
@@ -48,25 +54,29 @@ class _Spelled:
 
     codes: Ints
     dates: Ints
-    roots: Column
+    roots: TextColumn
 
 
-def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today: date) -> Identity:
+def series_keys(
+    rows: PriceRows, column_map: ColumnMap, days: Ints, options: ReadOptions, today: date
+) -> SeriesKeys:
     aliases = {symbol.strip().casefold(): market for symbol, market in options.aliases.items()}
     spelled = contract_column(rows.columns)
     places = spelled if spelled and places_among(spelled.values) else None
     contract = None if places else _read_spellings(rows, "contract", spelled, days, options, today)
     expiry = _read_spellings(rows, "expiry", rows.columns.get("expiry"), days, options, today)
-    if contract and _is_calendar_month(rows, layout, contract.codes, days):
+    if contract and _is_calendar_month(rows, column_map, contract.codes, days):
         contract = None
 
-    symbols, find_ticker = _symbols(rows, layout, contract)
+    symbols, find_ticker = _symbols(rows, column_map, contract)
     symbols, tickers = _split_tickers(symbols, days, contract, find_ticker, aliases)
+    described = described_products(rows, symbols)
+    if described:
+        symbols = described.renamed(symbols, aliases)
     markets = _markets(rows, symbols, aliases, options)
     if places:
         markets = markets.paired(places, _with_place)
-    if "exchange" in rows.columns:
-        _check_one_exchange(rows, markets)
+    products = described.by_market(rows, markets, days, aliases) if described else {}
 
     given = contract_code(options.contract) if options.contract else NO_CONTRACT
     contracts = np.full(len(days), given, np.int32) if given else tickers
@@ -78,33 +88,19 @@ def identify(rows: Rows, layout: Layout, days: Ints, options: ReadOptions, today
     if expiry and not contracts.all():
         contracts = _first_known(contracts, _dated_contracts(expiry, markets, options))
     dated = expiry or contract
-    return Identity(markets, contracts, dated.dates if dated else np.full(len(days), NO_EXPIRY))
+    expiries = dated.dates if dated else np.full(len(days), NO_EXPIRY)
+    return SeriesKeys(markets, contracts, expiries, products)
 
 
 def _with_place(market: str, place: str) -> str:
     return market if is_missing(place) else f"{market} ({place})"
 
 
-def _check_one_exchange(rows: Rows, markets: Column) -> None:
-    """C is corn in Chicago and cocoa in London."""
-    exchanges, homes = rows.columns["exchange"], dict[str, str]()
-    pairs = markets.codes.astype(np.int64) * len(exchanges.values) + exchanges.codes
-    for row in np.sort(np.unique(pairs, return_index=True)[1]).tolist():
-        market, exchange = markets.text(row), exchanges.text(row).upper()
-        if not is_missing(exchange) and homes.setdefault(market, exchange) != exchange:
-            raise rows.error(
-                row,
-                f"market {quoted(market)} is on both {quoted(homes[market])} and "
-                f"{quoted(exchange)}; keep one with where (--where), or if they are one market "
-                "leave out the column with ignore (--ignore)",
-            )
-
-
 def _first_known(codes: Ints, otherwise: Ints) -> Ints:
     return np.where(codes == NO_CONTRACT, otherwise, codes)
 
 
-def contract_column(columns: dict[str, Column]) -> Column | None:
+def contract_column(columns: dict[str, TextColumn]) -> TextColumn | None:
     """The contract as one text, where month, year and day have a column each."""
     column = columns.get("contract")
     for role, join in (("year", _with_year), ("day", _with_part("D")), ("week", _with_part("W"))):
@@ -115,14 +111,14 @@ def contract_column(columns: dict[str, Column]) -> Column | None:
 
 def _with_year(month: str, year: str) -> str:
     month, year = month.removesuffix(".0"), year.removesuffix(".0")
-    if is_missing(year) or parse_delivery(month) or is_date(month):
+    if is_missing(year) or parse_contract(month) or is_date(month):
         return month
     return f"{month}/{year}" if month.isdigit() else f"{month} {year}"
 
 
 def _with_part(letter: str) -> Callable[[str, str], str]:
     def join(contract: str, part: str) -> str:
-        part, whole = part.removesuffix(".0"), parse_delivery(contract)
+        part, whole = part.removesuffix(".0"), parse_contract(contract)
         if is_missing(part) or not part.strip("0") or not whole or whole.part:
             return contract
         return f"{contract} {letter if part.isdigit() else ''}{part}"
@@ -131,11 +127,17 @@ def _with_part(letter: str) -> Callable[[str, str], str]:
 
 
 def _read_spellings(
-    rows: Rows, role: str, column: Column | None, days: Ints, options: ReadOptions, today: date
+    rows: PriceRows,
+    role: str,
+    column: TextColumn | None,
+    days: Ints,
+    options: ReadOptions,
+    today: date,
 ) -> _Spelled | None:
     if column is None:
         return None
-    found = {t: NO_DELIVERY if is_missing(t) else parse_delivery(t) for t in column.values}
+    found = {t: NO_MONTH if is_missing(t) else parse_contract(t) for t in column.values}
+    found |= short_tickers([text for text in found if found[text] is None])
     witnesses = rows.columns["date"].values if "date" in rows.columns else []
     with rows.blaming(role, column):
         dates = _dates([t for t in found if found[t] is None], options, today, witnesses)
@@ -148,18 +150,18 @@ def _read_spellings(
         _check_not_past(rows, column, dates, days)
     for text, day in dates.items():
         when = to_date(day)
-        found[text] = Delivery(when.year, 0, when.month, 0 if months else when.day)
-    deliveries = [found[text] or NO_DELIVERY for text in column.values]
+        found[text] = ContractMonth(when.year, 0, when.month, 0 if months else when.day)
+    contract_months = [found[text] or NO_MONTH for text in column.values]
     return _Spelled(
-        contract_codes(deliveries, column.codes, days),
-        column.spread((expiries.get(text, NO_EXPIRY) for text in column.values), np.int32),
-        Column([delivery.root for delivery in deliveries], column.codes),
+        contract_codes(contract_months, column.codes, days),
+        column.per_row((expiries.get(text, NO_EXPIRY) for text in column.values), np.int32),
+        TextColumn([each.root for each in contract_months], column.codes),
     )
 
 
-def _check_not_past(rows: Rows, column: Column, dates: dict[str, int], days: Ints) -> None:
+def _check_not_past(rows: PriceRows, column: TextColumn, dates: dict[str, int], days: Ints) -> None:
     """A spreadsheet turns a typed "Jan 25" into 25 January of the current year."""
-    delivered = column.spread((dates.get(text, np.inf) for text in column.values), float)
+    delivered = column.per_row((dates.get(text, np.inf) for text in column.values), float)
     if (past := delivered < days - _DAYS_PAST_DELIVERY).any():
         row = int(past.argmax())
         raise rows.error(
@@ -182,11 +184,11 @@ def _dates(
     return dict(zip(texts, parse_dates(texts, options.date_order, today, witnesses), strict=True))
 
 
-def _is_calendar_month(rows: Rows, layout: Layout, codes: Ints, days: Ints) -> bool:
+def _is_calendar_month(rows: PriceRows, column_map: ColumnMap, codes: Ints, days: Ints) -> bool:
     """Whether a column that is not headed as a contract only repeats each trade date's month."""
-    if "contract" not in layout.roles:
+    if "contract" not in column_map.roles:
         return False
-    heading = rows.table.headings[layout.roles["contract"]]
+    heading = rows.table.headings[column_map.roles["contract"]]
     if heading_key(heading) != "month" and "contract" in roles_of(heading):
         return False
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int32)
@@ -194,7 +196,7 @@ def _is_calendar_month(rows: Rows, layout: Layout, codes: Ints, days: Ints) -> b
     return bool((own == codes).all() and own.min() < own.max())
 
 
-def _dated_contracts(spelled: _Spelled, markets: Column, options: ReadOptions) -> Ints:
+def _dated_contracts(spelled: _Spelled, markets: TextColumn, options: ReadOptions) -> Ints:
     """An expiry date names its month's contract, unless the market has others in that month."""
     dated = spelled.dates != NO_EXPIRY
     if options.daily_contracts or not dated.any():
@@ -206,37 +208,39 @@ def _dated_contracts(spelled: _Spelled, markets: Column, options: ReadOptions) -
 
 
 def _symbols(
-    rows: Rows, layout: Layout, contract: _Spelled | None
-) -> tuple[Column, Callable[[str], Delivery | None]]:
+    rows: PriceRows, column_map: ColumnMap, contract: _Spelled | None
+) -> tuple[TextColumn, Callable[[str], ContractMonth | None]]:
     """The text that names each row's market, and how to find a contract in it."""
     if "market" in rows.columns:
         return rows.columns["market"], parse_ticker
     if contract and any(contract.roots.values):
         return contract.roots, lambda _: None
-    name = layout.ticker or name_of_file(rows.table.file, rows.table.sheet)
-    return Column([name], np.zeros(len(rows.origin), np.int32)), (
-        parse_ticker if layout.ticker else ticker_in
+    name = column_map.ticker or name_of_file(rows.table.file, rows.table.sheet)
+    return TextColumn([name], np.zeros(len(rows.origin), np.int32)), (
+        parse_ticker if column_map.ticker else ticker_in
     )
 
 
 def _split_tickers(
-    symbols: Column,
+    symbols: TextColumn,
     days: Ints,
     contract: _Spelled | None,
-    find: Callable[[str], Delivery | None],
+    find: Callable[[str], ContractMonth | None],
     aliases: dict[str, str],
-) -> tuple[Column, Ints]:
+) -> tuple[TextColumn, Ints]:
     """CLZ24 is market CL, if that contract fits the dates and contracts of all of its rows."""
     whole = {symbol for symbol, market in aliases.items() if market.casefold() == symbol}
     whole |= {place.casefold() for place in places_among(symbols.values)}
+    short = short_tickers(symbols.values)
     tickers = [
-        (text.casefold() not in whole and find(text)) or NO_DELIVERY for text in symbols.values
+        (text.casefold() not in whole and (find(text) or short.get(text))) or NO_MONTH
+        for text in symbols.values
     ]
     if not any(ticker.root for ticker in tickers):
         return symbols, np.zeros(len(days), np.int32)
     codes = contract_codes(tickers, symbols.codes, days)
     real = np.ones(len(tickers), bool)
-    fits = could_trade(codes, days)
+    fits = could_trade(codes, days, symbols.where(short.__contains__))
     if contract:
         is_month = (contract.codes != NO_CONTRACT) & (contract.dates == NO_EXPIRY)
         fits &= ~is_month | (contract.codes // 100 == codes // 100)
@@ -245,10 +249,12 @@ def _split_tickers(
         aliases.get(text.casefold(), ticker.root) if split else text
         for text, ticker, split in zip(symbols.values, tickers, real.tolist(), strict=True)
     ]
-    return Column(roots, symbols.codes), codes * real[symbols.codes]
+    return TextColumn(roots, symbols.codes), codes * real[symbols.codes]
 
 
-def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: ReadOptions) -> Column:
+def _markets(
+    rows: PriceRows, symbols: TextColumn, aliases: dict[str, str], options: ReadOptions
+) -> TextColumn:
     """Names that differ only in letter case or a full stop become the first of them."""
     texts = symbols.values
     if options.market and len({text.casefold() for text in texts}) == 1:
@@ -259,7 +265,7 @@ def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: Read
             market_name(aliases[n.casefold()]) if n.casefold() in aliases else n for n in names
         ]
     first = {name.casefold(): name for name in reversed(names)}
-    merged = Column.of_texts(
+    merged = TextColumn.of_texts(
         first.get(n.casefold().rstrip(".")) or first[n.casefold()] for n in names
     )
     if options.market and len(merged.values) > 1:
@@ -268,4 +274,4 @@ def _markets(rows: Rows, symbols: Column, aliases: dict[str, str], options: Read
             f"{listed(merged.values, 8)}; pick one with where (--where) or columns.settle "
             "(--column), or rename them with aliases (--alias)"
         )
-    return Column(merged.values, merged.codes.take(symbols.codes))
+    return TextColumn(merged.values, merged.codes.take(symbols.codes))

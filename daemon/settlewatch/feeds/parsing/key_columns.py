@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from settlewatch.feeds.parsing import headings as words
 from settlewatch.feeds.parsing.bad_values import quoted
-from settlewatch.feeds.parsing.contracts import parse_delivery, parse_ticker
+from settlewatch.feeds.parsing.contracts import parse_contract, parse_ticker
 from settlewatch.feeds.parsing.dates import is_date, is_plain_date, looks_like_date
 from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number
 from settlewatch.feeds.parsing.tables import Table
@@ -18,15 +18,24 @@ _ABOUT_A_MARKET = re.compile(
     r".*(?:symbol|ticker)|.*(?:product|commodity|instrument|market|security|underlying|contract)"
     r"(?:id|code|name|desc|description)"
 )
+_NAMING = re.compile("(?:id|code|name|sym|isin)$")
+_NOT_ABOUT_A_MARKET = re.compile(
+    "curr|ccy|wahrung|devise|unit|uom|source|vendor|provider|exch|board|zone|tz|freq|interval"
+    "|per$|day|user|file|note|comment|remark|flag|type|status|session|country|region|sector"
+)
+_SYMBOL = re.compile(
+    r"(?!(?:USD|EUR|GBP|JPY|CHF|TRUE|FALSE|YES|NO|OK)$)[A-Z0-9][-A-Za-z0-9=.!/_]{1,11}(?<![a-z])"
+)
 _CODE = re.compile("[A-Z0-9]{1,6}")
 
 
-class RoleFinder:
+class KeyColumnFinder:
     """Hands each column to at most one role: the user's choices first, then by heading."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options, self.headings = table, options, table.headings
-        self.roles = {role: table.position(text) for role, text in options.columns if text}
+        named = {role: table.position(text) for role, text in options.columns if text}
+        self.roles = table.known_roles | named
         ignored = {words.heading_key(heading) for heading in options.ignore}
         self.free = [
             i
@@ -77,25 +86,44 @@ class RoleFinder:
             return False
         return any(map(looks_like_date if heading else is_plain_date, cells))
 
-    def find_identity(self) -> None:
+    def find_series(self) -> None:
         if self._ranked("year") and (self._ranked("month") or "contract" in self.roles):
             self._give("year", self._ranked("year"))
         if "year" in self.roles:
             self._give("contract", self._ranked("month"))
         named = self._ranked("contract")
-        self._give("contract", [i for i in named if self.holds(i, _is_delivery)])
+        self._give("contract", [i for i in named if self.holds(i, _is_contract)])
         for role in ("day", "week", "expiry", "status", "strike", "right", "exchange"):
             self._give(role, self._ranked(role))
         fields = [i for i in self._ranked("field") if words.are_figures(self.cells(i))]
         self._give("field", fields)
         # A "Contract" column of names is the market; one of anything else must fail aloud.
-        unread = [i for i in self._ranked("contract") if not self.holds(i, _is_delivery)]
+        unread = [i for i in self._ranked("contract") if not self.holds(i, _is_contract)]
         self._find_market([i for i in unread if "month" not in words.roles_of(self.headings[i])])
         if "expiry" not in self.roles:
             self._give("contract", [i for i in unread if i in self.free])
         self._give("kind", self._ranked("kind"))
         if not self.roles.keys() & {"contract", "expiry"}:
             self._find_unusual_contract()
+        if "market" in self.roles:
+            for role, keys in words.PRODUCT_ROLES.items():
+                self._give(role, self._headed_as(keys))
+
+    def _headed_as(self, keys: list[str]) -> list[int]:
+        return [i for key in keys for i in self.free if words.role_key(self.headings[i]) == key][:1]
+
+    def unread_symbols(self) -> list[int]:
+        """The columns with no role that seem to say which market a row is of."""
+        return [i for i in self.free if self._may_hold_symbols(i)]
+
+    def _may_hold_symbols(self, position: int) -> bool:
+        heading, cells = self.headings[position], self.cells(position)
+        key = words.role_key(heading)
+        if not cells or words.is_known(heading) or _NOT_ABOUT_A_MARKET.search(key):
+            return False
+        if any(looks_like_number(cell) or is_date(cell) for cell in cells):
+            return False
+        return bool(_NAMING.search(key)) or all(map(_SYMBOL.fullmatch, cells))
 
     def _find_market(self, contract_names: list[int]) -> None:
         markets = self._ranked("market")
@@ -126,18 +154,18 @@ class RoleFinder:
     def _may_be_contract(self, position: int) -> bool:
         cells = self.cells(position)
         if _ABOUT_A_CONTRACT.search(self.headings[position]):
-            return any(map(parse_delivery, cells))
+            return any(map(parse_contract, cells))
         return bool(cells) and all(map(_is_named_month, cells))
 
     def _holds_only_exchanges(self, position: int) -> bool:
         return all(map(_EXCHANGES.fullmatch, self.cells(position)))
 
 
-def _is_delivery(text: str) -> bool:
-    return bool(parse_delivery(text)) or is_date(text)
+def _is_contract(text: str) -> bool:
+    return bool(parse_contract(text)) or is_date(text)
 
 
 def _is_named_month(text: str) -> bool:
     """Such as Jan 25, which is no number, code or ticker whatever its heading."""
-    delivery = parse_delivery(text)
-    return bool(delivery and not delivery.root and re.search(r"[^\W\d]{3}", text))
+    spelled = parse_contract(text)
+    return bool(spelled and not spelled.root and re.search(r"[^\W\d]{3}", text))

@@ -1,6 +1,5 @@
-"""Find the headings of a price table, and part tables that stand side by side."""
+"""Find the rows of a price table that head its columns."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
 
@@ -10,27 +9,12 @@ from settlewatch.feeds.parsing.tables import Table, with_headings
 from settlewatch.settings.feeds import ReadOptions
 
 
-def price_tables(table: Table, options: ReadOptions) -> Iterator[Table]:
-    """The table with its headings; several where each series has a date column of its own."""
+def with_price_headings(table: Table, options: ReadOptions) -> Table:
+    """The table with its rows parted into titles, headings and the rest."""
     mapped = [heading for _, heading in options.columns if heading] + list(options.where)
     keys = set(map(words.heading_key, mapped))
     table = with_headings(table, lambda h: words.is_known(h) or words.heading_key(h) in keys)
-    table = _with_index_heading(table)
-    dates = [i for i, heading in enumerate(table.headings) if "date" in words.roles_of(heading)]
-    starts = [i for i in dates if table.headings[i] == table.headings[dates[0]]]
-    if len(starts) < 2 or any(table.headings[: starts[0]]):
-        yield table
-        return
-    for start, end in zip(starts, [*starts[1:], len(table.headings)], strict=True):
-        titles = [row[start:end] for row in table.titles]
-        above = next((cell for row in titles[::-1] for cell in row if words.name_in(cell)), "")
-        yield replace(
-            table,
-            name=f"{table.name}, from column {start + 1}",
-            cells=table.cells[:, start:end],
-            headings=table.headings[start:end],
-            titles=[*titles, ["Ticker", above]],
-        )
+    return _with_index_heading(table)
 
 
 def _with_index_heading(table: Table) -> Table:
@@ -43,4 +27,5 @@ def _with_index_heading(table: Table) -> Table:
 
 
 def rows_above_data(table: Table) -> list[list[str]]:
+    """The rows of units or names between the headings and the first numbers."""
     return list(takewhile(lambda row: not any(map(looks_like_number, row)), table.sample[:4]))

@@ -1,0 +1,49 @@
+"""Blocks of rows whose market or contract is named on the first row only.
+
+Shanghai's yearly files are laid out so, and so is a sheet whose name cells are merged.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from settlewatch.feeds.parsing.column_map import ColumnMap
+from settlewatch.feeds.parsing.dates import is_date
+from settlewatch.feeds.parsing.tables import Table
+
+
+def with_names_filled(table: Table, column_map: ColumnMap) -> Table:
+    """The table with each block's name on all of its rows, or as it is if it has no such blocks."""
+    for role in ("market", "contract"):
+        if role in column_map.roles and "date" in column_map.roles:
+            table = _filled(table, column_map.roles, role)
+    return table
+
+
+def _filled(table: Table, roles: dict[str, int], role: str) -> Table:
+    cells = table.cells.to_series(roles[role])
+    if cells.dtype != pl.String or not (cells.null_count() or (cells == "").any()):
+        return table
+    names, dates = table.column(roles[role]), table.column(roles["date"])
+    rows = np.flatnonzero(dates.where(is_date))
+    is_named = names.where(bool)[rows]
+    if is_named.all() or not is_named[0]:
+        return table
+    firsts, block = rows[is_named], np.cumsum(is_named) - 1
+    other = roles.get("contract" if role == "market" else "market")
+    others = np.zeros(len(rows), np.int32) if other is None else table.column(other).codes[rows]
+    keys = pl.DataFrame({"name": names.codes[firsts][block], "other": others})
+    heads = keys.filter(is_named)[["name", "other"] if role == "contract" else ["name"]]
+    blocks_with_gaps = len(np.unique(block[~is_named]))
+    # Cells that were merely lost show in a name that returns, or in most blocks having no gap.
+    if heads.is_duplicated().any() or blocks_with_gaps * 2 <= len(firsts):
+        return table
+    if role == "contract" and other is not None:
+        # A market's own price, which has no contract, may stand below its contracts.
+        repeats = keys.with_columns(day=dates.codes[rows]).is_duplicated().any()
+        if repeats or blocks_with_gaps < 2 or (others != others[is_named][block]).any():
+            return table
+    origin = np.arange(len(cells))
+    origin[rows] = firsts[block]
+    return replace(table, cells=table.cells.with_columns(cells.gather(origin)))
