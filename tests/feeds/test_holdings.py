@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from settlewatch.errors import FeedError
@@ -63,3 +65,25 @@ def test_the_real_point_values(shared):
     found = read_holdings(shared / "data/futures/markets.csv")
     assert len(found) == 99
     assert Holding("AUD", 0, None, 100_000, "USD") in found
+
+
+def test_short_tickers_name_their_contracts(tmp_path):
+    path = tmp_path / "positions.csv"
+    path.write_text("symbol,lots\nCH7,1\nXY701,2\nNG1,3\n")
+    os.utime(path, (1_790_000_000, 1_790_000_000))  # September 2026
+    found = [(each.market, each.contract) for each in read_holdings(path)]
+    assert found == [("C", 20270300), ("XY", 20270100), ("NG1", 0)]
+
+
+def test_a_file_cut_anywhere_shows_against_its_last_good_reading(tmp_path):
+    text, path = "market,point_value,position\nOIL,1000,-25\nGOLD,100,400", tmp_path / "p.csv"
+    path.write_text(text)
+    before = read_holdings(path)
+    for end in range(len(text)):
+        if not text[:end].endswith("\n"):
+            path.write_text(text[:end])
+            with pytest.raises(FeedError):
+                read_holdings(path, before)
+    for edited, position in ((text.replace("400", "350"), 350), (text[:-2] + "\n", 4)):
+        path.write_text(edited)
+        assert read_holdings(path, before)[-1].position == position

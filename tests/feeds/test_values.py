@@ -8,10 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from settlewatch.days import to_day
+from settlewatch.errors import InvalidInput
 from settlewatch.feeds.parsing.bad_values import BadValue
 from settlewatch.feeds.parsing.dates import parse_dates
-from settlewatch.feeds.parsing.numbers import parse_ticks
+from settlewatch.feeds.parsing.numbers import parse_price, parse_ticks
 from settlewatch.feeds.reading import Quoting
+from settlewatch.wording import price_text
 from tests.feeds.readers import TODAY, listing, prices, read, refusal
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -217,3 +219,35 @@ def test_month_year_and_day_columns(month):
 def test_an_unknown_contract_is_refused():
     text = "market,contract,date,settle\nCL,2024-12,2024-01-02,5\nCL,2024-13,2024-01-02,5\n"
     assert "line 3: contract '2024-13' is no contract" in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "price"),
+    {
+        "1,234.5": 1234.5, "1234,5": 1234.5, "1.234,5": 1234.5, "1\u202f234,5": 1234.5,
+        "1'234.5": 1234.5, "1,234,567": 1234567, "1.234.567": 1234567, "1 234": 1234,
+        "1.234": 1.234, "0,123": 0.123, "1234,567": 1234.567, " −37,63 ": -37.63, ".5": 0.5,
+    }.items(),
+)  # fmt: skip
+def test_typed_prices(typed, price):
+    assert parse_price(typed) == price
+
+
+@pytest.mark.parametrize(
+    "typed", ["", "1,234", "1,23.4", "1.2.3", "117'205", "12 5", "nan", "1_000", "1e999"]
+)
+def test_doubtful_typed_prices_are_refused(typed):
+    with pytest.raises(InvalidInput):
+        parse_price(typed)
+
+
+def test_a_typed_price_follows_the_markets_fraction():
+    assert [parse_price(text, "32nds") for text in ("117'205", "117.5")] == [117.640625, 117.5]
+    with pytest.raises(InvalidInput, match="not a price in 32nds"):
+        parse_price("117'33", "32nds")
+
+
+@seeded
+@given(st.floats(-1e15, 1e15).map(lambda price: round(price, 8)))
+def test_a_price_can_be_typed_as_it_is_shown(price):
+    assert parse_price(price_text(price)) == pytest.approx(price, rel=1e-11, abs=0)

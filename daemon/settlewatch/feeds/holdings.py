@@ -95,6 +95,8 @@ def read_holdings(path: Path, before: Sequence[Holding] = ()) -> list[Holding]:
             holdings[key] = _added(holdings[key], holding) if key in holdings else holding
         except BadValue as bad:
             raise table.error(row, bad) from None
+    if table.unended and not holdings:
+        raise FeedError(f"{table.name}: the file stops before its first row ends")
     if table.unended and _looks_cut_off(holdings, before):
         raise cut_off_error(table, list(filter(None, map(cell_text, table.cells.row(-1))))[-1])
     return list(holdings.values())
@@ -103,8 +105,8 @@ def read_holdings(path: Path, before: Sequence[Holding] = ()) -> list[Holding]:
 def _looks_cut_off(holdings: dict[tuple[str, int], Holding], before: Sequence[Holding]) -> bool:
     """Whether the holding that used to end the file is gone, or the last one has lost a digit."""
     earlier = {(each.market.casefold(), each.contract): each for each in before}
-    if not earlier or not holdings:
-        return bool(earlier)
+    if not earlier:
+        return False
     key, last = list(holdings.items())[-1]
     was = earlier.get(key, last)
     amounts = ((last.position, was.position), (last.point_value, was.point_value))

@@ -169,7 +169,7 @@ def are_figures(texts: list[str]) -> bool:
 
 def is_derived(heading: str, headings: Container[str]) -> bool:
     """Whether it heads a figure worked out from other columns, as CL_ret, MA20 and CL-NG do."""
-    text = plain(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", heading))
+    text = plain(re.sub(r"(?<=[A-Za-z])(?=[A-Z][a-z])|_", " ", heading))
     if _DERIVED.search(text) and not _TRADED.search(text):
         return True
     operands = re.split(r"\s*[-+/*]\s*|[ _](?:minus|over|vs)[ _]", heading)
