@@ -1,5 +1,5 @@
 # Settlewatch with PostgreSQL, Prometheus, Alertmanager and Grafana, served on loopback only.
-# Set POSTGRES_PASSWORD and GRAFANA_PASSWORD, for instance in .env, then: docker compose up -d
+# Set POSTGRES_PASSWORD, GRAFANA_PASSWORD and METRICS_TOKEN in .env, then: docker compose up -d
 name: settlewatch
 
 x-service: &service
@@ -17,6 +17,7 @@ services:
     tmpfs: [/tmp]
     environment:
       SETTLEWATCH_CONFIG: /etc/settlewatch/settlewatch.yaml
+      SETTLEWATCH_METRICS_TOKEN: ${METRICS_TOKEN:?choose a token for Prometheus}
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for the database}
     volumes:
       # The folder, since an editor replaces the file and a reload would miss that.
@@ -47,6 +48,7 @@ services:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ../prometheus/rules.yml:/etc/prometheus/rules.yml:ro
       - prometheus:/prometheus
+    secrets: [metrics_token]
     ports: [127.0.0.1:9090:9090]
 
   alertmanager:
@@ -68,6 +70,9 @@ services:
       - ../grafana:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     ports: [127.0.0.1:3000:3000]
+
+secrets:
+  metrics_token: {environment: METRICS_TOKEN}
 
 volumes:
   settlewatch:

@@ -14,3 +14,5 @@ scrape_configs:
   - job_name: settlewatch
     static_configs:
       - targets: [settlewatch:9780]
+    authorization:
+      credentials_file: /run/secrets/metrics_token

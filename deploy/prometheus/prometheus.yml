@@ -16,6 +16,6 @@ scrape_configs:
   - job_name: settlewatch
     static_configs:
       - targets: [127.0.0.1:9780]
-    # With metrics.require_token:
-    # authorization:
-    #   credentials_file: /etc/prometheus/settlewatch.token
+    # The file holds what the daemons have in SETTLEWATCH_METRICS_TOKEN.
+    authorization:
+      credentials_file: /etc/prometheus/settlewatch.token

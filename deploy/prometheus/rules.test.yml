@@ -23,6 +23,8 @@ tests:
         values: 0 1x9 0x9
       - series: settlewatch_spike_ratio{job="settlewatch",instance="b",market="GOLD"}
         values: 4.26x20
+      - series: settlewatch_next_check_timestamp_seconds{job="settlewatch",instance="a",market="GOLD"}
+        values: 1799020800x20
     alert_rule_test:
       - {eval_time: 0m, alertname: SettlewatchExposureSpike, exp_alerts: []}
       - eval_time: 1m
@@ -31,6 +33,7 @@ tests:
           - exp_labels: {job: settlewatch, severity: warning, team: analysts, market: GOLD}
             exp_annotations:
               summary: "GOLD is spiking: its worst forecast move is 4.3 times the usual"
+              description: "Check its settle of 2027-01-04 first.\n"
               page: https://desk.example/market?name=GOLD
               runbook: docs/runbooks.md#settlewatchexposurespike
       - {eval_time: 11m, alertname: SettlewatchExposureSpike, exp_alerts: []}
@@ -50,6 +53,7 @@ tests:
           - exp_labels: {job: settlewatch, severity: warning, team: analysts, market: NG 2027-03}
             exp_annotations:
               summary: NG 2027-03 is spiking
+              description: ""
               page: https://desk.example/market?name=NG+2027-03
               runbook: docs/runbooks.md#settlewatchexposurespike
 
@@ -76,6 +80,7 @@ tests:
           - exp_labels: {job: settlewatch, severity: critical, team: analysts, market: GOLD}
             exp_annotations:
               summary: GOLD has a residual exposure of 310k USD, over its limit of 250k
+              description: ""
               page: https://desk.example/market?name=GOLD
               runbook: docs/runbooks.md#settlewatchresidualoverlimit
       - eval_time: 0m
@@ -101,13 +106,18 @@ tests:
         values: 2x600
       - series: settlewatch_plan_open_items{job="settlewatch",instance="a",reason="exposure"}
         values: 1x600
+      - series: settlewatch_plan_open_items{job="settlewatch",instance="a",reason="spot"}
+        values: 1x600
+      # They are pushed off the list after ten minutes, and are no less suspect for that.
+      - series: settlewatch_suspect_prices{job="settlewatch",instance="a",market="GOLD"}
+        values: 2x19 stale
       - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="01",reason="suspect",market="GOLD"}
         values: 1799020800x9 stale
       - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="02",reason="suspect",market="GOLD"}
         values: 1798761600x9 stale
       - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="a",rank="10",reason="exposure",market="CORN"}
         values: 1798588800x600
-      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="standby",rank="01",reason="spot",market="OIL"}
+      - series: settlewatch_plan_open_item_timestamp_seconds{job="settlewatch",instance="standby",rank="01",reason="unusual",market="OIL"}
         values: 1798761600x0 stale
       - series: settlewatch_leader{job="settlewatch",instance="a"}
         values: 1x600
@@ -121,14 +131,15 @@ tests:
         exp_alerts:
           - exp_labels: {job: settlewatch, severity: info, team: analysts}
             exp_annotations:
-              summary: The day's list has 3 price(s) to verify
+              summary: The day's list has 4 price(s) to verify
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchdailylist
               description: |
                 01 GOLD 2027-01-04 (suspect)
                 02 GOLD 2027-01-01 (suspect)
                 10 CORN 2026-12-30 (exposure)
-      - eval_time: 0m
+                and 1 spot check(s), which only the page names
+      - eval_time: 15m
         alertname: SettlewatchSuspectPrice
         exp_alerts:
           - exp_labels: {job: settlewatch, severity: warning, team: analysts, market: GOLD}
@@ -144,7 +155,7 @@ tests:
               summary: 4 more suspect price(s) than the list has room for
               page: https://desk.example/
               runbook: docs/runbooks.md#settlewatchsuspectsbeyondbudget
-      - {eval_time: 10m, alertname: SettlewatchSuspectPrice, exp_alerts: []}
+      - {eval_time: 20m, alertname: SettlewatchSuspectPrice, exp_alerts: []}
       - {eval_time: 10m, alertname: SettlewatchSuspectsBeyondBudget, exp_alerts: []}
       - {eval_time: 1h, alertname: SettlewatchDailyList, exp_alerts: []}
       - {eval_time: 8h, alertname: SettlewatchChecksOverdue, exp_alerts: []}
@@ -368,6 +379,7 @@ tests:
           - exp_labels: {job: settlewatch, severity: warning, team: analysts, market: GOLD}
             exp_annotations:
               summary: GOLD is spiking
+              description: ""
               page: https://desk.example/market?name=GOLD
               runbook: docs/runbooks.md#settlewatchexposurespike
 
@@ -585,3 +597,61 @@ tests:
       - eval_time: 1h
         expr: sum by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1d]))
         exp_samples: []
+
+  - name: A held delivery alerts until it is decided
+    interval: 1m
+    input_series:
+      - *up
+      - *unit
+      - *page
+      - series: settlewatch_source_held_deliveries{job="settlewatch",instance="a",source="vendor"}
+        values: 1x9 0
+      - series: settlewatch_source_held_deliveries{job="settlewatch",instance="a",source="inbox"}
+        values: 0x10
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: SettlewatchDeliveryHeld
+        exp_alerts:
+          - exp_labels: {job: settlewatch, severity: critical, team: analysts, source: vendor}
+            exp_annotations:
+              summary: 1 file(s) from vendor look wrong as a whole, and are held
+              page: https://desk.example/deliveries
+              runbook: docs/runbooks.md#settlewatchdeliveryheld
+      - {eval_time: 10m, alertname: SettlewatchDeliveryHeld, exp_alerts: []}
+
+  - name: No cycle has run since the clock was set back by an hour
+    interval: 1m
+    input_series:
+      - *up
+      - *page
+      - series: settlewatch_cycle_last_success_timestamp_seconds{job="settlewatch",instance="a"}
+        values: 3600x9 600
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: SettlewatchClockAhead
+        exp_alerts:
+          - exp_labels: {job: settlewatch, severity: critical, team: operators}
+            exp_annotations:
+              summary: The last cycle is dated 55m 0s ahead of Prometheus's clock
+              page: https://desk.example/
+              runbook: docs/runbooks.md#settlewatchclockahead
+      - {eval_time: 10m, alertname: SettlewatchClockAhead, exp_alerts: []}
+
+  - name: A token alerts from 14 days before it expires until it is renewed
+    interval: 1m
+    input_series:
+      - *up
+      - *page
+      - series: settlewatch_token_expiry_timestamp_seconds{job="settlewatch",instance="a",name="feed",role="push"}
+        values: 1209630x9 31536000
+    alert_rule_test:
+      - {eval_time: 0m, alertname: SettlewatchTokenExpiring, exp_alerts: []}
+      - eval_time: 1m
+        alertname: SettlewatchTokenExpiring
+        exp_alerts:
+          - exp_labels: {job: settlewatch, severity: warning, team: operators, name: feed}
+            exp_annotations:
+              summary: The token of feed ends on 1970-01-15
+              page: https://desk.example/
+              runbook: docs/runbooks.md#settlewatchtokenexpiring
+      - {eval_time: 10m, alertname: SettlewatchTokenExpiring, exp_alerts: []}

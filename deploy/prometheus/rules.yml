@@ -17,7 +17,10 @@ groups:
         expr: settlewatch_total_residual_exposure > settlewatch_total_residual_exposure_limit
       - record: instance:settlewatch_finding
         labels: {finding: suspect}
-        expr: count without (rank, reason) (settlewatch_plan_open_item_timestamp_seconds{reason="suspect"})
+        expr: settlewatch_suspect_prices > 0
+      - record: instance:settlewatch_finding
+        labels: {finding: held}
+        expr: settlewatch_source_held_deliveries > 0
       - record: instance:settlewatch_finding
         labels: {finding: overflow}
         expr: settlewatch_plan_overflow > 0
@@ -73,6 +76,11 @@ groups:
             {{ $labels.market }} is spiking
             {{- if $value }}: its worst forecast move is
             {{ printf "%.1f" $value }} times the usual{{ end }}
+          description: &next_check |-
+            {{ with printf "settlewatch_next_check_timestamp_seconds{job=%q,market=%q}"
+              $labels.job $labels.market | query -}}
+            Check its settle of {{ (first . | value | toTime).Format "2006-01-02" }} first.
+            {{ end }}
           page: &market |-
             {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
             {{ first . | label "url" }}{{ end }}/market?name={{ urlquery $labels.market }}
@@ -88,6 +96,7 @@ groups:
             {{ first . | label "unit" }}{{ end }}, over its limit
             {{- with printf "settlewatch_residual_exposure_limit{job=%q,market=%q}"
             $labels.job $labels.market | query }} of {{ first . | value | humanize }}{{ end }}
+          description: *next_check
           page: *market
           runbook: docs/runbooks.md#settlewatchresidualoverlimit
 
@@ -124,6 +133,17 @@ groups:
           page: *home
           runbook: docs/runbooks.md#settlewatchsuspectsbeyondbudget
 
+      - alert: SettlewatchDeliveryHeld
+        expr: max without (finding) (job:settlewatch_finding{finding="held"})
+        labels: {severity: critical, team: analysts}
+        annotations:
+          summary: >-
+            {{ $value }} file(s) from {{ $labels.source }} look wrong as a whole, and are held
+          page: |-
+            {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
+            {{ first . | label "url" }}{{ end }}/deliveries
+          runbook: docs/runbooks.md#settlewatchdeliveryheld
+
       - alert: SettlewatchChecksOverdue
         expr: max without (finding) (job:settlewatch_finding{finding="overdue"})
         labels: {severity: warning, team: analysts}
@@ -147,6 +167,10 @@ groups:
             {{ range printf "settlewatch_plan_open_item_timestamp_seconds{job=%q} and on (job, instance) settlewatch_leader == 1"
               $labels.job | query | sortByLabel "rank" -}}
             {{ .Labels.rank }} {{ .Labels.market }} {{ (toTime .Value).Format "2006-01-02" }} ({{ .Labels.reason }})
+            {{ end -}}
+            {{ with printf "settlewatch_plan_open_items{job=%q,reason='spot'} > 0 and on (job, instance) settlewatch_leader == 1"
+              $labels.job | query -}}
+            and {{ first . | value }} spot check(s), which only the page names
             {{ end }}
           page: *home
           runbook: docs/runbooks.md#settlewatchdailylist
@@ -226,7 +250,7 @@ groups:
             max by (job) (settlewatch_cycle_due_timestamp_seconds)
             or min by (job) (settlewatch_start_timestamp_seconds)
           ) > 600
-          unless on (job) time() - settlewatch_cycle_progress_timestamp_seconds < 600
+          unless on (job) abs(time() - settlewatch_cycle_progress_timestamp_seconds) < 600
         for: 5m
         labels: {severity: critical, team: operators}
         annotations:
@@ -234,6 +258,17 @@ groups:
             A cycle was due {{ humanizeDuration $value }} ago, and none is making progress
           page: *home
           runbook: docs/runbooks.md#settlewatchcyclestalled
+
+      # A time in the future would keep the alert above quiet for as long as it lies ahead.
+      - alert: SettlewatchClockAhead
+        expr: max by (job) (settlewatch_cycle_last_success_timestamp_seconds) - time() > 600
+        for: 5m
+        labels: {severity: critical, team: operators}
+        annotations:
+          summary: >-
+            The last cycle is dated {{ humanizeDuration $value }} ahead of Prometheus's clock
+          page: *home
+          runbook: docs/runbooks.md#settlewatchclockahead
 
       - alert: SettlewatchDown
         expr: |-
@@ -290,3 +325,12 @@ groups:
             {{ $value }} daemon(s) refused the new settings and run on the old ones
           page: *home
           runbook: docs/runbooks.md#settlewatchreloadrefused
+
+      - alert: SettlewatchTokenExpiring
+        expr: min by (job, name) (settlewatch_token_expiry_timestamp_seconds) < time() + 14 * 86400
+        labels: {severity: warning, team: operators}
+        annotations:
+          summary: >-
+            The token of {{ $labels.name }} ends on {{ (toTime $value).Format "2006-01-02" }}
+          page: *home
+          runbook: docs/runbooks.md#settlewatchtokenexpiring

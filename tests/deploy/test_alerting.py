@@ -1,4 +1,4 @@
-"""From a file in the inbox to a webhook, through two real daemons, Prometheus and Alertmanager."""
+"""From a file in the inbox to a mail, through two real daemons, Prometheus and Alertmanager."""
 
 import json
 import re
@@ -6,13 +6,15 @@ import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
+import httpx
 import polars as pl
 import pytest
 
-from tests.deploy.monitoring import ALERTS, DEPLOY, alertmanager, prometheus, webhook
+from tests.deploy.monitoring import ALERTS, DEPLOY, alertmanager, mail_server, prometheus, webhook
 from tests.desks import changed
-from tests.servers import wait_for
+from tests.servers import free_port, wait_for
 from tests.service.daemons import HTTP, Daemon, configure, drop, recent_prices, run_command
+from tests.web.sites import submit, text_of
 
 MARKET = "S&P 500"
 PRICES = recent_prices(markets=[MARKET, "GOLD", "CORN"])
@@ -22,18 +24,21 @@ LAST_DAY = PRICES["date"].max()
 @pytest.fixture(scope="module")
 def chain(tmp_path_factory, postgres_server):
     folder = tmp_path_factory.mktemp("chain")
+    ports, environment = (free_port(), 0), {"SETTLEWATCH_METRICS_TOKEN": "for-prometheus"}
+    site = f"http://127.0.0.1:{ports[0]}/prices"
     more = (
-        "total_residual_limit: 1000\nweb: {public_url: 'https://desk.example/prices/'}\n"
+        f"total_residual_limit: 1000\nweb: {{public_url: '{site}/'}}\n"
         "plan: {flag_rate: 0.000001}"  # or a good price would now and then be drawn as a suspect
     )
     configure(folder, postgres_server.new_database(), more)
     drop(folder / "inbox", "history.csv", PRICES.filter(pl.col("date") < LAST_DAY))
     with ExitStack() as stack:
         hook, received = stack.enter_context(webhook())
-        notifier = stack.enter_context(alertmanager(folder, hook))
-        daemons = [stack.enter_context(Daemon(folder, name)) for name in ("first", "second")]
+        mail_address, mails = stack.enter_context(mail_server())
+        notifier = stack.enter_context(alertmanager(folder, hook, mail_address))
+        daemons = [stack.enter_context(Daemon(folder, f"on{p}", environment, p)) for p in ports]
         targets = [daemon.url.removeprefix("http://") for daemon in daemons]
-        server = stack.enter_context(prometheus(folder, targets, notifier))
+        server = stack.enter_context(prometheus(folder, targets, notifier, "for-prometheus"))
 
         def ask(path, **parameters):
             answer = HTTP.get(f"http://{server}/api/v1/{path}", params=parameters).json()
@@ -42,8 +47,15 @@ def chain(tmp_path_factory, postgres_server):
 
         wait_for(lambda: len(ask("query", query="settlewatch_total_exposure")["result"]) == 2)
         yield SimpleNamespace(
-            folder=folder, received=received, notifier=notifier, daemons=daemons, ask=ask
+            folder=folder, received=received, notifier=notifier, site=site, mails=mails, ask=ask
         )
+
+
+def mailed(chain, words):
+    """The text of the first mail to the analysts that has these words."""
+    own = (mail for mail in list(chain.mails) if mail["To"] == "price-control@example.com")
+    texts = (mail.get_body(("plain",)).get_content() for mail in own)
+    return next((text for text in texts if words in text), None)
 
 
 def test_a_bad_price_reaches_the_analysts_and_its_correction_resolves_the_alert(chain):
@@ -64,17 +76,30 @@ def test_a_bad_price_reaches_the_analysts_and_its_correction_resolves_the_alert(
     wait_for(lambda: notified("firing").keys() == expected)
     for alert in notified("firing").values():
         assert alert["annotations"]["summary"].startswith(MARKET)
-        assert alert["annotations"]["page"] == "https://desk.example/prices/market?name=S%26P+500"
+        assert alert["annotations"]["page"] == f"{chain.site}/market?name=S%26P+500"
     assert len(chain.ask("query", query=f'ALERTS{{market="{MARKET}"}}')["result"]) == 2
     assert not notified("resolved")
+
+    text = wait_for(lambda: mailed(chain, f"{MARKET} is spiking"))
+    advice, link = re.search(r"is spiking.*\n(.*)\n(.*)\n", text).groups()
+    assert advice == f"Check its settle of {LAST_DAY} first."
+    token = run_command(chain.folder, "token", "create", "ana").out
+    with httpx.Client(
+        base_url=chain.site.removesuffix("/prices"), trust_env=False, follow_redirects=True
+    ) as analyst:
+        page = submit(analyst, analyst.get(link), "form", token=token)
+    assert text_of(page, "h1") == MARKET
+    assert str(LAST_DAY) in text_of(page, "#spike")
 
     correction = ("--contract", right["contract"], "--price", right["settle"])
     run_command(chain.folder, "verify", MARKET, LAST_DAY, *correction)
     wait_for(lambda: notified("resolved").keys() == expected)
+    wait_for(lambda: mailed(chain, f"Resolved: {MARKET} is spiking"))
 
     (digest,) = [message for message in chain.received if message["receiver"] == "digest"]
-    lines = digest["alerts"][0]["annotations"]["description"].splitlines()
-    assert [line[:2] for line in lines] == [f"{rank:02}" for rank in range(1, 11)]
+    *lines, spots = digest["alerts"][0]["annotations"]["description"].splitlines()
+    assert [line[:2] for line in lines] == [f"{rank:02}" for rank in range(1, len(lines) + 1)]
+    assert lines and re.fullmatch(r"and \d spot check.*", spots)
     assert all(re.search(r" \d{4}-\d\d-\d\d \(", line) for line in lines)
 
 

@@ -16,8 +16,11 @@ from tests.deploy.monitoring import ALERTS, DEPLOY, run_tool
 
 def test_prometheus_accepts_both_configurations(tmp_path):
     shutil.copy(DEPLOY / "prometheus/rules.yml", tmp_path)
+    (tmp_path / "token").touch()
     for folder in ("prometheus", "docker"):
-        copy = shutil.copy(DEPLOY / folder / "prometheus.yml", tmp_path)
+        text = (DEPLOY / folder / "prometheus.yml").read_text()
+        copy = tmp_path / "prometheus.yml"
+        copy.write_text(re.sub("credentials_file: .*", "credentials_file: token", text))
         run_tool("promtool", "check", "config", "--lint-fatal", copy)
 
 
@@ -84,6 +87,24 @@ def test_the_compose_file_mounts_what_exists_and_publishes_on_loopback_only():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", []))
         for source in (volume.partition(":")[0] for volume in service["volumes"]):
             assert source in compose["volumes"] or (DEPLOY / "docker" / source).exists()
+
+
+def test_the_containers_share_the_token_for_the_metrics():
+    compose = yaml.safe_load((DEPLOY / "docker/compose.yaml").read_text())
+    (job,) = yaml.safe_load((DEPLOY / "docker/prometheus.yml").read_text())["scrape_configs"]
+    (secret,) = compose["services"]["prometheus"]["secrets"]
+    assert job["authorization"]["credentials_file"] == f"/run/secrets/{secret}"
+    given = compose["services"]["settlewatch"]["environment"]["SETTLEWATCH_METRICS_TOKEN"]
+    assert given.startswith(f"${{{compose['secrets'][secret]['environment']}:?")
+
+
+def test_a_tables_unit_is_set_for_one_column_and_never_for_its_names():
+    panels = json.loads((DEPLOY / "grafana/settlewatch.json").read_text())["panels"]
+    tables = [panel for panel in panels if panel["type"] == "table"]
+    assert tables and not any("unit" in table["fieldConfig"]["defaults"] for table in tables)
+    for table in tables:
+        value = table["transformations"][0]["options"].get("renameByName", {}).get("Value")
+        assert all(own["matcher"]["options"] == value for own in table["fieldConfig"]["overrides"])
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")

@@ -13,7 +13,7 @@ from tests.service.daemons import drop
 from tests.service.runners import running, scrape
 
 STEP = timedelta(hours=6)
-PRICES = simulated(markets=["GOLD", "CORN"], dates=150, last_date=date(2024, 6, 28))
+PRICES = simulated(markets=["GOLD", "ZINC", "CORN"], dates=150, last_date=date(2024, 6, 28))
 
 
 def test_the_written_cases():
@@ -29,9 +29,13 @@ def live_through(office, days, is_delivered):
         for _ in range(timedelta(days=days) // STEP):
             yesterday = office.now.date() - timedelta(days=1)
             fresh = PRICES.filter(pl.col("date").is_between(delivered, yesterday, "right"))
-            for market, folder in (("GOLD", "inbox"), ("CORN", "vendor")):
+            for market, folder in (("GOLD", "inbox"), ("ZINC", "inbox"), ("CORN", "vendor")):
                 if fresh.height and is_delivered(market, yesterday):
-                    drop(office.folder / folder, f"{yesterday}.csv", fresh.filter(market=market))
+                    drop(
+                        office.folder / folder,
+                        f"{market} {yesterday}.csv",
+                        fresh.filter(market=market),
+                    )
             delivered = yesterday
             if office.now.weekday() < 5:
                 runner.tick()
@@ -78,7 +82,7 @@ def test_a_first_load_and_a_weekend_bring_only_the_working_days_lists(second_off
 
 
 def test_late_data_keeps_alerting_when_the_market_counts_as_stopped(second_office):
-    scrapes = live_through(second_office, 14, lambda m, day: m == "GOLD" or day.day < 14)
+    scrapes = live_through(second_office, 14, lambda m, day: m != "CORN" or day.day < 14)
     statuses = [found.by("markets", "status") for _, found in scrapes]
     assert statuses[-1]["stopped"] == 1
     first_late = next(at for at, counts in enumerate(statuses) if counts["stale"])

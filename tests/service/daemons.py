@@ -110,8 +110,8 @@ def configure(folder, database="settlewatch.db", more="", schedule="* * * * * *"
 
 
 class Daemon(Process):
-    def __init__(self, folder, name="daemon", environment=()):
-        arguments = ["run", "--listen", "127.0.0.1:0"]
+    def __init__(self, folder, name="daemon", environment=(), port=0):
+        arguments = ["run", "--listen", f"127.0.0.1:{port}"]
         super().__init__(folder, main, arguments, name=name, environment=environment)
         wait_for(lambda: "Serving on" in self.err or self.wait(0) is not None)
         assert self.wait(0) is None, self.err

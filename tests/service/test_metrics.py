@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime, time, timedelta
 import polars as pl
 import pytest
 
+from settlewatch.service.tokens import create_token
+from settlewatch.signatures import Signature
 from tests.conftest import REPOSITORY
 from tests.desks import LAST_DATE, changed, simulated
 from tests.service.daemons import drop
@@ -17,9 +19,9 @@ def midnight(day):
     return datetime.combine(day, time(), UTC).timestamp()
 
 
-def shocked(prices, market):
+def shocked(prices, market, factor=1.5):
     is_hit = (pl.col("market") == market) & (pl.col("date") == LAST_DATE)
-    return prices.with_columns(pl.col("settle") * pl.when(is_hit).then(1.5).otherwise(1))
+    return prices.with_columns(pl.col("settle") * pl.when(is_hit).then(factor).otherwise(1))
 
 
 def served(office):
@@ -32,7 +34,9 @@ def served(office):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the process metrics")
 def test_the_manual_lists_exactly_what_is_served(second_office):
     second_office.configure("total_residual_limit: 9\nmarket_defaults: {residual_limit: 9}")
-    drop(second_office.folder / "inbox", "prices.csv", simulated(markets=[ODD_NAME, "GOLD"]))
+    prices = shocked(simulated(markets=[ODD_NAME, "GOLD"]), "GOLD", 10)
+    drop(second_office.folder / "inbox", "prices.csv", prices)
+    create_token(second_office.context, "ana", "analyst", Signature("ops"))
     found = served(second_office)
     found.lint()
     manual = (REPOSITORY / "docs" / "metrics.md").read_text()
@@ -101,7 +105,7 @@ def test_an_empty_store_has_no_total(second_office):
 
 def test_a_market_that_ended_before_the_first_load_is_not_late(second_office):
     office = second_office
-    office.load(simulated(markets=["LIVE"]))
+    office.load(simulated(markets=["LIVE", "ALIVE"]))
     office.load(simulated(markets=["DELISTED"], last_date=date(2021, 3, 1)))
     office.load(simulated(markets=["DROPPED"], last_date=date(2024, 5, 31)))
     found = served(office)
@@ -112,13 +116,13 @@ def test_a_market_that_ended_before_the_first_load_is_not_late(second_office):
 def test_a_failed_market_still_alerts_once_it_has_stopped(second_office):
     office = second_office
     office.configure(
-        "metrics: {market_limit: 1}\n"
+        "metrics: {market_limit: 2}\n"
         "markets: {DROPPED: {follow: 2031-03}, DELISTED: {follow: 2031-03}}"
     )
-    office.load(simulated(markets=["LIVE"]))
+    office.load(simulated(markets=["LIVE", "ALIVE"]))
     office.load(simulated(markets=["DELISTED"], last_date=date(2021, 3, 1)))
     office.load(simulated(markets=["DROPPED"], last_date=date(2024, 5, 31)))
-    assert served(office).by("market_failed", "market") == {"LIVE": 0, "DROPPED": 1}
+    assert served(office).by("market_failed", "market") == {"LIVE": 0, "ALIVE": 0, "DROPPED": 1}
 
 
 def test_a_corrected_market_is_still_late_under_its_feed(second_office):
@@ -152,3 +156,80 @@ def test_a_first_list_on_a_day_off_is_not_waiting_yet(second_office):
     office.cycle()
     office.now += timedelta(hours=12)
     assert served(office)("plan_wait_seconds") == 0
+
+
+def test_nothing_waits_on_a_holiday_of_the_desk(second_office):
+    office = second_office
+    office.configure("plan: {holidays: [2024-06-13]}")
+    office.cycle(simulated())
+    office.wait(hours=12)
+    assert served(office)("plan_wait_seconds") == 0
+
+
+def test_spot_checks_are_counted_but_never_named(second_office):
+    office = second_office
+    office.configure("metrics: {market_limit: 0}")
+    office.load(simulated(markets=40))
+    found, items = served(office), office.items()
+    spots = [item["market"] for item in items if item["reason"] == "spot"]
+    hidden = set(spots) - {item["market"] for item in items if item["reason"] != "spot"}
+    assert found("plan_open_items", reason="spot") == len(spots)
+    assert hidden and not any(market in found.text for market in hidden)
+
+
+def test_a_suspect_alerts_off_the_list_too_until_it_is_decided(second_office):
+    office, prices = second_office, simulated(markets=12)
+    wrong = prices["market"].unique().sort().to_list()[:3]
+    office.configure("plan: {budget: 2, flag_rate: 0.000001}")
+    for market, factor in zip(wrong, (10, 0.1, 100), strict=True):
+        prices = shocked(prices, market, factor)
+    office.load(prices)
+    with running(office) as runner:
+        runner.tick()
+        before = scrape(runner)
+        assert before("plan_overflow") > 0
+        assert sorted(before.by("suspect_prices", "market")) == wrong
+        first = office.items()[0]
+        office.check(first)
+        after = scrape(runner).by("suspect_prices", "market")
+    market = first["market"]
+    assert after.get(market, 0) < before("suspect_prices", market=market)
+    assert set(wrong) - {market} <= after.keys()
+
+
+def test_a_source_that_stops_is_late_although_another_stands_in(office):
+    prices = simulated(markets=["GOLD", "CORN", "ZINC"])
+    office.configure("sources: [{name: primary, folder: a}, {name: second, folder: b}]")
+    is_recent = pl.col("date") > date(2024, 6, 7)
+    office.load(prices.filter(~is_recent), "history")
+    office.load(prices.filter(~is_recent | (pl.col("market") == "ZINC")), "primary")
+    office.load(prices, "second")
+    found = served(office)
+    assert found("markets", status="ok") == 3
+    late = found.by("source_late_markets", "source")
+    assert late == {"history": 0, "primary": 2, "second": 0, "inbox": 0}
+    office.load(prices.filter(is_recent), "primary")
+    assert served(office)("source_late_markets", source="primary") == 0
+
+
+def test_a_feed_that_is_pushed_can_be_late_too(second_office):
+    office, prices = second_office, simulated(markets=["GOLD", "CORN"])
+    office.load(prices, "second")
+    office.wait(days=-7)
+    for day in (3, 4, 5):
+        office.load(prices.filter(date=date(2024, 6, day)), "pushed")
+        office.wait(days=1)
+    office.wait(days=4)
+    assert served(office)("source_late_markets", source="pushed") == 2
+
+
+def test_one_stray_date_stops_no_market_and_ends_no_alert(second_office):
+    office = second_office
+    office.load(shocked(simulated(markets=["GOLD", "CORN", "ZINC"]), "GOLD"))
+    office.wait(days=10)
+    before = served(office)
+    row = office.prices("ZINC")[-1]
+    office.load(f"ZINC,{row['contract']},{LAST_DATE + timedelta(9)},{row['settle']}\n")
+    after = served(office)
+    assert after("markets", status="stopped") == 0
+    assert before("spike_active", market="GOLD") == after("spike_active", market="GOLD") == 1

@@ -3,6 +3,8 @@ import pty
 import re
 import subprocess
 import sys
+from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -11,12 +13,25 @@ from fastapi.routing import iter_route_contexts
 from typer.testing import CliRunner
 
 from settlewatch.cli.main import build_app
-from settlewatch.service.tokens import login_link, revoke_token
+from settlewatch.service.daemon import serving
+from settlewatch.service.tokens import (
+    create_token,
+    login_link,
+    renew_token,
+    revoke_token,
+    token_rows,
+)
 from settlewatch.signatures import Signature
+from tests.desks import Office
 from tests.servers import free_port
+from tests.service.runners import running
 from tests.web.sites import soup, submit, text_of
 
 OPEN = {"/metrics", "/-/healthy", "/-/ready", "/login"}
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
 
 
 def closed_routes(app):
@@ -67,6 +82,67 @@ def test_health_is_open_and_metrics_can_need_a_token(site):
     assert site.script("reader").get("/metrics").status_code == 200
     assert stranger.get("/-/healthy").status_code == 200
     assert "first cycle" in stranger.get("/-/ready").text
+
+
+def test_metrics_need_a_token_by_default_once_others_can_reach_them(empty_site, monkeypatch):
+    def status(token):
+        return empty_site.stranger().get("/metrics", headers=bearer(token)).status_code
+
+    empty_site.configure("web: {public_url: 'https://desk.invalid'}")
+    monkeypatch.setenv("SETTLEWATCH_METRICS_TOKEN", "")
+    assert empty_site.stranger().get("/metrics").status_code == 401
+    monkeypatch.setenv("SETTLEWATCH_METRICS_TOKEN", "for-prometheus\n")
+    assert [status(token) for token in ("for-prometheus", "for")] == [200, 401]
+    assert empty_site.stranger(headers=bearer("for-prometheus")).get("/").status_code == 401
+    empty_site.configure(
+        "web: {public_url: 'https://desk.invalid'}\nmetrics: {require_token: false}"
+    )
+    assert status("for") == 200
+
+
+@pytest.mark.parametrize(("host", "status"), [("localhost", 200), ("0.0.0.0", 401)])
+def test_the_address_that_is_really_served_decides_that(second_office, host, status):
+    with running(second_office) as runner, serving(runner, f"{host}:0") as url:
+        assert httpx.get(f"{url}/metrics", trust_env=False).status_code == status
+
+
+def test_a_feeds_token_pushes_prices_and_does_nothing_else(site):
+    token = create_token(site.office.context, "feed", "push", Signature("operator"))
+    feed = site.stranger(headers=bearer(token))
+    for method, path in set(closed_routes(site.app)) - {("POST", "/api/v1/prices")}:
+        assert feed.request(method, path).status_code == 403, (method, path)
+    assert site.stranger().post("/login", data={"token": token}).status_code == 403
+    pushed = feed.post("/api/v1/prices", content="market,date,settle\nTIN,2024-06-12,31.5\n")
+    assert pushed.is_success, pushed.text
+    assert [row["settle"] for row in site.office.prices("TIN")] == [31.5]
+
+
+def test_a_token_warns_expires_and_can_be_renewed(empty_site):
+    office, operator = empty_site.office, Signature("operator")
+    token = create_token(office.context, "ana", "analyst", operator, timedelta(days=20))
+    ana = empty_site.stranger(headers=bearer(token))
+    assert not soup(ana.get("/")).select("#token-expiry")
+    office.wait(days=7)
+    assert "expires on 2024-07-03" in text_of(ana.get("/"), "#token-expiry")
+    office.wait(days=13)
+    refused = ana.get("/api/v1/plan")
+    assert (refused.status_code, "expired on 2024-07-03" in refused.text) == (401, True)
+    assert empty_site.stranger().post("/login", data={"token": token}).status_code == 401
+    assert [row["state"] for row in token_rows(office.context)] == ["expired"]
+    renew_token(office.context, "ANA", operator, timedelta(days=1))
+    assert ana.get("/api/v1/plan").status_code == 200
+    office.wait(days=1)
+    create_token(office.context, "ana", "analyst", operator, None)
+    office.wait(days=9999)
+    assert [row["state"] for row in token_rows(office.context)] == ["revoked", "valid"]
+
+
+def test_two_stores_on_one_host_keep_their_logins_apart(empty_site, tmp_path):
+    demo = Office(tmp_path / "demo", str(tmp_path / "demo.db"))
+    browser = empty_site.person("ana")
+    with closing(demo.context.store), running(demo) as runner, serving(runner, ":0") as url:
+        pages = [browser.get(login_link(demo.context, url, "demo")), browser.get("/")]
+    assert [text_of(page, ".who span") for page in pages] == ["demo", "ana"]
 
 
 def test_logging_in_leads_to_the_page_that_was_asked_for_and_out_again(site):
@@ -152,10 +228,13 @@ def test_the_commands_make_list_and_revoke_a_token_that_is_never_stored(empty_si
     stored = b"".join(file.read_bytes() for file in Path(settings).parent.glob("settlewatch.db*"))
     assert "Zoë".encode() in stored and secret[3:].encode() not in stored
 
+    assert "expires in 3 days" in token("renew", "zoë", "--days", "3").stdout
     assert token("revoke", "zoë").exit_code == 0
     assert client.get("/api/v1/plan").status_code == 401
     assert "has no token" in str(token("revoke", "zoë").exception)
-    assert [action for _, action in empty_site.trail()] == ["token created", "token revoked"]
+    assert [action for _, action in empty_site.trail()] == [
+        f"token {done}" for done in ("created", "renewed", "revoked")
+    ]
 
 
 def test_the_first_run_on_a_terminal_prints_a_link_that_logs_in(tmp_path):

@@ -8,6 +8,8 @@ from typing import Any
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+DAY_SECONDS = 86_400
+
 
 class _Families:
     def __init__(self, families: Iterable[Metric]) -> None:
@@ -24,7 +26,7 @@ def exposition(families: Iterable[Metric]) -> bytes:
 def gauge(
     name: str, meaning: str, labels: Sequence[str], samples: Iterable[Sequence[Any]]
 ) -> Metric:
-    """Each sample is its label values and then its value. An unknown value is left out."""
+    """Build a gauge from samples of label values and then a value. Unknown ones are left out."""
     family = GaugeMetricFamily(f"settlewatch_{name}", meaning, labels=labels)
     for *values, value in samples:
         if isinstance(value, datetime):
@@ -44,7 +46,7 @@ def label(name: str, value: str) -> str:
 
 
 def long_gauge(name: str, meaning: str, labels: Sequence[str], values: Sequence[float]) -> bytes:
-    """A rendered gauge of many samples, for which the client would take ten times as long."""
+    """Render a gauge of many samples, for which the client would take ten times as long."""
     samples = zip(labels, values, strict=True)
     lines = [
         f"settlewatch_{name}{{{own}}} {value}\n" for own, value in samples if math.isfinite(value)

@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from settlewatch.errors import SettingsError
 from settlewatch.settings.databases import store_url
 from settlewatch.settings.document import Document, Key, read_document
+from settlewatch.settings.model import resolve_functions
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.section import Section
 from settlewatch.settings.sources import Source
@@ -43,15 +44,16 @@ def load_settings(
     Calendar names are checked only on request, since listing them takes a second.
     """
     document = read_document(path) if path else Document(DEFAULT_FILE)
+    values, folder = _without_empty_sections(document.values or {}), document.path.absolute().parent
     try:
         settings = Settings.model_validate(
-            _without_empty_sections(document.values or {}), context=check_calendar
+            resolve_functions(values, folder), context=check_calendar
         )
     except ValidationError as error:
         document.problems += _problems(error, document)
     if document.problems:
         raise SettingsError(_report(document))
-    return _anchored(settings, document.path.absolute().parent)
+    return _anchored(settings, folder)
 
 
 def _without_empty_sections(values: Any) -> Any:
