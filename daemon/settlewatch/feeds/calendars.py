@@ -31,7 +31,7 @@ def due_day(
     """Return the newest trade date whose settle is due. With no calendar, all weekdays trade."""
     local = now.astimezone(timezone)
     day = local.date() - timedelta(days=local.time() < published_at)
-    while day in holidays or not _trades(day, calendar):
+    while day in holidays or not is_session(day, calendar):
         day -= timedelta(days=1)
     return to_day(day)
 
@@ -59,7 +59,8 @@ def check_calendar(name: str) -> None:
     _library_name(name)
 
 
-def _trades(day: date, calendar: str | None) -> bool:
+def is_session(day: date, calendar: str | None) -> bool:
+    """Tell whether the exchange trades on a day. With no calendar, every weekday counts."""
     return day.weekday() < 5 if calendar is None else day in _sessions(calendar, day.year)
 
 
