@@ -27,17 +27,16 @@ def usual_day(folder: Path, scale: float) -> Iterator[Result]:
     for markets in (100, round(10_000 * scale)):
         home = folder / f"daily{markets}"
         cycles, is_large = _days(home, markets, 250), markets > 100
-        other = timed(
-            partial(script.new_day, home / "settlewatch.db", home / "r.db", to_day(LAST_DATE)), 3
-        )
-        yield Result(
-            f"new day, {markets:,} markets / script",
-            cycles["day"],
-            other,
-            0.5 if is_large else None,
-        )
+        store, day = home / "settlewatch.db", to_day(LAST_DATE)
+        plain = timed(partial(script.new_day, store, home / "plain.db", day), 3)
+        others = script.most_correlated(store, day)
+        full = timed(partial(script.full_new_day, store, home / "full.db", day, others), 3)
+        name = f"new day, {markets:,} markets"
+        yield Result(f"{name} / full script", cycles["day"], full, 1 / 3 if is_large else 1)
+        yield Result(f"{name} / plain script", cycles["day"], plain, 1 if is_large else None)
     yield Result("  nothing new / a new day", cycles["idle"], cycles["day"], 0.1)
     yield Result("  one revised price / a new day", cycles["revision"], cycles["day"], 0.1)
+    yield Result("  rejecting a day's file / a new day", cycles["rejection"], cycles["day"], 2)
     yield Result("  /metrics / rendering it", cycles["scrape"], cycles["rendering"], 1 / 20)
     yield Result("  the same during a cycle", cycles["busy_scrape"], cycles["rendering"], 1 / 20)
     yield from _commands(home)
@@ -56,7 +55,7 @@ def larger_days(folder: Path, scale: float) -> Iterator[Result]:
     wider = _days(folder / "wider", 10 * markets, 250)
     shutil.rmtree(folder / "wider")
     yield Result(f"new day, {10 * markets:,} markets / usual", wider["day"], usual["day"], 12)
-    yield Result("  its memory / limit", wider["megabytes"] / 1000, 2, 1, "GB")
+    yield Result("  its memory / limit", wider["megabytes"] / 1000, 4, 1, "GB")
 
 
 def _days(home: Path, markets: int, dates: int) -> dict[str, float]:

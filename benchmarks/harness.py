@@ -19,9 +19,10 @@ from settlewatch.wording import figure_text
 
 COMMAND = str(Path(sys.executable).with_name("settlewatch"))
 LAST_DATE = date(2024, 6, 12)
-NEW_DAYS = 16
-WARM_DAYS = 6
-"""After these, as in a daemon that has long been running, each day rewrites some markets' tails."""
+NEW_DAYS = 22
+"""Four weeks and more, so that their mean takes in a new choice of witnesses."""
+WARM_DAYS = 2
+_SECTOR_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,8 @@ def load_history(folder: Path, markets: int, dates: int) -> None:
     later = []
     for first in range(0, markets, step):
         names = [f"M{number:06d}" for number in range(first, min(markets, first + step))]
-        prices = simulate_prices(names, dates + NEW_DAYS, LAST_DATE, generator)
+        sectors = np.arange(len(names)) // _SECTOR_SIZE
+        prices = simulate_prices(names, dates + NEW_DAYS, LAST_DATE, generator, sectors=sectors)
         prices.filter(pl.col("date") < first_new).write_csv(folder / "history.csv")
         run(folder, COMMAND, "ingest", "history.csv")
         later.append(prices.filter(pl.col("date") >= first_new))

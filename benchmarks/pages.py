@@ -21,7 +21,7 @@ import httpx
 from benchmarks.harness import COMMAND, Result, load_history, run, settled, timed
 
 SIZES = (10_000, 100)
-DATES = 100
+DATES = 250
 REPEATS = 31
 MOST_RATIO = 3
 
@@ -30,7 +30,7 @@ PAGES = (
     "/markets",
     "/markets?q=m0000&sort=name",
     "/market?name=M000050",
-    "/price?market=M000050&date=2024-06-03",
+    "/price?market=M000050&date=2024-05-08",
     "/list",
     "/audit",
 )
@@ -51,7 +51,17 @@ class Daemon:
 
     def confirm_and_get(self, path: str) -> float:
         """A check outdates what the daemon has kept, and an analyst sees a page after each."""
-        check = {"market": f"M{next(self._markets):06d}", "date": "2024-06-03"}
+        check = {"market": f"M{next(self._markets):06d}", "date": "2024-05-08"}
+        post = timed(lambda: self.client.post("/api/v1/checks", json=check).raise_for_status())
+        return 1000 * post + self.get(path)
+
+    def correct_and_get(self, path: str) -> float:
+        """A correction also changes the evidence of related markets."""
+        market = f"M{next(self._markets):06d}"
+        price = self.client.get(f"/api/v1/prices?market={market}").json()
+        price = (price["prices"] if isinstance(price, dict) else price)[0]
+        check = {key: price[key] for key in ("market", "contract", "date")}
+        check["price"] = round(price["settle"] * 1.001, 6)
         post = timed(lambda: self.client.post("/api/v1/checks", json=check).raise_for_status())
         return 1000 * post + self.get(path)
 
@@ -74,22 +84,24 @@ def measure() -> Iterator[Result]:
     with ExitStack() as cleanup:
         daemons = [cleanup.enter_context(_running(markets)) for markets in SIZES]
 
-        def compare(work: str, ask: Callable[[Daemon, str], float], path: str) -> Result:
+        def compare(
+            work: str, ask: Callable[[Daemon, str], float], path: str, most: float
+        ) -> Result:
             turns = [[ask(daemon, path) for daemon in daemons] for _ in range(REPEATS)]
             large, small = map(statistics.median, zip(*turns, strict=True))
-            return Result(work, large, small, MOST_RATIO, "ms")
+            return Result(work, large, small, most, "ms")
 
-        for path in ("/", "/markets"):
-            yield compare(f"a check, then {path}", Daemon.confirm_and_get, path)
+        yield compare("Confirm, then the fresh page", Daemon.confirm_and_get, "/", 2)
+        yield compare("Correct, then the fresh page", Daemon.correct_and_get, "/", 2)
         for path in (*PAGES, *ROUTES):
-            yield compare(path, Daemon.get, path)
+            yield compare(path, Daemon.get, path, MOST_RATIO)
 
         large, small = (
             [ms for day in range(3) for ms in daemon.pages_during_cycle(day)] for daemon in daemons
         )
         for name, summary in (("median", statistics.median), ("slowest", max)):
             yield Result(
-                f"pages during a cycle, {name}", summary(large), summary(small), None, "ms"
+                f"pages during a cycle, {name}", summary(large), summary(small), MOST_RATIO, "ms"
             )
 
 

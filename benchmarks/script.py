@@ -1,6 +1,7 @@
 """The script that a quant would write: pandas, statsmodels and NumPy on the same database.
 
 It does only the paper's job: the model held fixed, no rolls, no spikes, no screening and no list.
+The full script adds a regression of each market's move on its most correlated others.
 """
 
 import sqlite3
@@ -12,6 +13,7 @@ import pandas as pd
 from statsmodels.regression.linear_model import yule_walker
 
 WINDOW = 21
+OTHERS = 8
 
 # SQLite takes the other columns from the row that has the minimum: the front contract's.
 _FRONT = "SELECT market_id, day, min(contract), settle FROM prices WHERE {} GROUP BY market_id, day"
@@ -51,6 +53,36 @@ def new_day(database: Path, results: Path, day: int) -> int:
     return _write(rows, results)
 
 
+def most_correlated(database: Path, day: int) -> np.ndarray:
+    """Each market's eight others. They are chosen beforehand, so this is not timed."""
+    moves = _last_year(database, day)[1].to_numpy(np.float32)
+    moves = (moves - moves.mean(axis=0)) / moves.std(axis=0)
+    correlations = np.abs(moves.T @ moves)
+    np.fill_diagonal(correlations, 0)
+    return np.argpartition(-correlations, OTHERS, axis=1)[:, :OTHERS]
+
+
+def full_new_day(database: Path, results: Path, day: int, others: np.ndarray) -> int:
+    """`new_day`, and how far each newest move is from its fit. The prices are read once."""
+    settles, table = _last_year(database, day)
+    moves, windows, rows = table.to_numpy(), settles.to_numpy()[-WINDOW:], []
+    for column, market in enumerate(table.columns):
+        given, own = moves[:, others[column]], moves[:, column]
+        residuals = own - given @ np.linalg.lstsq(given[:-1], own[:-1])[0]
+        surprise = residuals[-1] / residuals[:-1].std()
+        rows.append((market, day, *paper_figures(windows[:, column]), surprise))
+    return _write(rows, results)
+
+
+def _last_year(database: Path, day: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Settles and moves, with a column for each market."""
+    year = f"period >= {(day - 365) // 32} AND day > {day - 365}"
+    with closing(sqlite3.connect(database)) as connection:
+        prices = pd.read_sql(_FRONT.format(year), connection)
+    settles = prices.pivot(index="day", columns="market_id", values="settle").ffill()
+    return settles, settles.diff().iloc[1:].fillna(0)
+
+
 def _series(database: Path, condition: str) -> list[tuple[int, np.ndarray, np.ndarray]]:
     with closing(sqlite3.connect(database)) as connection:
         prices = pd.read_sql(_FRONT.format(condition), connection)
@@ -60,7 +92,8 @@ def _series(database: Path, condition: str) -> list[tuple[int, np.ndarray, np.nd
 
 
 def _write(rows: list[tuple], results: Path) -> int:
-    table = pd.DataFrame(rows, columns=["market", "day", "loss", "best", "loss_after_best"])
+    names = ["market", "day", "loss", "best", "loss_after_best", "surprise"]
+    table = pd.DataFrame(rows, columns=names[: len(rows[0])])
     with closing(sqlite3.connect(results)) as connection:
         table.to_sql("results", connection, if_exists="append", index=False)
     return len(table)

@@ -17,6 +17,7 @@ from settlewatch.plan.issuing import update_plan
 from settlewatch.portfolio.holdings import refresh_holdings
 from settlewatch.prices.polling import poll_sources
 from settlewatch.progress import Progress, no_progress
+from settlewatch.records.days import record_changes, record_day
 from settlewatch.store import cycles
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ def run_cycle(
     try:
         with cycle.stage("ingest"):
             refresh_holdings(context)
+            record_changes(context)
             cycle.prices = poll_sources(context, all_are_due=once, keep_going=keep_going)
         with cycle.stage("assess"):
             cycle.windows = assess_waiting(context, progress=progress, keep_going=keep_going)
@@ -64,6 +66,7 @@ def run_cycle(
             update_limit_episodes(context)
         with cycle.stage("plan"):
             update_plan(context, once=once)
+            record_day(context)
         with cycle.stage("assess"):
             cycle.windows += extend_history(context, whole=once, keep_going=keep_going)
     except Exception as error:

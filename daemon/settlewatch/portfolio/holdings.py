@@ -164,7 +164,7 @@ def _state(context: Context, connection: Connection, name: str, path: Path) -> _
     if state is None or state.digest != digest:
         stored = _stored(connection, name)
         last_good = state.holdings if state else stored.holdings
-        state = stored if stored.digest == digest else _read(name, path)
+        state = stored if stored.digest == digest else _read(name, path, last_good)
         state = context.remembered[name] = _FileState(
             digest, state.holdings or last_good, state.error
         )
@@ -179,11 +179,11 @@ def _digest(path: Path) -> str:
         return f"{path}: {error.strerror}"
 
 
-def _read(name: str, path: Path) -> _FileState:
-    from settlewatch.feeds.holdings import read_holdings
+def _read(name: str, path: Path, last_good: str | None = None) -> _FileState:
+    from settlewatch.feeds.holdings import Holding, read_holdings
 
     try:
-        holdings = read_holdings(path)
+        holdings = read_holdings(path, [Holding(*row) for row in json.loads(last_good or "[]")])
     except FeedError as error:
         return _FileState(error=str(error))
     needed = name.removesuffix("s")

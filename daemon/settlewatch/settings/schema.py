@@ -31,6 +31,7 @@ class Method:
     model: Model
     threat: Threat
     spikes: SpikeSettings
+    counts_evidence: bool = True
 
 
 class Settings(Section):
@@ -161,7 +162,7 @@ class Settings(Section):
 
 
 def _method(model: ModelSettings, attack: AttackSettings, spikes: SpikeSettings) -> Method:
-    return Method(model.build(), attack.build(model.horizon_weights), spikes)
+    return Method(model.build(), attack.build(model.horizon_weights), spikes, attack.evidence)
 
 
 def _filled(own: Any, general: dict[str, Any]) -> Any:
