@@ -133,6 +133,11 @@ def test_a_derived_column_is_no_market(derived):
     assert len(prices(text, wide=True)) == 3
 
 
+def test_a_figure_derived_from_a_named_close_is_no_market():
+    text = f"date,CL Close,CL_ret,NG Close,NG Close MA20\n{DAY},69,0.01,3,2.9\n"
+    assert prices(text) == [("CL", None, DAY, 69), ("NG", None, DAY, 3)]
+
+
 def test_markets_named_like_derived_figures_are_kept():
     assert len(prices(f"date,CL,Crack spread,BCOM Total Return,EU-OIL,MA\n{DAY},1,2,3,4,5\n")) == 5
 

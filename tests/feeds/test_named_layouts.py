@@ -150,6 +150,11 @@ def test_the_chinese_exchanges(kind, encoding):
     assert found == [("XY", "2025-01", DAY, 7900), ("XY", "2025-05", DAY, 7950)]
 
 
+def test_a_chinese_file_that_a_spreadsheet_has_saved_again():
+    text = "合约;日期;结算价\nxy2501;20241118.0;110,5\nTotal;20241118;110,5\n"
+    assert prices(text) == [("xy", "2025-01", DAY, 110.5)]
+
+
 def test_a_chinese_report_in_sections_is_refused_with_no_option_to_try():
     text = "2024年11月18日\n交割月份,前结算,结算价\n商品名称:铜\n2501,1,74000\n"
     assert "--" not in refusal(text)

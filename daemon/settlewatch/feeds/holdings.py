@@ -188,7 +188,7 @@ def _rows(table: Table, roles: dict[str, int], written: int) -> Iterator[tuple[i
 def _holding_rows(
     table: Table, roles: dict[str, int], columns: dict[str, TextColumn]
 ) -> np.typing.NDArray[np.bool_]:
-    """Not options, totals, comments, repeated headings, or rows without figures."""
+    """Mark the rows that are no options, totals, comments, repeated headings or bare names."""
     market, heading = columns["market"], heading_key(table.headings[roles["market"]])
     kept = ~market.where(lambda text: text.startswith("#") or heading_key(text) == heading)
     names = set(market.values)

@@ -78,7 +78,7 @@ class Reading:
     skipped: dict[str, int]
     columns: dict[str, str]
     path: str | None = None
-    """Tells apart two files of one name."""
+    """The file's full path, which tells apart two files of one name."""
     products: dict[str, Product] = field(default_factory=dict)
     """The product of each market whose file describes it, by the name in `prices`."""
     zeros: pl.DataFrame | None = None

@@ -41,7 +41,7 @@ def read_delimited(data: bytes, name: str) -> Table:
 
 
 def _without_empty_end(data: bytes) -> bytes:
-    """A spreadsheet may save a million rows of bare separators below the last that holds any."""
+    """Drop the rows of bare separators, up to a million, that a spreadsheet may save at the end."""
     if data[-_SMALL_BYTES:].strip(_EMPTY):
         return data
     return data[: data.find(b"\n", len(data.rstrip(_EMPTY))) + 1 or None]
@@ -59,7 +59,7 @@ def _separator(sample: list[str], bare: list[str]) -> str:
 
 
 def _regular(data: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Ints] | None:
-    """Polars is much the faster on all but small files, but needs tidy quotes and a known width."""
+    """Read with Polars, which is much the faster, if quotes are tidy and the width is known."""
     quotes = b'"' in data
     if (
         len(data) < _SMALL_BYTES

@@ -34,7 +34,7 @@ def read_workbook(data: bytes, name: str, wanted: str | None) -> Iterator[Table]
 
 
 def check_extent(archive: ZipFile, name: str) -> None:
-    """Calamine allocates a sheet's whole rectangle, so one far cell could exhaust the memory."""
+    """Refuse a workbook that would fill the memory. Calamine allocates each sheet's rectangle."""
     shared = [archive.read(m) for m in archive.namelist() if m.endswith("sharedStrings.xml")]
     lengths = [len(text) for xml in shared for text in re.split(rb"<(?:\w+:)?si\b", xml)[1:]]
     for member in archive.namelist():
@@ -50,7 +50,7 @@ def check_extent(archive: ZipFile, name: str) -> None:
 
 
 def _check_shared_texts(xml: bytes, lengths: list[int], name: str) -> None:
-    """Each cell that refers to a shared text gets a copy of it."""
+    """Refuse a sheet that refers often to long shared texts, since each cell gets a copy."""
     if max(lengths, default=0) > _LONG_TEXT:
         used = (int(index) for index in _SHARED_CELL.findall(xml))
         copied = sum(lengths[index] for index in used if index < len(lengths))

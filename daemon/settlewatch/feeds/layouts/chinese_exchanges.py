@@ -18,7 +18,7 @@ _DATES = ("交易日期", "交易日", "日期")
 _TICKERS = ("合约代码", "合约", "品种月份", "品种代码", "合约名称")
 _PRODUCTS = ("商品名称", "品种名称", "品种")
 _MONTHS = ("交割月份",)
-_TOTAL = re.compile("小计|合计|总计")
+_TOTAL = re.compile("小计|合计|总计|^total$", re.IGNORECASE)
 _TITLE_DATE = re.compile(r"\d{4}[-年/]\d\d?[-月/]\d\d?|(?<!\d)20\d{6}(?!\d)")
 _MOST_TITLES = 10
 _SETTLE_IN_GBK = "结算".encode("gbk")
@@ -85,10 +85,13 @@ def _trade_date(table: Table) -> str:
 def _tidied(table: Table) -> Table:
     """The table without totals and thousands marks, and with a month such as 2501 in full."""
     cells, roles = table.cells, table.known_roles
-    for role, pattern, full in (("settle", ",", ""), ("contract", r"^\s*(\d{4})\s*$", "20$1")):
-        if role in roles:
-            column = cells.to_series(roles[role]).cast(pl.String)
-            cells = cells.with_columns(column.str.replace_all(pattern, full))
+    settles = cells.to_series(roles["settle"])
+    # Semicolons show that a spreadsheet has saved the file again, perhaps with decimal commas.
+    if settles.dtype == pl.String and table.separator != ";":
+        cells = cells.with_columns(settles.str.replace(r"^\s*([1-9]\d{0,2}),(\d{3})\s*$", "$1$2"))
+    if "contract" in roles:
+        months = cells.to_series(roles["contract"]).cast(pl.String)
+        cells = cells.with_columns(months.str.replace(r"^\s*(\d{4})\s*$", "20$1"))
     totals = table.column(0).where(_TOTAL.search)
     for position in roles.values():
         totals |= table.column(position).where(_TOTAL.search)

@@ -16,6 +16,7 @@ from settlewatch.feeds.parsing.numbers import parse_ticks
 from settlewatch.feeds.parsing.tables import Table, rows_table
 from settlewatch.settings.feeds import ReadOptions
 
+_HARD_SPACE = "\u00a0"
 _START = re.compile(rb"\s*[^\n]{0,80}PRICES AS OF .{0,600}?\bSTRIKE +[A-Z ]*\bSETT", re.DOTALL)
 _TITLE = re.compile(r"(.*)PRICES AS OF +(\S+)(?: +\d\d?:\d\d(?::\d\d)? *([AP]M))?")
 _BUSINESS_DATE = re.compile(r"BUSINESS DATE\W+(?:[A-Za-z]+\W+)?([\d/]+)")
@@ -28,13 +29,13 @@ _TICKS = re.compile(r"([-+]?)(\d*)'(\d+)")
 
 
 def is_report(data: bytes) -> bool:
-    return bool(_START.match(data[:2_000]))
+    return bool(_START.match(data[:2_000].replace(_HARD_SPACE.encode(), b" ")))
 
 
 def report_table(data: bytes, name: str, options: ReadOptions) -> Table:
     """A row for each month of each future in the report."""
     report = _Report(is_dated=not options.trade_date)
-    lines = data.decode().splitlines(keepends=True)
+    lines = data.decode().replace(_HARD_SPACE, " ").splitlines(keepends=True)
     for number, line in enumerate(lines, 1):
         try:
             report.read(number, line)

@@ -33,15 +33,14 @@ def _filled(table: Table, roles: dict[str, int], role: str) -> Table:
     firsts, block = rows[is_named], np.cumsum(is_named) - 1
     other = roles.get("contract" if role == "market" else "market")
     others = np.zeros(len(rows), np.int32) if other is None else table.column(other).codes[rows]
-    keys = pl.DataFrame({"name": names.codes[firsts][block], "other": others})
-    heads = keys.filter(is_named)[["name", "other"] if role == "contract" else ["name"]]
     blocks_with_gaps = len(np.unique(block[~is_named]))
-    # Cells that were merely lost show in a name that returns, or in most blocks having no gap.
-    if heads.is_duplicated().any() or blocks_with_gaps * 2 <= len(firsts):
+    # Cells that were merely lost leave most names with no empty cell below them.
+    if blocks_with_gaps * 2 <= len(firsts):
         return table
     if role == "contract" and other is not None:
         # A market's own price, which has no contract, may stand below its contracts.
-        repeats = keys.with_columns(day=dates.codes[rows]).is_duplicated().any()
+        keys = {"name": names.codes[firsts][block], "market": others, "day": dates.codes[rows]}
+        repeats = pl.DataFrame(keys).is_duplicated().any()
         if repeats or blocks_with_gaps < 2 or (others != others[is_named][block]).any():
             return table
     origin = np.arange(len(cells))

@@ -80,7 +80,7 @@ def _block(table: Table, start: int, end: int, name: str, titles: list[list[str]
 
 
 def _is_price(text: str) -> bool:
-    return bool(text) and (looks_like_number(text) or is_missing(text))
+    return looks_like_number(text) or is_missing(text)
 
 
 def _field(titles: list[list[str]], start: int) -> str:

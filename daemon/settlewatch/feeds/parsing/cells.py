@@ -40,7 +40,7 @@ def cell_text(value: object) -> str:
 
 @dataclass(frozen=True)
 class TextColumn:
-    """Row `i` holds `values[codes[i]]`, and every value is used."""
+    """A column of text whose row `i` holds `values[codes[i]]`. Every value is used."""
 
     values: list[str]
     codes: Ints
@@ -74,7 +74,7 @@ class TextColumn:
         return type(self)(values, (np.cumsum(used, dtype=np.int32) - 1)[codes])
 
     def per_row(self, per_value: Iterable[object], dtype: DTypeLike) -> NDArray[Any]:
-        """One result a row, from one a distinct value."""
+        """Turn a result for each of `values` into a result for each row."""
         return np.fromiter(per_value, dtype, len(self.values)).take(self.codes)
 
     def where(self, test: Callable[[str], object]) -> Mask:

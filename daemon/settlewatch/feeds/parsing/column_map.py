@@ -44,7 +44,8 @@ class ColumnMap:
 
 
 def map_columns(table: Table, options: ReadOptions) -> ColumnMap:
-    return _PriceColumnFinder(table, options).column_map()
+    """Decide what each column is for. Where that is in doubt, the error names an option."""
+    return _PriceColumnFinder(table, options).find()
 
 
 class _PriceColumnFinder:
@@ -57,7 +58,7 @@ class _PriceColumnFinder:
         self.labels = table.titles + rows_above_data(table)
         self.derived: tuple[int, ...] = ()
 
-    def column_map(self) -> ColumnMap:
+    def find(self) -> ColumnMap:
         self.columns.find_date()
         if not self.options.wide:
             self.columns.find_series()
@@ -141,12 +142,13 @@ class _PriceColumnFinder:
 
     def _without_derived(self, numeric: list[int]) -> list[int]:
         """Leave out returns, averages and spreads, where they stand beside plain series."""
-        unknown = [i for i in numeric if not words.is_known(self.headings[i])]
         headings = set(self.headings)
-        derived = {i for i in unknown if words.is_derived(self.headings[i], headings)}
-        if "market" in self.roles or len(derived) == len(unknown):
+        series = [i for i in numeric if _may_head_prices(self.headings[i])]
+        derived = {i for i in series if words.is_derived(self.headings[i], headings)}
+        if "market" in self.roles or len(derived) == len(series):
             return numeric
         self.derived = tuple(sorted(derived))
+        self.columns.free = [i for i in self.columns.free if i not in derived]
         return [i for i in numeric if i not in derived]
 
     def _numbers_the_rows(self, position: int) -> bool:
@@ -202,7 +204,7 @@ class _PriceColumnFinder:
         return all(map(looks_like_date, cells)) or set(cells) in ({"1"}, {"0", "1"})
 
     def _same_kind(self, positions: list[int]) -> ColumnMap:
-        """Several settle columns are several series, if something gives each a name."""
+        """Take several settle columns as several series, if something gives each a name."""
         for names in (
             [self._name(i) for i in positions],
             [words.name_in(self.headings[i]) for i in positions],
@@ -235,7 +237,7 @@ class _PriceColumnFinder:
         return ColumnMap(self.roles, {position: ""}, ticker=ticker)
 
     def _is_english(self) -> bool:
-        """In another language, unknown headings are more likely open, high and low than markets."""
+        """Whether the date's heading is English. If not, unknown headings may be open or high."""
         if "date" not in self.roles:
             return False
         key = words.role_key(self.headings[self.roles["date"]])
@@ -273,6 +275,10 @@ def _over(row: list[str], position: int) -> str:
     return next(filter(None, row[position:0:-1]), "")
 
 
+def _may_head_prices(heading: str) -> bool:
+    return bool(words.price_heading(heading)) or not words.is_known(heading)
+
+
 def _may_be_price(text: str) -> bool:
-    """A misspelt price counts too, so that its column is refused and not passed over."""
+    """Whether it is a number or a misspelt one, whose column must be refused, not passed over."""
     return looks_like_number(text) or bool(re.match(r"\d+[.,]\d", text) and not is_date(text))

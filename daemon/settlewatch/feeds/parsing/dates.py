@@ -88,7 +88,7 @@ def is_plain_date(text: str) -> bool:
 def parse_dates(
     texts: Sequence[str], order: DateOrder | None, today: date, witnesses: Iterable[str] = ()
 ) -> list[int]:
-    """Days since 1970. `witnesses` are the file's other dates, heard if these leave doubt."""
+    """Each text as days since 1970. The file's other dates, `witnesses`, may settle the order."""
     spellings = [_spelling(text, today.year) for text in texts]
     if _NO_DATE in spellings:
         raise BadValue(texts[spellings.index(_NO_DATE)], "is not a date")
@@ -159,7 +159,7 @@ def _orders_that_fit(unsure: dict[str, dict[DateOrder, int]]) -> list[DateOrder]
 
 
 def _may_start_with_year(unsure: dict[str, dict[DateOrder, int]], rival: DateOrder) -> bool:
-    """Most dates such as 15/01/24 also fit year first, but then they scatter over decades."""
+    """Whether dates such as 15/01/24 lie as close together read year first as year last."""
     year_first, year_last = ([days[o] for days in unsure.values()] for o in ("ymd", rival))
     if len(unsure) == 1:
         return not re.search("[/.]", next(iter(unsure)))
@@ -171,6 +171,8 @@ def _spelling(text: str, this_year: int) -> DateMeanings:
     if not 5 <= len(text) <= 60:
         return _NO_DATE
     text = _FILLER.sub("", CLOCK.sub("", plain(text))).strip(" ,")
+    if len(text) == len("20240118.0") and text[:8].isdigit():  # as pandas saves such a column
+        text = text.removesuffix(".0")
     if serial := _SERIAL.fullmatch(text):
         return DateMeanings(int(serial[1]) - _SERIAL_OF_1970, {})
     if text.isascii() and text.isdigit():

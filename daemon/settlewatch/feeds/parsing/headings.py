@@ -107,7 +107,11 @@ _TRADED = re.compile(r"(?:total|excess) return|crack|crush|spark|index|futures?|
 
 
 class PriceHeading(NamedTuple):
-    """`rank` 0 is a settle. An inexact heading has other words too, such as `CL Settle`."""
+    """The kind of price that a heading names.
+
+    `rank` 0 is a settle, and a lower rank is preferred. A heading that is not `exact` has other
+    words too, such as `CL Settle`.
+    """
 
     rank: int
     exact: bool

@@ -68,6 +68,7 @@ class KeyColumnFinder:
             self.free.remove(candidates[0])
 
     def find_date(self) -> None:
+        """Give the role of trade date to a column, if one has it."""
         headed = self._ranked("date")
         self._give("date", [i for i in headed if any(map(is_date, self.cells(i)))])
         if "date" not in self.roles and not self.options.trade_date:
@@ -87,6 +88,7 @@ class KeyColumnFinder:
         return any(map(looks_like_date if heading else is_plain_date, cells))
 
     def find_series(self) -> None:
+        """Give out the roles that say which market and contract a row is of, and of what kind."""
         if self._ranked("year") and (self._ranked("month") or "contract" in self.roles):
             self._give("year", self._ranked("year"))
         if "year" in self.roles:
@@ -139,7 +141,7 @@ class KeyColumnFinder:
             self._give("market", [] if self.holds(0, looks_like_number) else [0])
 
     def _find_unusual_contract(self) -> None:
-        """Left unread, it would turn every roll into a move of the price."""
+        """Look for contracts under any heading: unread, each roll would pass for a price move."""
         tickers = [i for i in self._ranked("market") if any(map(parse_ticker, self.cells(i)))]
         found = tickers[:1] + [
             i for i in self.free if i not in tickers and self._may_be_contract(i)
@@ -166,6 +168,6 @@ def _is_contract(text: str) -> bool:
 
 
 def _is_named_month(text: str) -> bool:
-    """Such as Jan 25, which is no number, code or ticker whatever its heading."""
+    """Whether it is a month such as Jan 25, which can be no number, code or ticker."""
     spelled = parse_contract(text)
     return bool(spelled and not spelled.root and re.search(r"[^\W\d]{3}", text))

@@ -34,6 +34,7 @@ class _Prices:
 
 
 def merge(name: str, parts: list[TablePrices]) -> Reading:
+    """Join the tables' prices. Two different values for one price refuse the file."""
     limits.check(name, sum(len(part.days) for part in parts), limits.MAX_ROWS, "prices")
     names, markets = _shared_markets(parts)
     prices = _Prices(

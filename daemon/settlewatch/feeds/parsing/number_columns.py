@@ -48,7 +48,7 @@ def parse_numbers(
 
 
 def _cast(cells: pl.Series, mark: DecimalMark | None, continental: bool) -> Floats | None:
-    """The quick way, for typed numbers and for plain ones whose first few show the mark."""
+    """Convert the column in one step, if its numbers are typed or its first few show the mark."""
     pointed = cells
     if cells.dtype == pl.String:
         first = [cell_text(cell) for cell in cells.head(50).to_list()]

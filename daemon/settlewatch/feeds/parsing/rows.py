@@ -36,8 +36,10 @@ _OPTION_KIND = re.compile(r"[cp]|oo[fc]|fop|opt.*|.*\b(?:options?|call|put)", re
 
 @dataclass
 class PriceRows:
-    """The rows that may be prices. `origin` is each one's place in the table, and `columns`
-    holds their other cells by role."""
+    """The rows that may be prices.
+
+    `origin` is each one's place in the table, and `columns` holds their other cells by role.
+    """
 
     table: Table
     origin: Ints
@@ -86,6 +88,7 @@ def is_total(text: str) -> bool:
 
 
 def price_rows(table: Table, column_map: ColumnMap, options: ReadOptions) -> PriceRows:
+    """The table's price cells, less notes, filtered rows, options and spreads."""
     columns = {role: table.column(position) for role, position in column_map.roles.items()}
     skipped = Counter(table.skipped)
     filtered = _filtered_out(table, options)
@@ -129,7 +132,7 @@ def _notes(
     filtered: Mask,
     skipped: Counter[str],
 ) -> Mask:
-    """Empty rows, units, totals and footers. A row that may be a damaged price is refused."""
+    """Mark empty rows, units, totals and footers. A row that may be a damaged price is refused."""
     if "date" in columns:
         odd = ~columns["date"].where(is_date)
     else:
@@ -226,7 +229,7 @@ def _drop_other_instruments(rows: PriceRows) -> None:
 
 
 def _keep_best_field(rows: PriceRows) -> None:
-    """Where each row names its figure, that name is judged as a heading would be."""
+    """Where each row names its figure, keep the rows of the best kind of price."""
     fields = rows.columns["field"]
     kinds = {text: price_heading(text) for text in fields.values}
     best = min((kind for kind in kinds.values() if kind and kind.exact), default=None)

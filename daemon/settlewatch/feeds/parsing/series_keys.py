@@ -60,6 +60,7 @@ class _Spelled:
 def series_keys(
     rows: PriceRows, column_map: ColumnMap, days: Ints, options: ReadOptions, today: date
 ) -> SeriesKeys:
+    """Work out each row's market and contract from its cells, the titles and the options."""
     aliases = {symbol.strip().casefold(): market for symbol, market in options.aliases.items()}
     spelled = contract_column(rows.columns)
     places = spelled if spelled and places_among(spelled.values) else None
@@ -160,7 +161,7 @@ def _read_spellings(
 
 
 def _check_not_past(rows: PriceRows, column: TextColumn, dates: dict[str, int], days: Ints) -> None:
-    """A spreadsheet turns a typed "Jan 25" into 25 January of the current year."""
+    """Refuse what a spreadsheet makes of a typed "Jan 25": 25 January of the current year."""
     delivered = column.per_row((dates.get(text, np.inf) for text in column.values), float)
     if (past := delivered < days - _DAYS_PAST_DELIVERY).any():
         row = int(past.argmax())
@@ -197,7 +198,7 @@ def _is_calendar_month(rows: PriceRows, column_map: ColumnMap, codes: Ints, days
 
 
 def _dated_contracts(spelled: _Spelled, markets: TextColumn, options: ReadOptions) -> Ints:
-    """An expiry date names its month's contract, unless the market has others in that month."""
+    """Each row's contract. An expiry names its month's, unless the market has others in it."""
     dated = spelled.dates != NO_EXPIRY
     if options.daily_contracts or not dated.any():
         return spelled.codes
@@ -228,7 +229,7 @@ def _split_tickers(
     find: Callable[[str], ContractMonth | None],
     aliases: dict[str, str],
 ) -> tuple[TextColumn, Ints]:
-    """CLZ24 is market CL, if that contract fits the dates and contracts of all of its rows."""
+    """Split CLZ24 into CL and a contract, if that fits the dates and contracts of all its rows."""
     whole = {symbol for symbol, market in aliases.items() if market.casefold() == symbol}
     whole |= {place.casefold() for place in places_among(symbols.values)}
     short = short_tickers(symbols.values)
@@ -255,7 +256,7 @@ def _split_tickers(
 def _markets(
     rows: PriceRows, symbols: TextColumn, aliases: dict[str, str], options: ReadOptions
 ) -> TextColumn:
-    """Names that differ only in letter case or a full stop become the first of them."""
+    """Each row's market. Names that differ only in letter case or a full stop become the first."""
     texts = symbols.values
     if options.market and len({text.casefold() for text in texts}) == 1:
         texts = [options.market] * len(texts)

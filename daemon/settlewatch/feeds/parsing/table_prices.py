@@ -69,6 +69,7 @@ def read_prices(
     today: date,
     quoting: Mapping[str, Quoting],
 ) -> TablePrices:
+    """Read every price of the table, or raise a FeedError that names the first bad cell."""
     rows = price_rows(table, column_map, options)
     settles = _settles(rows, column_map, options)
     gaps = np.isnan(settles)

@@ -70,7 +70,7 @@ class Table:
         return FeedError(f"{self.name}, {self.unit} {self.lines[row]}: {problem}")
 
     def lacks(self, problem: str) -> FeedError:
-        """An error about the columns, which lists them."""
+        """An error about the columns, which lists them. With no dated rows it is a NoTable."""
         kind = FeedError if sum(map(is_dated, self.sample)) > 2 else NoTable
         return kind(f"{self.name}: {problem}. The columns are {listed(self.headings)}")
 
