@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from settlewatch.analysis.explain import assess_window, money, stored_price_rows, window_row
+from settlewatch.analysis.explain import assess_window, exposure_of, stored_price_rows, window_row
 from settlewatch.analysis.history import SeriesWindow
 from settlewatch.risk import strongest_attack
 
@@ -40,8 +40,8 @@ def attack_row(
         "loss": found.loss,
         "first_order_loss": found.first_order_loss,
         "replayed_loss": found.replayed_loss,
-        "exposure": money(window, found.loss),
-        "replayed_exposure": money(window, found.replayed_loss),
+        "exposure": exposure_of(window, found.loss),
+        "replayed_exposure": exposure_of(window, found.replayed_loss),
         "forecast": found.forecast.tolist(),
         "attacked_forecast": found.attacked_forecast.tolist(),
         "prices": [

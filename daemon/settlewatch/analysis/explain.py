@@ -11,6 +11,7 @@ from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import TooLittleEvidence
 from settlewatch.figures import known
+from settlewatch.portfolio.money import money
 from settlewatch.risk import FLAT, OK, Assessments, Scenario, assess, fit, residual, worst_case
 from settlewatch.series.panel import Floats
 
@@ -19,12 +20,16 @@ _SPARE_LAGS = 5
 
 @dataclass(frozen=True)
 class Explanation:
-    """Losses are in price². Arrays by price follow the window's stored prices."""
+    """How one window's figures come about. Losses are in price².
+
+    Arrays by price follow the window's stored prices. With a user's own forecaster there are no
+    coefficients, and the paper's fixed-model figures are None.
+    """
 
     window: SeriesWindow
     filter_shift: Floats
     """By date: what the robust filter added to the window before the fit."""
-    coefficients: Floats
+    coefficients: Floats | None
     forecast: Floats
     attack_size: float
     loss: float
@@ -37,9 +42,9 @@ class Explanation:
     """By price: the worst errors in those that are not verified."""
     attacked_forecast: Floats
     """To first order."""
-    fixed_loss: float
-    fixed_best_date: date
-    fixed_loss_after_best: float
+    fixed_loss: float | None
+    fixed_best_date: date | None
+    fixed_loss_after_best: float | None
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,17 @@ class Diagnostic:
 
 
 def explain(window: SeriesWindow) -> Explanation:
-    threat, found = window.method.threat, assess_window(window)
+    model, threat, found = window.method.model, window.method.threat, assess_window(window)
     assert found.sensitivity is not None
     sensitivity, size = found.sensitivity[0], float(found.attack_size[0])
     left = residual(sensitivity, window.verified, size, threat)
     verified = np.flatnonzero(window.verified).tolist()
     attack = worst_case(Scenario.under(threat, sensitivity, size, verified)).attack
-    fitted = fit(window.values[None], window.method.model)
+    fitted, is_own = fit(window.values[None], model), model.forecaster is not None
     return Explanation(
         window=window,
         filter_shift=fitted.filter_shift[0],
-        coefficients=fitted.coefficients[0],
+        coefficients=None if is_own else fitted.coefficients[0],
         forecast=fitted.forecast[0],
         attack_size=size,
         loss=float(found.loss[0]),
@@ -72,28 +77,29 @@ def explain(window: SeriesWindow) -> Explanation:
         best=left.best,
         attack=attack,
         attacked_forecast=fitted.forecast[0] + sensitivity @ attack,
-        fixed_loss=float(found.fixed_loss[0]),
-        fixed_best_date=to_date(window.days[found.fixed_best[0]]),
-        fixed_loss_after_best=float(found.fixed_loss_after_best[0]),
+        fixed_loss=known(found.fixed_loss[0]),
+        fixed_best_date=None if is_own else to_date(window.days[found.fixed_best[0]]),
+        fixed_loss_after_best=known(found.fixed_loss_after_best[0]),
     )
 
 
 def assess_window(window: SeriesWindow) -> Assessments:
-    """Refuses a window that has no figures."""
+    """Assess one window, and refuse it with the reason if it has no figures."""
     model, threat = window.method.model, window.method.threat
     found = assess(window.values[None], model, threat, window.splice, keep_sensitivity=True)
     if found.status[0] != OK:
-        fault = "is flat" if found.status[0] == FLAT else "cannot be fitted"
-        raise TooLittleEvidence(
-            f"the window of {window.name} up to {to_date(window.days[-1])} {fault},"
-            " so it has no figures"
-        )
+        name = f"the window of {window.name} up to {to_date(window.days[-1])}"
+        if found.status[0] == FLAT:
+            raise TooLittleEvidence(f"{name} is flat, so it has no figures")
+        raise TooLittleEvidence(f"{name} has no figures: {found.reasons[0]}")
     return found
 
 
 def diagnose(explanation: Explanation) -> Diagnostic | None:
-    """None if the errors are too few, or do not vary. Importing statsmodels takes a second."""
-    from statsmodels.stats.diagnostic import acorr_ljungbox
+    """Test an autoregression's errors, unless they are too few or do not vary."""
+    if explanation.coefficients is None:
+        return None
+    from statsmodels.stats.diagnostic import acorr_ljungbox  # It takes a second to import.
 
     window, model = explanation.window, explanation.window.method.model
     prices = window.values - window.values[-1] + explanation.filter_shift
@@ -108,10 +114,10 @@ def diagnose(explanation: Explanation) -> Diagnostic | None:
     return Diagnostic(float(test["lb_stat"]), float(test["lb_pvalue"]), lags, len(errors))
 
 
-def money(window: SeriesWindow, loss: float) -> float | None:
-    """In the window's unit; None if the loss or the value of a point is unknown."""
+def exposure_of(window: SeriesWindow, loss: float) -> float | None:
+    """A loss as money in the window's unit; None if the loss or the value of a point is unknown."""
     move = window.method.threat.move(loss, window.method.model.horizon)
-    return known(window.value_per_point * move)
+    return known(money(window.value_per_point, move))
 
 
 def window_row(window: SeriesWindow) -> dict[str, Any]:
@@ -140,19 +146,21 @@ def explanation_row(explanation: Explanation) -> dict[str, Any]:
     """The figures under the names that `exposure` uses, with a row in `prices` for each price."""
     window, prices = explanation.window, _price_rows(explanation)
     best = prices[explanation.best] if explanation.best >= 0 else {}
+    coefficients = explanation.coefficients
     return window_row(window) | {
+        "model": window.method.model.description,
         "attack_size": explanation.attack_size,
         "loss": explanation.loss,
         "residual_loss": explanation.residual_loss,
-        "exposure": money(window, explanation.loss),
-        "residual_exposure": money(window, explanation.residual_loss),
+        "exposure": exposure_of(window, explanation.loss),
+        "residual_exposure": exposure_of(window, explanation.residual_loss),
         "best_date": best.get("date"),
         "best_contract": best.get("contract"),
         "loss_after_best": best.get("loss_after"),
         "fixed_loss": explanation.fixed_loss,
         "fixed_best_date": explanation.fixed_best_date,
         "fixed_loss_after_best": explanation.fixed_loss_after_best,
-        "coefficients": explanation.coefficients.tolist(),
+        "coefficients": None if coefficients is None else coefficients.tolist(),
         "forecast": explanation.forecast.tolist(),
         "attacked_forecast": explanation.attacked_forecast.tolist(),
         "dates": [to_date(day) for day in window.days],
@@ -174,7 +182,8 @@ def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
             "attack": float(explanation.attack[column]),
             "loss_after": known(after),
             "loss_cut": known(max(1 - after / before, 0.0)) if before else None,
-            "exposure_after": money(window, after),
+            "exposure_cut": known(max(1 - (after / before) ** 0.5, 0.0)) if before else None,
+            "exposure_after": exposure_of(window, after),
             "best": column == explanation.best,
         }
         for column, (row, after) in enumerate(

@@ -45,9 +45,9 @@ def explanation_chart(explanation: Explanation) -> Figure:
     _draw_forecasts(prices, explanation)
     _draw_bars(attack, explanation, explanation.attack, _RED)
     attack.set_ylabel("Worst error\nin each price")
-    cuts = np.array([price["loss_cut"] or 0.0 for price in row["prices"]])
+    cuts = np.array([price["exposure_cut"] or 0.0 for price in row["prices"]])
     _draw_bars(checks, explanation, cuts, [_GREEN if p["best"] else _GREY for p in row["prices"]])
-    checks.set_ylabel("Cut in loss\nif verified")
+    checks.set_ylabel("Cut in exposure\nif verified")
     checks.yaxis.set_major_formatter(PercentFormatter(1))
     if row["best_date"]:
         best = " ".join(

@@ -21,14 +21,8 @@ from settlewatch.wording import counted, figure_text
 
 if TYPE_CHECKING:
     from settlewatch.analysis.explain import Diagnostic
-    from settlewatch.analysis.history import SeriesWindow
 
 _SIGNIFICANT = 0.01
-_FITS = {
-    "yule-walker": "fitted by Yule-Walker",
-    "robust": "fitted by robust Yule-Walker",
-    "fixed": "with fixed coefficients",
-}
 
 
 def command(
@@ -54,19 +48,18 @@ def command(
         for field in fields(Diagnostic)
     }
     if style is Style.TABLE:
-        _print(row, explanation.window, diagnostic)
+        _print(row, diagnostic)
     else:
         export(row, style)
 
 
-def _print(row: Row, window: "SeriesWindow", diagnostic: "Diagnostic | None") -> None:
-    model, size = window.method.model, row["attack_size"]
-    say(
-        f"{row['series']} on {row['date']}: AR({model.order}) on the {model.basis} of"
-        f" {model.window} dates, {_FITS[model.estimator]}."
-    )
-    say("Coefficients, yesterday's first: " + ", ".join(f"{c:z.3f}" for c in row["coefficients"]))
-    say(_diagnostic_text(diagnostic))
+def _print(row: Row, diagnostic: "Diagnostic | None") -> None:
+    size = row["attack_size"]
+    say(f"{row['series']} on {row['date']}: {row['model']}.")
+    if row["coefficients"] is not None:
+        listed = ", ".join(f"{each:z.3f}" for each in row["coefficients"])
+        say(f"Coefficients, yesterday's first: {listed}")
+        say(_diagnostic_text(diagnostic))
     prices = [price | {"note": _note(price)} for price in row["prices"]]
     is_spliced = any(price["settle"] != price["window_value"] for price in prices)
     columns = (
@@ -75,10 +68,11 @@ def _print(row: Row, window: "SeriesWindow", diagnostic: "Diagnostic | None") ->
         price_column("Settle", "settle"),
         *([fitted_column("Spliced", "window_value", size)] if is_spliced else []),
         fitted_column("Worst error", "attack", size, "+"),
-        Column("Check cuts", "loss_cut", lambda cut: "" if cut is None else f"{cut:.1%}", True),
+        Column("Cut", "exposure_cut", lambda cut: "" if cut is None else f"{cut:.1%}", True),
         Column("", "note"),
     )
     show_prices({"prices": prices}, columns)
+    say("Cut is the share of the residual exposure that checking that price would remove.")
     _print_filtered(row)
     if row["filled_changes"]:
         say(f"{counted(row['filled_changes'], 'change')} between contracts filled in as zero.")
@@ -127,7 +121,7 @@ def _print_losses(row: Row) -> None:
         Column("Best check", "best_date"),
         Column("It leaves", "loss_after_best", _loss_text, right=True),
     )
-    show(rows, Style.TABLE, columns)
+    show(rows[:1] if row["fixed_loss"] is None else rows, Style.TABLE, columns)
     typer.echo()
     money = (
         f"Exposure in {row['unit']} is {figure_text(row['exposure'])}, and"
