@@ -127,7 +127,8 @@ def test_the_secular_equation_survives_repeated_and_missing_eigenvalues(shape):
 @pytest.mark.parametrize(
     ("model", "threat"),
     [(Model(), threat) for threat in THREATS]
-    + [(Model(estimator="robust"), Threat()), (Model(basis="changes"), Threat())],
+    + [(Model(estimator="robust"), Threat()), (Model(basis="changes"), Threat())]
+    + [(Model(estimator="ols"), Threat())],
     ids=str,
 )
 def test_a_window_has_the_same_bits_in_any_batch(model, threat):
@@ -136,11 +137,11 @@ def test_a_window_has_the_same_bits_in_any_batch(model, threat):
     splice = rows_of(splice, np.arange(count) % 150)
     windows[::3, 9] += 6
     windows[5], windows[6, 2] = 1, np.nan
-    whole = assess(windows, model, threat, splice)
+    whole = assess(windows, model, threat, splice, keep_forecast=True)
     for rows in [*np.arange(12)[:, None], np.arange(count)[:-80:-1]]:
-        part = assess(windows[rows], model, threat, rows_of(splice, rows))
-        for field in fields(part)[:-4]:
-            assert_array_equal(getattr(part, field.name), getattr(whole, field.name)[rows])
+        part = assess(windows[rows], model, threat, rows_of(splice, rows), keep_forecast=True)
+        for name in {field.name for field in fields(part)} - {"sensitivity", "reasons"}:
+            assert_array_equal(getattr(part, name), getattr(whole, name)[rows])
 
 
 @pytest.mark.parametrize("threat", THREATS, ids=str)

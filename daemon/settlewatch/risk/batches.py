@@ -78,7 +78,6 @@ def _answer_all(
     new = [window for window, answer in answers.items() if answer is None]
     # Shuffled, so that one market's hanging windows do not look like a function that always hangs.
     new = [new[at] for at in np.random.default_rng(0).permutation(len(new))]
-    batch.has_answered = any(answer and not answer.reasons for answer in answers.values())
     with ThreadPoolExecutor(CORES) as threads:
         fresh = dict(zip(new, threads.map(batch.answer, new), strict=True))
     return [answers[window] or fresh[window] for window in windows]

@@ -21,23 +21,22 @@ from settlewatch.errors import InvalidInput
 from settlewatch.risk.arrays import Floats, as_floats, require_shape
 from settlewatch.risk.differences import with_sensitivity
 from settlewatch.risk.forecaster import Forecasts
-from settlewatch.risk.workers import Code, Request
+from settlewatch.risk.workers import Code, Load, Request
 
 _LONGEST_REASON = 300
 
 
 def serve(connection: Connection) -> None:
-    """Answer each `Code` with why it cannot be loaded, and each `Request` with `Forecasts`."""
+    """Answer each `Load` with why it failed, if it did, and each `Request` with `Forecasts`."""
     os.nice(5)  # The page comes first.
     os.set_inheritable(connection.fileno(), False)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     # Nudged windows would repeat each of an optimiser's warnings dozens of times.
     warnings.showwarning = lambda *_, **__: None
     with suppress(EOFError, ConnectionError):
-        sys.path[:] = connection.recv()
         while True:
             message = connection.recv()
-            connection.send(_try_loading(message) if isinstance(message, Code) else _run(message))
+            connection.send(_try_loading(message) if isinstance(message, Load) else _run(message))
 
 
 @contextmanager
@@ -50,7 +49,9 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _try_loading(code: Code) -> str | None:
+def _try_loading(load: Load) -> str | None:
+    code = load.code
+    sys.path[:] = dict.fromkeys([*load.path, *sys.path])
     try:
         with _time_limit(code.seconds_to_load):
             _function(code)

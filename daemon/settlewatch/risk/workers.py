@@ -37,6 +37,13 @@ class Code(NamedTuple):
         return max(self.time_limit, _LEAST_SECONDS_TO_LOAD)
 
 
+class Load(NamedTuple):
+    """An order to import a function, from the folders that the caller would search."""
+
+    code: Code
+    path: list[str]
+
+
 class Request(NamedTuple):
     """One window for a worker to forecast."""
 
@@ -70,7 +77,6 @@ class _Worker:
                 env=_ONE_THREAD | os.environ,
                 start_new_session=True,
             )
-        self.connection.send(sys.path)
 
     def can_run(self, code: Code) -> bool:
         """A module is imported once, so a changed file needs a fresh process."""
@@ -79,7 +85,7 @@ class _Worker:
 
     def load(self, code: Code) -> None:
         try:
-            fault = self._exchange(code, code.seconds_to_load, calls=1)
+            fault = self._exchange(Load(code, sys.path), code.seconds_to_load, calls=1)
         except WorkerLost as lost:
             fault = f"cannot be loaded: it {lost}"
         if fault:
@@ -100,7 +106,7 @@ class _Worker:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
-    def _exchange(self, message: Code | Request, limit: float, calls: int) -> Any:
+    def _exchange(self, message: Load | Request, limit: float, calls: int) -> Any:
         """The worker times each call itself. The wait here is for code that defeats its timer."""
         try:
             self.connection.send(message)
