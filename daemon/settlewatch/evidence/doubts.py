@@ -1,13 +1,13 @@
 """What the evidence says about prices. Importing this module compiles nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from settlewatch.columns import Columns
 from settlewatch.contracts import NO_CONTRACT
 from settlewatch.series.panel import Codes, Floats, Indexes
 
@@ -19,6 +19,9 @@ LONE_REPEAT = 0.0
 
 CONFIRMED_REPEAT = -1.0
 """The score of a repeat that an analyst has confirmed, which answers for the rest of its feed."""
+
+FLOOR = 1.2
+"""No band starts below this score."""
 
 NAMED = 3
 """A doubt names at most this many related markets."""
@@ -42,23 +45,6 @@ class Fault(IntEnum):
     GAP = 10  # the first price after weeks with none
     CONTRACT = 11  # out of line with the market's other contracts
     MARKET = 12  # the market's move is out of line with related markets, or with its own past
-
-
-@dataclass(frozen=True)
-class Columns:
-    """A table whose fields are arrays with one item for each row."""
-
-    def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
-
-    def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        """The rows of one or more tables, in order."""
-        names = (field.name for field in fields(cls))
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
 
 @dataclass(frozen=True)

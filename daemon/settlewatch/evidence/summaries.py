@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.evidence.doubts import NONE, Columns
+from settlewatch.columns import Columns
+from settlewatch.evidence.doubts import NONE
 from settlewatch.series.panel import HISTORY, Codes, Flags, Indexes
 
 Singles = NDArray[np.float32]
@@ -17,6 +18,12 @@ DAYS = 384
 """The calendar days that those dates span, in a market that trades on weekdays."""
 
 WITNESSES = 12
+
+CLIP = 4.0
+"""In usual moves: the most that one move counts for, when markets are related to each other."""
+
+TWIN = 0.998
+"""Markets that are correlated above this are taken for two names of one series."""
 
 _CHOSEN_EVERY, _SETTLED_AFTER = 28, 7
 DATES_TO_LOAD = DATES + _CHOSEN_EVERY + _SETTLED_AFTER

@@ -1,0 +1,118 @@
+"""Bayes' rule for one price: how the odds that it is wrong follow from a residual.
+
+Clean residuals are Student's t with four degrees of freedom. Errors have either sign, and a size
+that is log-uniform from a half to sixteen of the year's mean moves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from settlewatch.series.panel import Floats, Indexes
+
+PRIOR = 0.003
+"""The share of prices that are taken to be wrong, before any evidence."""
+
+STANDS_OUT = 2.78
+"""In scales: only one clean residual in twenty is larger."""
+
+_SPREAD_OF_ERRORS = 2 * np.log(32)
+_LASTING = 0.05  # the share of errors that are still there on the next date
+_LONGEST_ERROR = 6  # dates
+
+
+def density(residual: Floats, scale: Floats) -> Floats:
+    """Of a clean residual."""
+    base = 1 + np.square(np.minimum(np.abs(residual) / (2 * scale), 1e12))
+    return np.asarray(0.375 / (scale * base * base * np.sqrt(base)))
+
+
+def error_size(residual: Floats, scale: Floats, year_move: Floats) -> Floats:
+    """The mean size of the error, given that there is one."""
+    return np.asarray(np.sqrt(residual**2 + 2 * scale**2 + year_move**2 / 8))
+
+
+def error_density(residual: Floats, scale: Floats, year_move: Floats) -> Floats:
+    """Of the residual of a wrong price, in closed form. It fades out below half a move."""
+    reach = np.square(4 * (residual**2 + 2 * scale**2) / year_move**2)
+    size = error_size(residual, scale, year_move)
+    return np.asarray(reach / (1 + reach) / (_SPREAD_OF_ERRORS * size))
+
+
+def ratio(residual: Floats, scale: Floats, year_move: Floats) -> Floats:
+    """How much likelier the residual is for a wrong price than for a right one."""
+    return error_density(residual, scale, year_move) / density(residual, scale)
+
+
+def beside_rival(odds: Floats, rival: Floats, without: Floats) -> Floats:
+    """The odds of a price, where a fault with the odds `rival` would explain the same evidence.
+
+    `without` is what the odds would be if that fault were known. Both can be wrong at once.
+    """
+    return (odds + rival * without) / (1 + rival)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a run of residuals says about each of its prices. It is NaN where they are."""
+
+    ratio: Floats
+    """As `ratio` gives it."""
+    error: Floats
+    """The settle less the value expected."""
+    scale: Floats
+    """Of that estimate."""
+
+
+def across_dates(
+    residual: Floats,
+    scale: Floats,
+    year_move: Floats,
+    before: Indexes,
+    prior: Floats,
+    with_later_dates: bool,
+) -> Finding:
+    """Weigh each move's residual with those around it. `before` links them, or is -1.
+
+    A wrong price is left by a move of the opposite sign. So the next date confirms or clears it,
+    and the way back from an error is no new error. `prior` is zero for a verified price.
+    """
+    alone = ratio(residual, scale, year_move)
+    now = np.flatnonzero((before >= 0) & ~np.isnan(alone + alone[before]))
+    then = before[now]
+    pair, error, joint = _there_and_back(residual, scale, year_move, then, now)
+
+    rival, start = prior[then] * pair, then.copy()
+    odd = np.flatnonzero(alone[now] > 1)
+    earlier = then[odd]
+    for _ in range(_LONGEST_ERROR - 1):
+        odd, earlier = odd[before[earlier] >= 0], before[earlier][before[earlier] >= 0]
+        lasting = _there_and_back(residual, scale, year_move, earlier, now[odd])[0]
+        lasting *= _LASTING * prior[earlier]
+        is_better = lasting > rival[odd]
+        rival[odd[is_better]], start[odd[is_better]] = lasting[is_better], earlier[is_better]
+    over_both, wider = residual[now] + residual[start], np.hypot(scale[now], scale[start])
+    without = ratio(over_both, wider, year_move[now])
+
+    found = Finding(alone.copy(), residual.copy(), scale.copy())
+    if with_later_dates:
+        found.ratio[then] = (1 - _LASTING) * pair + _LASTING * alone[then]
+        comes_back = (1 - _LASTING) * pair > _LASTING * alone[then]
+        found.error[then[comes_back]] = error[comes_back]
+        found.scale[then] = joint
+    found.ratio[now] *= beside_rival(alone[now], rival, without) / alone[now]
+    is_return = rival * without > alone[now]
+    found.error[now[is_return]] = over_both[is_return]
+    return found
+
+
+def _there_and_back(
+    residual: Floats, scale: Floats, year_move: Floats, then: Indexes, now: Indexes
+) -> tuple[Floats, Floats, Floats]:
+    """The ratio, size and scale of an error that comes with one move and goes with another."""
+    there, back, first, second = residual[then], residual[now], scale[then], scale[now]
+    total = np.hypot(first, second)
+    error = (there * second**2 - back * first**2) / total**2
+    joint = first * second / total
+    wrong = error_density(error, joint, year_move[then]) * density(there + back, 1.1 * total)
+    return wrong / (density(there, first) * density(back, second)), error, joint
