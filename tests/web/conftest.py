@@ -3,11 +3,13 @@ from contextlib import closing
 
 import pytest
 import uvicorn
+from playwright.sync_api import sync_playwright
 
 from settlewatch.service.app import create_app
 from settlewatch.service.runner import Runner
 from tests.desks import Office
-from tests.servers import free_port, wait_for
+from tests.servers import free_port, require_program, wait_for
+from tests.web.browsing import Browsers
 from tests.web.sites import Site, morning_prices
 
 
@@ -43,3 +45,23 @@ def site(empty_site):
     """With this morning's list, on which COCOA's newest price is ten times too high."""
     empty_site.office.cycle(morning_prices(), once=True)
     return empty_site
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    program = require_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def browsers(chromium, empty_site):
+    with closing(Browsers(chromium, empty_site)) as opened:
+        yield opened
+    assert opened.faults == []
+
+
+@pytest.fixture
+def page(site, browsers):
+    """Today, in the browser of ana."""
+    return browsers.log_in("ana")

@@ -1,39 +1,16 @@
-import pytest
-from playwright.sync_api import expect, sync_playwright
+"""Working the list in a real browser, by mouse and keyboard."""
+
+from playwright.sync_api import expect
 
 from settlewatch.service.tokens import revoke_token
 from settlewatch.signatures import Signature
-from tests.servers import require_program
+from tests.desks import simulated
+from tests.web.browsing import REFRESH_MS, focus_on, revise, row_of
 
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = require_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def page(browser, site):
-    """Logged in as ana. It must raise no error, break no policy and ask no other host."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-    page.on("request", lambda sent: sent.url.startswith(site.url) or faults.append(sent.url))
-    page.goto(site.url)
-    page.get_by_label("Your token").fill(site.token("ana"))
-    page.get_by_role("button", name="Log in").click()
-    expect(page.get_by_role("heading", name="Prices to verify")).to_be_visible()
-    page.wait_for_load_state()
-    yield page
-    page.close()
-    assert faults == []
-
-
-def row_of(page, item):
-    return page.locator(f"#item-{item['id']}")
+_SPILLED = """[...document.querySelectorAll(".card :is(table, text)")].filter((part) => {
+  const [own, card] = [part, part.closest(".card")].map((each) => each.getBoundingClientRect());
+  return own.width && (own.left < card.left || own.right > card.right);
+}).map((part) => part.textContent.slice(0, 40))"""
 
 
 def residual(page):
@@ -73,8 +50,9 @@ def test_the_keyboard_is_enough_and_a_colleague_is_noticed(site, page):
 
     site.office.check(third, by="ben")
     page.keyboard.type("c")
-    expect(row_of(page, third).get_by_role("alert")).to_contain_text("ben has checked")
-    page.keyboard.type("je1,234\n")
+    expect(row_of(page, third).get_by_role("alert")).to_contain_text("ben confirmed")
+    expect(row_of(page, fourth)).to_be_focused()
+    page.keyboard.type("e1,234\n")
     expect(row_of(page, fourth).get_by_role("alert")).to_contain_text("two ways")
     expect(row_of(page, fourth).get_by_label("Right price")).to_be_focused()
     assert site.trail() == [("ana", "deferred"), ("ana", "confirmed"), ("ben", "confirmed")]
@@ -87,19 +65,18 @@ def test_the_keyboard_is_enough_and_a_colleague_is_noticed(site, page):
     expect(page.locator("h1")).to_contain_text("EUR/USD")
 
 
-def test_no_page_is_wider_than_a_phone(site, page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    paths = [
-        "",
-        "markets",
-        "market?name=COCOA",
-        "price?market=COCOA&date=2024-06-12",
-        "list",
-        "audit",
-    ]
-    for path in paths:
+def test_long_names_and_small_prices_fit_a_laptop_and_a_phone(site, page):
+    name, prices = "W" * 60, simulated(["W" * 60])
+    site.office.cycle(prices.with_columns(prices["settle"] / 1e9), once=True)
+    site.office.verify(name, prices["date"].max(), by="M" * 60, note="N" * 200)
+    paths = ["", "markets", "list", "audit", f"price?market={name}&date=2024-06-12"]
+    for path in [*paths, f"market?name={name}"]:
         page.goto(f"{site.url}/{path}")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 740})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+            assert page.evaluate(_SPILLED) == [], (path, width)
+    assert "2024-06" in page.locator(".window tbody td").first.inner_text().split()
 
 
 def test_the_mouse_is_asked_for_a_reason_and_can_say_no(site, page):
@@ -110,48 +87,102 @@ def test_the_mouse_is_asked_for_a_reason_and_can_say_no(site, page):
     expect(row.get_by_role("alert")).to_have_count(0)
     expect(row.get_by_label("Right price")).to_have_value("99999")
 
+    row.get_by_label("Right price").clear()
     row.get_by_role("button", name="Defer").click()
     page.keyboard.type("no answer\n")
     expect(row).to_contain_text("“no answer”")
     assert site.trail() == [("ana", "deferred")]
 
 
-@pytest.fixture
-def timed_page(page):
-    """One whose time passes on request."""
-    page.clock.install()
-    page.reload()
-    return page
-
-
-def test_today_refreshes_itself_but_not_while_someone_types(site, timed_page):
-    page, (first, second, *_) = timed_page, site.office.items()
+def test_today_refreshes_itself_but_not_while_someone_types(site, page):
+    first, second, *_ = site.office.items()
     note, asked = row_of(page, first).get_by_label("Note"), []
     page.on("request", lambda sent: sent.resource_type == "fetch" and asked.append(sent))
     note.fill("half a thought")
     site.office.check(second, by="ben")
-    page.clock.run_for(61_000)
+    page.clock.run_for(2 * REFRESH_MS)
     page.keyboard.press("Escape")
     assert asked == []
 
-    page.clock.run_for(31_000)
+    page.clock.run_for(REFRESH_MS)
     expect(row_of(page, second)).to_contain_text("by ben")
     expect(note).to_have_value("half a thought")
     expect(row_of(page, first)).to_be_focused()
 
     revoke_token(site.office.context, "ana", Signature("operator"))
-    page.clock.run_for(31_000)
+    page.clock.run_for(REFRESH_MS)
     expect(page.get_by_label("Your token")).to_be_visible()
 
 
-def test_a_price_that_a_refresh_brought_in_is_not_confirmed_unawares(site, timed_page):
-    page, item = timed_page, site.item("exposure")
+def test_a_price_that_a_refresh_brought_in_is_not_confirmed_unawares(site, page):
+    item = site.item("exposure")
     row = row_of(page, item)
-    site.office.load(f"{item['market']},{item['contract']},{item['date']},123.5")
-    page.clock.run_for(31_000)
+    revise(site, item, 123.5)
+    page.clock.run_for(REFRESH_MS)
     expect(row).to_contain_text("123.5")
     row.get_by_role("button", name="Confirm").click()
-    expect(row.get_by_role("alert")).to_contain_text("changed this price to 123.5")
+    expect(row.get_by_role("alert")).to_contain_text(f"from {item['settle']:.12g} to 123.5")
     assert site.trail() == []
     row.get_by_role("button", name="Confirm").click()
     expect(row).to_contain_text("by ana")
+
+
+def test_confirm_records_the_value_on_screen_or_nothing(site, page):
+    item = site.item("exposure")
+    row = row_of(page, item)
+    revise(site, item, 123.5)
+    page.clock.run_for(REFRESH_MS)
+    expect(row.locator("[data-label=Price]")).to_contain_text("123.5")
+    revise(site, item, item["settle"])
+    for news in ("while you had the page open", f"changed this price to {item['settle']:.12g}"):
+        row.get_by_role("button", name="Confirm").click()
+        expect(row.get_by_role("alert")).to_contain_text(news)
+    assert site.trail() == []
+
+
+def test_the_key_after_a_refusal_never_confirms_the_refused_row(site, page):
+    *done, revised, last = site.office.items()
+    for item in done:
+        site.office.check(item, by="ben")
+    page.reload()
+    revise(site, revised, 123.5)
+    page.keyboard.type("jc")
+    expect(row_of(page, revised).get_by_role("alert")).to_contain_text("123.5")
+    expect(row_of(page, last)).to_be_focused()
+    page.keyboard.type("cc")
+    expect(row_of(page, last)).to_contain_text("by ana")
+    page.keyboard.type("c")
+    expect(row_of(page, revised).get_by_role("alert")).to_contain_text("123.5")
+    assert site.trail().count(("ana", "confirmed")) == 1
+    page.keyboard.type("jc")
+    expect(row_of(page, revised)).to_contain_text("by ana")
+
+
+def test_a_deferral_that_was_abandoned_does_not_swallow_a_typed_price(site, page):
+    item = site.item("exposure")
+    row, right = row_of(page, item), f"{item['settle'] * 1.001:.8g}"
+    focus_on(page, item)
+    page.keyboard.type("d")
+    page.keyboard.press("Escape")
+    page.keyboard.type(f"e{right}")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.type("from the bulletin\n")
+    expect(row.locator(".outcome")).to_contain_text(f"to {right} by ana")
+    assert site.trail() == [("ana", "corrected")]
+
+
+def test_a_save_that_fails_on_the_network_stays_in_its_row(site, page):
+    row = row_of(page, site.item("exposure"))
+    row.get_by_label("Note").fill("matches")
+    page.context.set_offline(True)
+    row.get_by_role("button", name="Confirm").click()
+    expect(row.get_by_role("alert")).to_contain_text("Not saved")
+    page.clock.run_for(REFRESH_MS)
+    expect(page.locator("#out-of-date")).to_be_visible()
+    page.context.set_offline(False)
+    page.clock.run_for(REFRESH_MS)
+    expect(page.locator("#out-of-date")).to_have_count(0)
+    expect(row.get_by_role("alert")).to_contain_text("Not saved")
+    row.get_by_role("button", name="Confirm").click()
+    expect(row).to_contain_text("by ana at 08:00: “matches”")
+    expect(row.get_by_role("alert")).to_have_count(0)

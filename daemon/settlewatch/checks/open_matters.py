@@ -55,8 +55,20 @@ def _unlisted_gross_flags(context: Context, connection: Connection) -> list[Flag
     gross = (flag for flag in suspects.flagged_now(connection) if flag.is_gross)
     flags = {PriceKey(flag.market_id, flag.contract, flag.day): flag for flag in gross}
     if flags and (plan := plans.find_plan(connection)):
-        for item in plans.items_of(connection, plan.day, but=items.OVERFLOW):
-            flags.pop(items.key_of(item), None)
+        listed = plans.items_of(connection, plan.day, but=items.OVERFLOW)
+        states = items.states_of(connection, context.settings, listed)
+        on_list = {items.key_of(item) for item in listed}
+        # One item can stand for many prices, but only until it is done.
+        folded = {
+            (item.day, item.fault)
+            for item in listed
+            if states[item.id].state == items.OPEN and (item.members or 1) > 1
+        }
+        flags = {
+            key: flag
+            for key, flag in flags.items()
+            if key not in on_list and (flag.day, flag.fault) not in folded
+        }
     # Flags date from the last cycle, and an analyst may have been quicker than the next.
     first = set(list(flags)[:_MOST_LOOKED_UP])
     for key, price in items.price_records(connection, context.settings, first).items():
@@ -70,5 +82,5 @@ def _described(connection: Connection, flag: FlaggedPrice) -> GrossFault:
     details = (item.detail for item in listed if item.contract == flag.contract)
     on = to_date(flag.day)
     name = f"{series_name(flag.market, flag.contract)} on {on}"
-    detail = next(details, f"Its fault: {flag.fault}.")
+    detail = next(details, "It shares the fault of a listed price.")
     return GrossFault(flag.market, contract_label(flag.contract), on, name, detail)

@@ -12,6 +12,7 @@ from settlewatch.days import to_date, to_day
 from settlewatch.errors import Conflict, NeedsConfirmation, NotFound
 from settlewatch.plan import items
 from settlewatch.plan.items import ItemState
+from settlewatch.records.days import record_signed_day
 from settlewatch.signatures import Signature
 from settlewatch.store import checks, plans
 from settlewatch.store.checks import PROPOSED, SIGNED_OFF, AuditEntry
@@ -37,7 +38,10 @@ def sign_off(context: Context, day: date | None, signature: Signature) -> date:
             raise Conflict(f"{signed.actor} has signed this list off already.")
         if not signed:
             _require_finished(states)
-            still_open = "" if is_past else find_open_matters(context, connection).summary
+            still_open = ""
+            if not is_past:
+                still_open = find_open_matters(context, connection).summary
+                record_signed_day(context, connection, plan.day)
             _record(context, connection, plan.day, still_open, signature)
     return to_date(plan.day)
 

@@ -47,9 +47,9 @@ def _padded(price: float, decimals: int) -> str:
     return f"{price:.{decimals}f}" if _decimals([price]) < decimals <= 8 else price_text(price)
 
 
-def _change_text(price: float, before: float) -> str:
+def _change_text(price: float, before: float, least_decimals: int = 0) -> str:
     """Without the binary noise that subtracting leaves."""
-    decimals = _decimals([price, before])
+    decimals = max(_decimals([price, before]), least_decimals)
     change = round(price - before, decimals)
     return ("+" if change > 0 else "−") + _padded(abs(change), decimals) if change else "0"
 
