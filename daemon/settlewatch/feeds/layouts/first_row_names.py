@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from settlewatch.feeds.parsing.cells import SMALL
 from settlewatch.feeds.parsing.column_map import ColumnMap
 from settlewatch.feeds.parsing.dates import is_date
 from settlewatch.feeds.parsing.tables import Table
@@ -21,9 +22,16 @@ def with_names_filled(table: Table, column_map: ColumnMap) -> Table:
     return table
 
 
+def _may_have_blocks(cells: pl.Series) -> bool:
+    """A quick look that spares large files: whether a fair share of names have a gap below."""
+    is_named = (cells != "").fill_null(False)
+    gaps = int((is_named & ~is_named.shift(-1, fill_value=True)).sum())
+    return gaps > 0 and (len(cells) < SMALL or gaps * 10 > int(is_named.sum()))
+
+
 def _filled(table: Table, roles: dict[str, int], role: str) -> Table:
     cells = table.cells.to_series(roles[role])
-    if cells.dtype != pl.String or not (cells.null_count() or (cells == "").any()):
+    if cells.dtype != pl.String or not _may_have_blocks(cells):
         return table
     names, dates = table.column(roles[role]), table.column(roles["date"])
     rows = np.flatnonzero(dates.where(is_date))

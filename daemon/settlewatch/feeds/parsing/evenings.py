@@ -39,7 +39,9 @@ def trade_days(
 
     `days` are the dates as written, and `named_days` are those in the file's name.
     """
-    times = {text: time for text in texts if (time := _time_after_noon(text))}
+    # Few dates have a time, and a look for its colon is quicker than a parse.
+    timed = (text for text in texts if ":" in text or text.isdigit())
+    times = {text: time for text in timed if (time := _time_after_noon(text))}
     if not times:
         return days
     late = {text: day for text, day in zip(texts, days, strict=True) if text in times}
@@ -51,7 +53,7 @@ def trade_days(
 def _time_after_noon(text: str) -> _Time | None:
     if (epoch := epoch_seconds(text)) is not None:
         return _Time(epoch % _DAY, 0) if epoch % _DAY > NOON * _HOUR else None
-    clock = CLOCK.search(plain(text)) if ":" in text else None
+    clock = ":" in text and CLOCK.search(plain(text))
     if not clock:
         return None
     hour = int(clock["hour"])
