@@ -86,7 +86,7 @@ def write_audit(
 
 
 def _moment(day: date | None, at: time, zone: ZoneInfo) -> datetime | None:
-    return day and datetime.combine(min(max(day, _EARLIEST), _LATEST), at, zone)
+    return datetime.combine(min(max(day, _EARLIEST), _LATEST), at, zone) if day else None
 
 
 def _row(entry: AuditEntry, zone: ZoneInfo) -> AuditRow:

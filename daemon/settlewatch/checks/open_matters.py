@@ -52,7 +52,7 @@ def find_open_matters(context: Context, connection: Connection) -> OpenMatters:
 
 
 def _unlisted_gross_flags(context: Context, connection: Connection) -> list[FlaggedPrice]:
-    gross = (flag for flag in suspects.flagged_now(connection) if flag.is_gross)
+    gross = suspects.flagged_now(connection, gross_only=True)
     flags = {PriceKey(flag.market_id, flag.contract, flag.day): flag for flag in gross}
     if flags and (plan := plans.find_plan(connection)):
         listed = plans.items_of(connection, plan.day, but=items.OVERFLOW)

@@ -133,13 +133,9 @@ def _window_rows(
             continue
         is_roll = bool(seen) and price.contract not in seen
         seen.add(price.contract)
-        after = own["window_value"], own["exposure_after"], _cut(own["loss_cut"])
+        after = own["window_value"], own["exposure_after"], own["exposure_cut"]
         rows.append(WindowRow(price, price.key in suspects, is_roll, position, *after))
     return rows
-
-
-def _cut(loss_cut: float | None) -> float | None:
-    return None if loss_cut is None else 1 - math.sqrt(1 - loss_cut)
 
 
 def _recent_rows(

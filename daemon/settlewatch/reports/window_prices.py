@@ -1,9 +1,9 @@
 """The prices of one series as table rows, each with its change, source and marks."""
 
+import datetime as dt
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
 from typing import NamedTuple
 
 from settlewatch.analysis.history import SeriesWindow
@@ -12,13 +12,13 @@ from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.prices.quotes import price_rows, revision_rows
 
-_LONGEST_PAUSE = timedelta(days=31)
+_LONGEST_PAUSE = dt.timedelta(days=31)
 
 
 class DatedContract(NamedTuple):
     """Names one price of a known market."""
 
-    date: date
+    date: dt.date
     contract: str | None
 
 
@@ -33,14 +33,14 @@ class SeriesPrice:
     """A price in force, as a market's page shows it."""
 
     market: str
-    date: date
+    date: dt.date
     contract: str | None
     settle: float
     source: str
     is_verified: bool
     previous: float | None
     """The same contract's settle on `previous_date`."""
-    previous_date: date | None
+    previous_date: dt.date | None
     delivered: list[DeliveredValue]
 
     @property
@@ -67,7 +67,7 @@ class SeriesPrice:
 
 
 def market_prices(
-    context: Context, market: str, first: date, last: date
+    context: Context, market: str, first: dt.date, last: dt.date
 ) -> dict[DatedContract, SeriesPrice]:
     """Read all of a market's prices in force between two dates, oldest first."""
     delivered = defaultdict(list)
@@ -76,7 +76,7 @@ def market_prices(
         delivered[row["date"], row["contract"]].append(value)
     found, newest = {}, dict[str | None, SeriesPrice]()
     for row in price_rows(
-        context, market, max(first, date.min + _LONGEST_PAUSE) - _LONGEST_PAUSE, last
+        context, market, max(first, dt.date.min + _LONGEST_PAUSE) - _LONGEST_PAUSE, last
     ):
         key, before = DatedContract(row["date"], row["contract"]), newest.get(row["contract"])
         newest[key.contract] = price = SeriesPrice(
