@@ -52,6 +52,7 @@ def test_a_new_name_or_a_contracts_name_is_no_other_product():
     [
         ("XY501 XY412", [("XY", "2025-01"), ("XY", "2024-12")]),
         ("CH7 WZ4", [("C", "2027-03"), ("W", "2024-12")]),
+        ("XY501.CZC SHFE.ab2502", [("XY", "2025-01"), ("ab", "2025-02")]),
         ("SP500 NK225 FT101", None),
         ("MK501 MK513", None),
         ("NG5 HG6 TU7", None),
@@ -87,6 +88,18 @@ def test_a_symbol_under_an_unknown_heading_is_not_passed_over(heading, cell):
 )
 def test_a_last_trade_or_close_is_marked(headings, options, marks):
     assert read(f"date,{headings}\n{DAY},5,6\n", **options).prices["is_settle"].to_list() == marks
+
+
+def test_other_words_for_a_last_trade():
+    for text in (f"date,type,price\n{DAY},last,5\n", f"合约,日期,收盘价\nxy2501,{DAY},5\n"):
+        assert read(text).prices["is_settle"].to_list() == [False]
+
+
+def test_a_short_ticker_beside_the_market_gives_the_contract():
+    assert prices(f"date,market,symbol,settle\n{DAY},Sugar,XY501,5\n")[0][:2] == (
+        "Sugar",
+        "2025-01",
+    )
 
 
 def test_a_settle_outranks_a_last_trade_in_the_same_archive():

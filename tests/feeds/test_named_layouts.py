@@ -199,6 +199,7 @@ BLOCKS += [("BB1", None, "2024-06-17", 130.1)]
         "AA1,,,BB1,\n11/14/2024,70.1,,6/17/2024,130.1\n11/15/2024,70.2,,,\n",
         ",AA1,,BB1\n,PX_LAST,,PX_LAST\n11/14/2024,70.1,6/17/2024,130.1\n11/15/2024,70.2,,\n",
         ",Date,PX_LAST,,Date,PX_LAST\nAA1,11/14/2024,70.1,BB1,6/17/2024,130.1\n,11/15/2024,70.2,,,\n",
+        "AA1 Date,AA1,BB1 Date,BB1\n11/14/2024,70.1,6/17/2024,130.1\n11/15/2024,70.2,,\n",
         "Date,AA1,Date.1,BB1\n11/14/2024,70.1,6/17/2024,130.1\n11/15/2024,70.2,,\n",
     ],
 )
@@ -213,6 +214,7 @@ def test_series_side_by_side_keep_their_own_dates(text):
         ("AA1,11/14/2024,70.1,9,BB1,6/17/2024,130.1,9\n", {}),
         ("AA1,11/14/2024,70.1,,BB1,6/17/2024,130.1\n", {"columns": {"date": "#2"}, "wide": True}),
         ("11/14/2024,70.1,6/17/2024,130.1\n", {"columns": {"date": "#1", "settle": "#4"}}),
+        ("AA1,45610,70.1,,BB1,45460,130.1\n", {"columns": {"date": "#2"}, "wide": True}),
         ("Date,AA1,When,BB1\n11/14/2024,70.1,6/17/2024,130.1\n", {}),
     ],
 )
@@ -276,3 +278,21 @@ def test_the_moscow_exchange():
     reading = read(json.dumps({"history": history, "history.cursor": cursor}))
     assert listing(reading) == [("XY", "2024-12", DAY, 100.5)]
     assert reading.next_page == NextPage(query={"start": "100"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [REPORT, FIXML, *CHINESE.values(), eia("9"), chart([(14,), (18, 11, 5)], [80.5, 81])],
+    ids=range(9),
+)
+def test_a_damaged_layout_is_refused_or_read_but_never_a_crash(text):
+    random, refused = np.random.default_rng(16), 0
+    for _ in range(30):
+        at, length = random.integers(len(text)), random.integers(12)
+        patch = random.choice(["", "\n", ",", "|", "0", "99999999", '"', "null", " ", "[]"])
+        try:
+            found = read(text[:at] + patch + text[at + length :], "20241118.txt").prices
+            assert found["settle"].is_finite().all()
+        except FeedError:
+            refused += 1
+    assert refused

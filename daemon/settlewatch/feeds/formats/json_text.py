@@ -47,7 +47,8 @@ def json_table(document: Any, name: str) -> Table:
         table = _table(document, name, [])
     except RecursionError:
         raise FeedError(f"{name}: the JSON is nested too deeply") from None
-    return replace(table, next_page=next_page(document))
+    rows = table.cells.height - (not table.headings)
+    return replace(table, next_page=next_page(document, rows))
 
 
 def _load(text: str) -> Any:

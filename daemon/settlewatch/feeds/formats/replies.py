@@ -65,8 +65,8 @@ def failure(name: str, reason: Any) -> NoTable:
     return NoTable(f"{name}: the reply reports a failure" + (f": {quoted(text)}" if reason else ""))
 
 
-def next_page(document: Any) -> NextPage | None:
-    """Where the reply goes on, if it says that it does."""
+def next_page(document: Any, rows: int) -> NextPage | None:
+    """Where a reply that holds this many rows goes on, if it says that it does."""
     if not isinstance(document, dict):
         return None
     values = dict(_paging_values(document, 3))
@@ -77,10 +77,11 @@ def next_page(document: Any) -> NextPage | None:
     for key in _URLS:
         if isinstance(url := said.get(key), str) and url.startswith(("http", "/", "?")):
             return NextPage(url)
+    if not rows:  # Some services give a cursor with every page, and end with an empty one.
+        values.pop("cursor", None)
     for key, parameter in _PARAMETERS.items():
         if (value := values.get(key)) and not isinstance(value, bool):
             return NextPage(query={parameter: str(value)})
-    rows = max((len(value) for value in document.values() if isinstance(value, list)), default=0)
     return _counted_page(said, rows) or (NextPage() if has_more or said.get("next") else None)
 
 

@@ -12,8 +12,8 @@ from settlewatch.feeds.parsing.numbers import looks_like_number
 from settlewatch.feeds.parsing.tables import Table
 from settlewatch.settings.feeds import ReadOptions
 
-# Each role's headings, best first. 前结算 and 昨结算 are the day before's settle.
-_SETTLES = ("今结算", "今结算价", "结算价", "结算")
+# Each role's headings, best first. 前结算 and 昨结算 are the day before's, and 收盘 is a close.
+_SETTLES = ("今结算", "今结算价", "结算价", "结算", "今收盘", "收盘价")
 _DATES = ("交易日期", "交易日", "日期")
 _TICKERS = ("合约代码", "合约", "品种月份", "品种代码", "合约名称")
 _PRODUCTS = ("商品名称", "品种名称", "品种")

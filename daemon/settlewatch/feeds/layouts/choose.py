@@ -35,7 +35,7 @@ def table_of_json(document: Any, name: str) -> Table:
         for layout in _JSON_LAYOUTS if isinstance(document, dict) else ():
             if table := layout(document, name):
                 return table
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+    except (AttributeError, LookupError, OSError, OverflowError, TypeError, ValueError):
         raise NoTable(f"{name}: starts as a vendor's reply, but lacks some of its parts") from None
     return json_table(document, name)
 

@@ -24,9 +24,11 @@ def with_names_filled(table: Table, column_map: ColumnMap) -> Table:
 
 def _may_have_blocks(cells: pl.Series) -> bool:
     """A quick look that spares large files: whether a fair share of names have a gap below."""
+    if len(cells) < SMALL:
+        return not all(cells.to_list())
     is_named = (cells != "").fill_null(False)
     gaps = int((is_named & ~is_named.shift(-1, fill_value=True)).sum())
-    return gaps > 0 and (len(cells) < SMALL or gaps * 10 > int(is_named.sum()))
+    return gaps * 10 > int(is_named.sum())
 
 
 def _filled(table: Table, roles: dict[str, int], role: str) -> Table:

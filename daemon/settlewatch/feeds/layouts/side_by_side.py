@@ -86,7 +86,8 @@ def _is_price(text: str) -> bool:
 def _field(titles: list[list[str]], start: int) -> str:
     """The heading of a block's prices, such as PX_LAST, if a title gives one."""
     cells = (cell for row in titles for cell in row[start : start + 2])
-    return next((c for c in cells if words.is_known(c) and not words.roles_of(c)), "Price")
+    figures = (c for c in cells if words.is_known(c) and not words.roles_of(c))
+    return next((cell for cell in figures if "date" not in cell.lower()), "Price")
 
 
 def _name_above(titles: list[list[str]]) -> str:

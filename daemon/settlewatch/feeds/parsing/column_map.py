@@ -87,9 +87,9 @@ class _PriceColumnFinder:
             return
         start = min(column_map.prices) if column_map.across else date
         for position in range(start + 1, max(column_map.prices)):
-            differing = (row[position] for row in self.table.sample if row[position] != row[date])
-            has_role = position in self.roles.values() or position in column_map.prices
-            if not has_role and any(map(looks_like_date, differing)):
+            rows = (row for row in self.table.sample if row[position] != row[date])
+            has_role = position in self.roles.values()
+            if not has_role and any(_starts_a_block(row, position, date) for row in rows):
                 raise FeedError(
                     f"{self.table.name}: columns {date + 1} and {position + 1} hold different "
                     "dates, so this may be series side by side; give each its name and the "
@@ -273,6 +273,15 @@ def _spanning(row: list[str], position: int) -> str:
 def _over(row: list[str], position: int) -> str:
     """The cell over a column, where a merged cell leaves its text in the first of its columns."""
     return next(filter(None, row[position:0:-1]), "")
+
+
+def _starts_a_block(row: list[str], position: int, date: int) -> bool:
+    """Whether the cell is a date. Among serial numbers, one after a gap or a name counts."""
+    cell, before = row[position], row[position - 1]
+    is_serial = all(
+        len(text) == 5 and text.isdigit() and is_date(text) for text in (cell, row[date])
+    )
+    return looks_like_date(cell) or (is_serial and not looks_like_number(before))
 
 
 def _may_head_prices(heading: str) -> bool:

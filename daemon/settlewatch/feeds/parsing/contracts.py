@@ -18,6 +18,7 @@ _YEAR = r"(?P<year>\d{4}|\d\d)"
 _SHORT_YEAR = r"(?P<year>\d{4}|\d\d?)"
 _CODE = f"(?P<month>[{_CODES}])"
 _VENUE = r"(?:\.[a-z]{2,4}| (?:comdty|index|curncy)|\^\d)?"
+_CHINA = "(?:shfe?|ine|dce|czce?|zce|cffex|cfe|cfx|gfex?)"
 _FLAGS = re.ASCII | re.IGNORECASE
 
 _BARE = [
@@ -44,12 +45,14 @@ _TICKERS = [
         rf"(?:[a-z]+[:/]|[/@])?(?P<root>[a-z0-9]{{1,6}})[-_ ]?{_CODE}{_YEAR}{_VENUE}",
         rf"[/@]?(?P<root>[a-z0-9]{{2,4}}|[a-z](?= ))[ /]?{_CODE}(?P<year>\d){_VENUE}",
         rf"(?P<root>[a-z0-9]{{1,6}}?)[-_ ]?(?P<year>(?:19|20)\d\d){_CODE}",
-        r"(?P<root>[a-z]{1,2})(?P<year>[12]\d)(?P<month>\d\d)",
+        rf"(?:{_CHINA}\.)?(?P<root>[a-z]{{1,2}})(?P<year>[12]\d)(?P<month>\d\d)(?:\.{_CHINA})?",
     )
 ]
 # Zhengzhou's XY501 and Chicago's CH7, which many names that are no contracts resemble.
 _SHORT_TICKERS = [
-    re.compile(r"(?P<root>[A-Z]{2})(?P<year>\d)(?P<month>\d\d)", _FLAGS),
+    re.compile(
+        rf"(?:{_CHINA}\.)?(?P<root>[A-Z]{{2}})(?P<year>\d)(?P<month>\d\d)(?:\.{_CHINA})?", _FLAGS
+    ),
     re.compile(rf"(?P<root>[A-Z])(?P<month>[{_CODES.upper()}])(?P<year>\d)", re.ASCII),
 ]
 # Symbols that end in a month code: NG2 is the second gas contract, not N of February.
@@ -124,7 +127,7 @@ def short_tickers(texts: list[str]) -> dict[str, ContractMonth]:
     MK101 is none beside MK113, which has no month. CN1 and CN2 count contracts from the front,
     unless C has another month too.
     """
-    matches = {t: m for t in texts if len(t) in (3, 5) and (m := _match_short(t))}
+    matches = {t: m for t in texts if (len(t) in (3, 5) or "." in t) and (m := _match_short(t))}
     found = {text: _contract_month(match, 0) for text, match in matches.items()}
     numbered = {matches[text]["root"] for text, spelled in found.items() if not spelled}
     months: dict[str, set[str]] = {}

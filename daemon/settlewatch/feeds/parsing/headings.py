@@ -65,9 +65,10 @@ _PRICES = [
     for pattern in (
         _AROUND.format("d?settle(?:ment|[dms])?|sett?l?|stl|sttlm|dsp")
         + "(?<!^set)|(?:abrechnungs|settlement)(?:preis|kurs)|(?:coursde)?compensation",
-        _AROUND.format("close|closing|cls|closelast") + "|schluss(?:kurs)?|(?:coursde)?cloture",
+        _AROUND.format("close|closing|cls|closelast")
+        + "|schluss(?:kurs)?|(?:coursde)?cloture|今?收盘价?",
         _AROUND.format("last|latest|lasttraded|ltp")
-        + "|zuletzt|letzter(?:kurs|preis)?|dernier(?:cours)?",
+        + "|trade(?:price|px)|zuletzt|letzter(?:kurs|preis)?|dernier(?:cours)?",
         "price|prices|px|kurs|preis|cours|prix",
         "adj(?:usted)?close",
         "value|obsvalue",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from settlewatch.feeds.parsing import headings as words
 from settlewatch.feeds.parsing.bad_values import quoted
-from settlewatch.feeds.parsing.contracts import parse_contract, parse_ticker
+from settlewatch.feeds.parsing.contracts import parse_contract, parse_ticker, short_tickers
 from settlewatch.feeds.parsing.dates import is_date, is_plain_date, looks_like_date
 from settlewatch.feeds.parsing.numbers import is_missing, looks_like_number
 from settlewatch.feeds.parsing.tables import Table
@@ -98,6 +98,7 @@ class KeyColumnFinder:
         for role in ("day", "week", "expiry", "status", "strike", "right", "exchange"):
             self._give(role, self._ranked(role))
         fields = [i for i in self._ranked("field") if words.are_figures(self.cells(i))]
+        fields += [i for i in self._ranked("kind") if _are_kinds_of_price(self.cells(i))]
         self._give("field", fields)
         # A "Contract" column of names is the market; one of anything else must fail aloud.
         unread = [i for i in self._ranked("contract") if not self.holds(i, _is_contract)]
@@ -142,7 +143,7 @@ class KeyColumnFinder:
 
     def _find_unusual_contract(self) -> None:
         """Look for contracts under any heading: unread, each roll would pass for a price move."""
-        tickers = [i for i in self._ranked("market") if any(map(parse_ticker, self.cells(i)))]
+        tickers = [i for i in self._ranked("market") if _are_tickers(self.cells(i))]
         found = tickers[:1] + [
             i for i in self.free if i not in tickers and self._may_be_contract(i)
         ]
@@ -161,6 +162,15 @@ class KeyColumnFinder:
 
     def _holds_only_exchanges(self, position: int) -> bool:
         return all(map(_EXCHANGES.fullmatch, self.cells(position)))
+
+
+def _are_kinds_of_price(cells: list[str]) -> bool:
+    kinds = list(map(words.price_heading, cells))
+    return bool(kinds) and all(kind and kind.exact for kind in kinds)
+
+
+def _are_tickers(cells: list[str]) -> bool:
+    return any(map(parse_ticker, cells)) or 0 < len(short_tickers(cells)) == len(set(cells))
 
 
 def _is_contract(text: str) -> bool:
