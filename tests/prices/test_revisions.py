@@ -29,7 +29,7 @@ def counts(receipt):
 
 
 def test_every_distinct_value_is_kept_and_the_newest_is_in_force(office):
-    receipts = [counts(send(office, value)) for value in (100, 100, 101, 100)]
+    receipts = [counts(send(office, value, name="latest.csv")) for value in (100, 100, 101, 100)]
     assert receipts == [(1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (0, 0, 1, 0)]
     assert [row["settle"] for row in revision_rows(office.context)] == [100, 101, 100]
     assert in_force(office) == (100, "inbox")

@@ -1,4 +1,4 @@
-"""`settlewatch ingest`"""
+"""`settlewatch ingest` loads price files by hand."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from settlewatch.cli import read_options as how
-from settlewatch.cli.options import Config, Format, Style
+from settlewatch.cli.options import By, Config, Format, Style, signature
 from settlewatch.cli.output import Column, Row, price_column, say, show
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
@@ -49,6 +49,10 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show how each column is read, and write nothing.")
     ] = False,
+    again: Annotated[
+        bool,
+        typer.Option("--again", help="Put a file that was loaded before over later revisions."),
+    ] = False,
     columns: how.Columns = None,
     ignore: how.Ignore = None,
     wide: how.Wide = False,
@@ -65,13 +69,15 @@ def command(
     sheet: how.Sheet = None,
     encoding: how.Encoding = None,
     preliminary: how.Preliminary = False,
+    by: By = None,
     style: Format = Style.TABLE,
     config: Config = None,
 ) -> None:
     """Load prices from CSV, Excel, Parquet or JSON files, also in gzip or zip.
 
-    Each file is taken whole or refused. A refusal spares the other files and makes the exit
-    status 1. Options of the form A=B can be repeated.
+    A file that cannot be read is refused, which spares the others and makes the exit status 1.
+    One that looks wrong as a whole is held: see `deliveries`.
+    Options of the form A=B can be repeated.
     """
     from settlewatch.prices.intake import ingest
     from settlewatch.settings.load import find_settings, load_settings
@@ -97,12 +103,21 @@ def command(
         encoding=encoding,
         preliminary=preliminary,
     )
+    sender = _sender(by)
     with _open_context(settings, dry_run) as context:
         readings = list(_read(context, files, options))
-        receipts = ingest(context, readings, source, dry_run=dry_run)
+        receipts = ingest(context, readings, source, by=sender, again=again, dry_run=dry_run)
     _report(readings, receipts, style, dry_run)
-    if len(readings) < len(files):
+    if len(readings) < len(files) or any(receipt.is_refused for receipt in receipts):
         raise typer.Exit(1)
+
+
+def _sender(by: str | None) -> str:
+    try:
+        return signature(by, None).by
+    except (KeyError, OSError):
+        # A container may run under a user id that has no name.
+        return "ingest"
 
 
 @contextmanager
@@ -149,6 +164,8 @@ def _report(
 ) -> None:
     if style is not Style.TABLE:
         show(map(_record, readings, receipts), style, ())
+        for receipt in receipts:
+            _show_notices(receipt, err=True)
         return
     for reading, receipt in zip(readings, receipts, strict=True):
         typer.echo(
@@ -158,10 +175,17 @@ def _report(
         for reason, count in receipt.skipped.items():
             typer.echo(f"  {count:,} skipped: {reason}")
         typer.echo(f"  {_contents(reading)}")
+        _show_notices(receipt, err=receipt.is_refused)
         if dry_run:
             _show_reading(reading)
     if dry_run and readings:
         say("This was a dry run: nothing was written.")
+
+
+def _show_notices(receipt: "Receipt", *, err: bool) -> None:
+    """Each on one line, so that a command in it can be copied."""
+    for notice in receipt.notices:
+        typer.echo(one_line(f"{receipt.file}: {notice}" if err else f"  {notice}"), err=err)
 
 
 def _record(reading: "Reading", receipt: "Receipt") -> Row:

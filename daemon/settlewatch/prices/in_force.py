@@ -1,11 +1,13 @@
 """Which value of each price is in force.
 
-An analyst's correction wins. Then a final value beats a preliminary one, the reference source and
-then a source of higher priority beat the others, and a source's newest value beats its older ones.
+An analyst's correction wins. Then, among accepted deliveries, a settle beats a close or last trade,
+a final value beats a preliminary one, the reference source and then a source of higher priority
+beat the others, and a source's newest value beats its older ones.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 from sqlalchemy import Connection
@@ -13,12 +15,13 @@ from sqlalchemy import Connection
 from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
 from settlewatch.days import LAST_DAY
 from settlewatch.prices.keys import keys_of, locate, look_up, price_keys
+from settlewatch.prices.values import Values, read_values
 from settlewatch.series.panel import NO_SOURCE, Dispute
 from settlewatch.series.rounding import agree
 from settlewatch.series.runs import ends_run, same_as_previous
 from settlewatch.settings.schema import Settings
 from settlewatch.store import checks as stored_checks
-from settlewatch.store import prices, sources
+from settlewatch.store import sources
 from settlewatch.store.bulk import Records
 
 ANALYST = 0
@@ -65,17 +68,6 @@ class InForce:
     disputes: Disputes
 
 
-@dataclass(frozen=True)
-class _Values(Columns):
-    """Delivered values, sorted by price."""
-
-    key: Indexes
-    settle: Floats
-    delivery: Indexes
-    source: Indexes
-    final: Flags
-
-
 def prices_in_force(
     connection: Connection,
     settings: Settings,
@@ -83,31 +75,25 @@ def prices_in_force(
     until: int = LAST_DAY,
     *,
     corrected: bool = True,
+    as_of: datetime | None = None,
 ) -> InForce:
-    """Each market's prices from its own day on; without `corrected`, as the vendors have them."""
-    vendors = _as_delivered(connection, settings, prices.read_prices(connection, from_days, until))
-    checks = stored_checks.active_checks(connection, from_days)
+    """Each market's prices from its own day on; without `corrected`, as the vendors have them.
+
+    With `as_of`, only the deliveries and checks that counted at that time count.
+    """
+    vendors = _as_delivered(connection, settings, read_values(connection, from_days, until, as_of))
+    checks = stored_checks.active_checks(connection, from_days, as_of)
     first_days = np.array([from_days[int(market)] for market in checks["market_id"]])
     checks = checks[(checks["day"] >= first_days) & (checks["day"] <= until)]
     found = _corrected(vendors, checks) if corrected and checks["corrects"].any() else vendors
     return _checked(found, checks) if len(checks) else found
 
 
-def origins(connection: Connection, delivered: Records) -> tuple[Indexes, Flags]:
-    """Each delivered row's source, and whether it is final."""
-    ids = delivered["delivery_id"].astype(np.int64)
-    known = prices.deliveries_by_id(connection, np.flatnonzero(np.bincount(ids)))
-    source, final = np.zeros((2, ids.max(initial=0) + 1), np.int64)
-    at = known["id"].astype(np.int64)
-    source[at], final[at] = known["source_id"], known["final"]
-    return source[ids], final[ids] > 0
-
-
 def source_names(connection: Connection) -> dict[int, str]:
     return {ANALYST: CORRECTION} | {row.id: row.name for row in sources.all_sources(connection)}
 
 
-def _priorities(connection: Connection, settings: Settings) -> tuple[Indexes, Flags]:
+def source_priorities(connection: Connection, settings: Settings) -> tuple[Indexes, Flags]:
     """By source id: its rank, of which the lowest wins, and whether it is a reference."""
     ranked = sorted(settings.sources, key=lambda source: not source.verifies)
     listed = {source.name.casefold(): rank for rank, source in enumerate(ranked)}
@@ -117,22 +103,17 @@ def _priorities(connection: Connection, settings: Settings) -> tuple[Indexes, Fl
     return np.append(0, ranks), np.append(False, ranks < references)
 
 
-def _as_delivered(connection: Connection, settings: Settings, delivered: Records) -> InForce:
-    keys = keys_of(delivered)
-    if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(keys, kind="stable")
-        keys, delivered = keys[order], delivered.take(order)
-    delivery = delivered["delivery_id"].astype(np.int64)
-    values = _Values(keys, delivered["settle"], delivery, *origins(connection, delivered))
-    ranks, is_reference = _priorities(connection, settings)
+def _as_delivered(connection: Connection, settings: Settings, values: Values) -> InForce:
+    ranks, is_reference = source_priorities(connection, settings)
     wins, seconded, disputes = _choose(values, ranks)
-    source, final = values.source[wins], values.final[wins]
+    won = values.where(wins)
+    source, final = won.source.astype(np.int64), won.final
     chosen = Prices(
-        key=keys[wins],
-        market=delivered["market_id"].astype(np.int64)[wins],
-        day=delivered["day"].astype(np.int32)[wins],
-        contract=delivered["contract"].astype(np.int32)[wins],
-        settle=values.settle[wins],
+        key=won.key,
+        market=won.market,
+        day=won.day,
+        contract=won.contract,
+        settle=won.settle,
         source=source,
         vendor=source,
         final=final,
@@ -143,26 +124,31 @@ def _as_delivered(connection: Connection, settings: Settings, delivered: Records
     return InForce(chosen, disputes)
 
 
-def _choose(values: _Values, ranks: Indexes) -> tuple[Flags, Flags, Disputes]:
+def _choose(values: Values, ranks: Indexes) -> tuple[Flags, Flags, Disputes]:
     """Which values win, which of those are seconded, and what they replaced or overruled."""
-    keys, settle, source, final = values.key, values.settle, values.source, values.final
+    keys, settle, source, grade = (
+        values.key,
+        values.settle,
+        values.source.astype(np.int64),
+        values.grade,
+    )
     repeated = same_as_previous(keys)
     wins, seconded = ~(repeated | np.roll(repeated, -1)), np.zeros(len(keys), np.bool_)
     at = np.flatnonzero(~wins)
     if not len(at):
         return wins, seconded, Disputes.unknown(0)
 
-    at = at[np.lexsort((values.delivery[at], final[at], source[at], keys[at]))]
+    at = at[np.lexsort((values.portion[at], grade[at], source[at], keys[at]))]
     # A value that its source sends again replaces nothing.
-    at = at[~same_as_previous(keys[at], source[at], final[at], settle[at])]
+    at = at[~same_as_previous(keys[at], source[at], grade[at], settle[at])]
     before = np.roll(at, 1)
     revised = same_as_previous(keys[at], source[at])
-    revised &= values.delivery[before] < values.delivery[at]
+    revised &= values.portion[before] < values.portion[at]
     replaced = np.full(len(keys), np.nan)
     replaced[at[revised]] = settle[before[revised]]
 
     last_words = at[ends_run(keys[at], source[at])]
-    order = np.lexsort((-ranks[source[last_words]], final[last_words], keys[last_words]))
+    order = np.lexsort((-ranks[source[last_words]], grade[last_words], keys[last_words]))
     last_words = last_words[order]
     is_winner = ends_run(keys[last_words])
     winners = last_words[is_winner]

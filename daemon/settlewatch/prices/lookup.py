@@ -13,7 +13,7 @@ _MOST_HINTS = 3
 
 
 def find_market(connection: Connection, name: str, *other_spellings: str) -> Market:
-    """In any letter case."""
+    """Find a market by its name in any letter case, or say what may have been meant."""
     keys = [spelling.strip().casefold() for spelling in (name, *other_spellings)]
     found = markets.find_markets(connection, keys)
     for key in keys:
@@ -30,7 +30,7 @@ def find_series_market(connection: Connection, name: str) -> Market:
 
 
 def unmatched_names(connection: Connection, names: Iterable[str]) -> list[str]:
-    """Those that no market with prices has, the first few with what may have been meant."""
+    """List the names that no market with prices has, the first few with a likely correction."""
     wanted = {name.casefold(): name for name in names}
     missing = sorted(wanted.keys() - markets.known_keys(connection, wanted))
     if not missing:

@@ -12,7 +12,7 @@ from settlewatch.errors import NotAllowed
 from settlewatch.feeds.files import read_bytes
 from settlewatch.feeds.reading import Reading
 from settlewatch.prices.in_force import CORRECTION, prices_in_force
-from settlewatch.prices.intake import Receipt, take_in
+from settlewatch.prices.intake import Receipt, receive
 from settlewatch.prices.keys import look_up
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.settings.schema import INBOX
@@ -26,6 +26,8 @@ _PLAIN = ReadOptions(decimal="point", daily_contracts=True)
 
 @dataclass(frozen=True)
 class Push:
+    """A file or table of prices sent to the API."""
+
     data: bytes
     file: str
     source: str
@@ -44,13 +46,15 @@ def push_prices(
     options, today = general.model_copy(update=push.options), context.latest_trade_date()
     reading = read_bytes(push.data, push.file, options, today=today, quoting=context.quoting)
     reading = replace(reading, name=f"{push.file}, pushed by {signature.by}")
-    is_own = signature.is_by(push.source)
+    by, is_own = signature.by, signature.is_by(push.source)
     with context.store.write() as connection:
         source_id = sources.ensure_source(connection, push.source)
         if context.settings.checks.second_approval and not (configured and is_own):
-            receipt = _take_in_without_overruling(context, connection, source_id, reading, is_own)
+            receipt = _receive_without_overruling(
+                context, connection, source_id, reading, by, is_own
+            )
         else:
-            [receipt] = take_in(connection, source_id, [reading], context.clock())
+            [receipt] = receive(context, connection, source_id, [reading], by=by)
         note = (
             f"{push.file} as source {push.source}: {receipt.new:,} new,"
             f" {receipt.revised:,} revised, {receipt.unchanged:,} unchanged"
@@ -76,15 +80,20 @@ def _configured_source(context: Context, name: str, signature: Signature) -> Sou
     return polled
 
 
-def _take_in_without_overruling(
-    context: Context, connection: Connection, source_id: int, reading: Reading, is_own: bool
+def _receive_without_overruling(
+    context: Context,
+    connection: Connection,
+    source_id: int,
+    reading: Reading,
+    by: str,
+    is_own: bool,
 ) -> Receipt:
-    """A value that is new to its source still changes the price, if it outranks another's."""
+    """Refuse a push that changes another's price, whether by revising or by outranking it."""
     firsts = reading.prices.group_by("market").agg(pl.col("day").min())
     known = markets.ensure_markets(connection, firsts["market"].to_list())
     from_days = {known[name.casefold()].id: day for name, day in firsts.rows()}
     before = prices_in_force(connection, context.settings, from_days, corrected=False).prices
-    [receipt] = take_in(connection, source_id, [reading], context.clock())
+    [receipt] = receive(context, connection, source_id, [reading], by=by)
     after = prices_in_force(connection, context.settings, from_days, corrected=False).prices
     now = look_up(after.key, after.settle, before.key, np.nan)
     changed_sources = before.source[now != before.settle]

@@ -1,36 +1,77 @@
-"""Every value that a source has delivered. Rows are only ever added."""
+"""Every price, expiry and product that a source has delivered. Rows are only ever added."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Integer, cast, delete, func, insert, select, tuple_
+import numpy as np
+from sqlalchemy import Connection, Integer, cast, func, insert, select
 
+from settlewatch.columns import Codes, Columns, Flags, Indexes
 from settlewatch.days import FIRST_DAY, LAST_DAY
-from settlewatch.store.bulk import Records, among, insert_records, read_records
-from settlewatch.store.markets import AnyRow
-from settlewatch.store.periods import insert_by_period, read_spans, spans_of
-from settlewatch.store.tables.prices import deliveries, expiries, prices
+from settlewatch.store.bulk import (
+    Records,
+    among,
+    as_records,
+    insert_records,
+    read_columns,
+    read_records,
+    records_of,
+)
+from settlewatch.store.deliveries import ACCEPTED, Portion, excluded_portions, unpack
+from settlewatch.store.periods import PERIOD_DAYS, insert_by_period, read_spans, spans_of
+from settlewatch.store.tables.prices import deliveries, delivery_changes, expiries, prices, products
 from settlewatch.store.tables.state import sources
 
 
-def add_deliveries(
-    connection: Connection, source_id: int, files: Sequence[tuple[str, str, bool]], now: datetime
-) -> int:
-    """Record each (file, digest, final) under consecutive ids, and return the first."""
-    first = last_delivery(connection) + 1
-    common = {"source_id": source_id, "arrived_at": now}
-    rows = [
-        common | {"id": number, "file": file, "digest": digest, "final": final}
-        for number, (file, digest, final) in enumerate(files, first)
-    ]
-    if rows:
-        connection.execute(insert(deliveries), rows)
-    return first
+@dataclass(frozen=True)
+class Origins(Columns):
+    """Where the prices of some portions are from, and what kind they are."""
+
+    id: Indexes
+    source_id: Indexes
+    final: Flags
+    is_settle: Flags
+
+
+@dataclass(frozen=True)
+class Expiries(Columns):
+    """Last trading days, each with the delivery that gave it."""
+
+    market_id: Indexes
+    contract: Codes
+    delivery_id: Indexes
+    day: Codes
+
+
+class Revision(NamedTuple):
+    """One delivered value of a price."""
+
+    day: int
+    contract: int
+    settle: float
+    source: str
+    file: str
+    arrived_at: datetime
+    final: bool
+    delivery: int
+    state: str
+
+
+class StoredProduct(NamedTuple):
+    market_id: int
+    delivery_id: int
+    symbol: str
+    product_id: str
+    name: str
+    exchange: str
 
 
 def last_delivery(connection: Connection) -> int:
-    return connection.execute(select(func.max(deliveries.c.id))).scalar() or 0
+    """A number that rises whenever a delivery arrives or changes its state."""
+    ids = (deliveries.c.id, delivery_changes.c.id)
+    return sum(connection.execute(select(func.max(column))).scalar() or 0 for column in ids)
 
 
 def first_arrival(connection: Connection) -> datetime | None:
@@ -38,21 +79,11 @@ def first_arrival(connection: Connection) -> datetime | None:
     return connection.execute(query).scalar()
 
 
-def last_digests(connection: Connection, source_id: int, files: Iterable[str]) -> dict[str, str]:
-    """What each of these files held when it last came from this source."""
-    newest = (
-        select(func.max(deliveries.c.id))
-        .where(deliveries.c.source_id == source_id, among(connection, deliveries.c.file, files))
-        .group_by(deliveries.c.file)
-    )
-    query = select(deliveries.c.file, deliveries.c.digest).where(deliveries.c.id.in_(newest))
-    return {row.file: row.digest for row in connection.execute(query)}
-
-
-def deliveries_by_id(connection: Connection, ids: Iterable[int]) -> Records:
-    final = cast(deliveries.c.final, Integer).label("final")
-    query = select(deliveries.c.id, deliveries.c.source_id, final)
-    return read_records(connection, query.where(among(connection, deliveries.c.id, ids)))
+def origins_of(connection: Connection, portion_ids: Iterable[int]) -> Origins:
+    kinds = (cast(deliveries.c[name], Integer).label(name) for name in ("final", "is_settle"))
+    query = select(deliveries.c.id, deliveries.c.source_id, *kinds)
+    query = query.where(among(connection, deliveries.c.id, portion_ids))
+    return read_columns(connection, query, Origins)
 
 
 def add_prices(connection: Connection, rows: Records) -> None:
@@ -60,27 +91,67 @@ def add_prices(connection: Connection, rows: Records) -> None:
 
 
 def read_prices(
-    connection: Connection, from_days: Mapping[int, int], until: int = LAST_DAY
+    connection: Connection,
+    from_days: Mapping[int, int],
+    until: int = LAST_DAY,
+    as_of: datetime | None = None,
 ) -> Records:
-    """All delivered values of each market from its own day on, in no set order."""
-    return read_spans(connection, prices, from_days, until)
+    """The accepted values of each market from its own day on, now or at an earlier time."""
+    rows = read_spans(connection, prices, from_days, until)
+    excluded = excluded_portions(connection, as_of) if len(rows) else []
+    return rows[~np.isin(rows["delivery_id"].astype(np.int64), excluded)] if excluded else rows
+
+
+def read_portions(connection: Connection, portions: Sequence[Portion]) -> Records:
+    """The stored values of one delivery, whatever its state."""
+    first, last, markets = portions[0].first_day or 0, portions[0].last_day, portions[0].markets
+    query = select(*list(prices.c)[1:]).where(
+        among(connection, prices.c.delivery_id, [portion.id for portion in portions]),
+        among(
+            connection, prices.c.period, range(first // PERIOD_DAYS, (last or 0) // PERIOD_DAYS + 1)
+        ),
+        prices.c.day.between(first, last or 0),
+    )
+    if markets is not None:
+        query = query.where(among(connection, prices.c.market_id, unpack(markets)))
+    return read_records(connection, query)
+
+
+def read_source(connection: Connection, source_id: int) -> Records:
+    """Every value that a source has delivered, whatever its state. This reads the whole table."""
+    own = select(deliveries.c.id).where(deliveries.c.source_id == source_id)
+    query = select(*list(prices.c)[1:]).where(prices.c.delivery_id.in_(own))
+    return read_records(connection, query.order_by(*prices.primary_key))
+
+
+def last_days(connection: Connection, market_ids: Iterable[int], until: int) -> dict[int, int]:
+    """Each market's newest day with an accepted price, which is known to be `until` or earlier."""
+    missing, found = set(market_ids), dict[int, int]()
+    is_accepted = ~among(connection, prices.c.delivery_id, excluded_portions(connection))
+    query = select(prices.c.market_id, func.max(prices.c.day)).group_by(prices.c.market_id)
+    for since in (until - 4, until - 100, FIRST_DAY):
+        for span in spans_of(connection, prices, dict.fromkeys(missing, since), until):
+            found.update(connection.execute(query.where(span, is_accepted)).tuples().all())
+        missing -= found.keys()
+    return found
 
 
 def read_revisions(
-    connection: Connection, market_id: int, first_day: int, last_day: int
-) -> Sequence[AnyRow]:
-    """Each value with its source, file and arrival time, in order of arrival."""
+    connection: Connection, market_id: int, first_day: int, last_day: int, *, every: bool = False
+) -> list[Revision]:
+    """A market's accepted values in order of arrival, or with `every` those of any state."""
     query = (
         select(
-            prices.c.day, prices.c.contract, prices.c.settle, sources.c.name.label("source"),
-            deliveries.c.file, deliveries.c.arrived_at, deliveries.c.final,
+            prices.c.day, prices.c.contract, prices.c.settle, sources.c.name, deliveries.c.file,
+            deliveries.c.arrived_at, deliveries.c.final, deliveries.c.number, deliveries.c.state,
         )
         .join_from(prices, deliveries, prices.c.delivery_id == deliveries.c.id)
         .join(sources)
         .order_by(*prices.primary_key)
     )  # fmt: skip
     spans = spans_of(connection, prices, {market_id: first_day}, last_day)
-    return [row for span in spans for row in connection.execute(query.where(span))]
+    found = (Revision(*row) for span in spans for row in connection.execute(query.where(span)))
+    return [revision for revision in found if every or revision.state == ACCEPTED]
 
 
 def previous_day(connection: Connection, market_id: int, contract: int, day: int) -> int | None:
@@ -103,14 +174,48 @@ def first_days(connection: Connection, contracts: Sequence[tuple[int, int]]) -> 
     return found
 
 
-def read_expiries(connection: Connection, market_ids: Iterable[int]) -> Records:
+def every_expiry(connection: Connection, market_ids: Iterable[int]) -> Expiries:
+    """All that any delivery has given, sorted by market, contract and delivery."""
     query = select(expiries).where(among(connection, expiries.c.market_id, market_ids))
-    return read_records(connection, query)
+    return read_columns(connection, query.order_by(*expiries.primary_key), Expiries)
 
 
-def save_expiries(connection: Connection, rows: Records, replaced: Sequence[Any]) -> None:
-    """`replaced` are the (market, contract) pairs among `rows` that had an expiry before."""
-    for pair in replaced:
-        key = tuple_(expiries.c.market_id, expiries.c.contract)
-        connection.execute(delete(expiries).where(key == tuple_(*pair)))
-    insert_records(connection, expiries, rows)
+def expiries_in_force(
+    connection: Connection, market_ids: Iterable[int], as_of: datetime | None = None
+) -> Expiries:
+    """Each contract's expiry by the newest accepted delivery that gave one."""
+    rows = every_expiry(connection, market_ids)
+    if not len(rows):
+        return rows
+    rows = rows[~np.isin(rows.delivery_id, excluded_portions(connection, as_of))]
+    is_newest = np.ones(len(rows), np.bool_)
+    is_newest[:-1] = (np.diff(rows.market_id) != 0) | (np.diff(rows.contract) != 0)
+    return rows[is_newest]
+
+
+def read_expiries(connection: Connection, market_ids: Iterable[int]) -> Records:
+    rows = expiries_in_force(connection, market_ids)
+    return records_of(market_id=rows.market_id, contract=rows.contract, day=rows.day)
+
+
+def add_expiries(connection: Connection, rows: Expiries) -> None:
+    insert_records(connection, expiries, as_records(rows))
+
+
+def read_products(
+    connection: Connection, source_id: int, market_ids: Iterable[int]
+) -> dict[int, StoredProduct]:
+    """By market, what the source's newest accepted delivery called it."""
+    query = (
+        select(products)
+        .join(deliveries, products.c.delivery_id == deliveries.c.id)
+        .where(among(connection, products.c.market_id, market_ids))
+        .where(deliveries.c.source_id == source_id, deliveries.c.state == ACCEPTED)
+        .order_by(products.c.delivery_id)
+    )
+    return {row.market_id: StoredProduct(*row) for row in connection.execute(query)}
+
+
+def add_products(connection: Connection, rows: Sequence[StoredProduct]) -> None:
+    if rows:
+        connection.execute(insert(products), [row._asdict() for row in rows])

@@ -1,0 +1,92 @@
+"""Compare arriving values with what their source said before."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from settlewatch.columns import Columns, Flags, Indexes
+from settlewatch.contracts import NO_CONTRACT
+from settlewatch.prices.values import Values
+from settlewatch.series.runs import same_as_previous
+
+NEW, UNCHANGED, REVISED, LATE, NO_SETTLE, OUTDATED, ABSENT, UNNAMED = FATES = range(8)
+SKIPPED = {
+    LATE: "preliminary, and the final settle is already here",
+    NO_SETTLE: "a last trade or close, and the settle is already here",
+    OUTDATED: "loaded from this file before, and revised since",
+    ABSENT: "loaded from this file before, and not accepted",
+    UNNAMED: "no contract, where that day's prices have one (name it with --contract)",
+}
+
+
+@dataclass(frozen=True)
+class Fates(Columns):
+    """What becomes of each arriving value."""
+
+    fate: Indexes
+    is_stored: Flags
+    is_said_again: Flags
+    """It equals the source's last value of its grade, so only its key is noted."""
+    replaces_final: Flags
+    last_portion: Indexes
+    """The stored portion that gave the source's best value so far, or 0."""
+
+
+def judge(arriving: Values, is_repeat: Flags, stored: Values) -> Fates:
+    """`is_repeat` marks the values of readings that are no new delivery, and change nothing."""
+    own = stored.where(stored.source == arriving.source[0]) if len(arriving) else stored[:0]
+    if len(own) or is_repeat.any() or same_as_previous(arriving.key).any():
+        fates = _against(own, arriving, is_repeat)
+    else:
+        fates = Fates.unknown(len(arriving), fate=NEW, is_stored=True, last_portion=0)
+    is_unnamed = _lack_contract(arriving, stored) & np.isin(fates.fate, (NEW, ABSENT))
+    fates.fate[is_unnamed], fates.is_stored[is_unnamed] = UNNAMED, False
+    return fates
+
+
+def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
+    every = Values.joined((own, arriving))
+    order = np.argsort(every.key, kind="stable")
+    keys, grade, settle = every.key[order], every.grade[order], every.settle[order]
+    is_repeat = np.concatenate((np.zeros(len(own), np.bool_), is_repeat))[order]
+    first = np.maximum.accumulate(np.where(same_as_previous(keys), 0, np.arange(len(keys))))
+
+    # With each price's values in order of arrival, a row is judged by the best one before it.
+    best, alike = np.full((2, len(keys)), -1)
+    for each in np.flatnonzero(np.bincount(grade)):
+        last = _last_before((grade == each) & ~is_repeat)
+        best = np.where(last >= first, last, best)
+        alike = np.where((last >= first) & (grade == each), last, alike)
+    is_known = best >= 0
+    is_outranked = is_known & (grade < grade[best])
+    fate = np.select(
+        [
+            is_known & (settle == settle[best]),
+            is_outranked & (grade >> 1 < grade[best] >> 1),
+            is_outranked,
+            is_repeat & is_known,
+            is_repeat,
+            is_known,
+        ],
+        [UNCHANGED, NO_SETTLE, LATE, OUTDATED, ABSENT, REVISED],
+        NEW,
+    )
+    is_said_again = (alike >= 0) & (settle == settle[alike]) & ~is_repeat
+    last_portion = np.where(is_known & (order[best] < len(own)), every.portion[order[best]], 0)
+    replaces_final = (fate == REVISED) & (grade[best] == grade) & (grade & 1 == 1)
+    fates = Fates(fate, ~is_said_again & ~is_repeat, is_said_again, replaces_final, last_portion)
+    return fates[order >= len(own)]
+
+
+def _last_before(flags: Flags) -> Indexes:
+    """For each row, the nearest earlier row whose flag is set, or -1."""
+    marked = np.where(flags, np.arange(len(flags)), -1)
+    return np.maximum.accumulate(np.concatenate(([-1], marked[:-1])))
+
+
+def _lack_contract(rows: Values, stored: Values) -> Flags:
+    """Rows with no contract would neither revise nor join a day's prices that have one."""
+    lacks: Flags = (rows.contract == NO_CONTRACT) & (len(stored) > 0)
+    if lacks.any():
+        lacks[lacks] = np.isin(rows.key[lacks], stored.curve[stored.contract != NO_CONTRACT])
+    return lacks

@@ -1,0 +1,172 @@
+"""Sets each arriving curve beside what was known before it came.
+
+A curve is all of one market's prices on one day. One curve is judged for each market in a
+reading: the first that revises a price by half or more, else the first new one, else the last
+that changes anything. A file's own earlier days are never the yardstick, since a fault of the
+whole file would be in them too.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
+from settlewatch.prices.keys import price_keys
+from settlewatch.prices.values import Values
+from settlewatch.series.rounding import agree
+from settlewatch.series.runs import ends_run, first_of_each, same_as_previous, spans
+
+_OTHERS, _OWN, _FIRST_READING = range(3)
+_NO_DAY = -(2**19)
+
+
+@dataclass(frozen=True)
+class Curves(Columns):
+    """The curves that are judged, sorted by reading and market."""
+
+    reading: Indexes
+    market: Indexes
+    day: Codes
+    day_before: Codes
+    size: Indexes
+    level: Floats
+    level_before: Floats
+    """Mean prices, of the same contracts where the two days share any."""
+
+
+@dataclass(frozen=True)
+class CurveRows(Columns):
+    """The prices of the judged curves, end to end. What is not known is NaN."""
+
+    curve: Indexes
+    contract: Codes
+    settle: Floats
+    before: Floats
+    """On the market's previous day: the source's own value if it has one, else another's."""
+    after: Floats
+    """The same for the market's next day."""
+    other: Floats
+    """Another source's value of this very price."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    curves: Curves
+    rows: CurveRows
+
+    def total(self, values: Any) -> Floats:
+        """The sum over each curve's rows."""
+        return np.bincount(self.rows.curve, values, len(self.curves)).astype(np.float64)
+
+    def rows_of(self, curve: int) -> CurveRows:
+        begin, end = self.rows.curve.searchsorted([curve, curve + 1])
+        return self.rows[begin:end]
+
+    @cached_property
+    def is_seconded(self) -> Flags:
+        """Whether another source gives the same curve, which speaks for its being real."""
+        known = ~np.isnan(self.rows.other)
+        agrees = known.copy()
+        agrees[known] = agree(self.rows.settle[known], self.rows.other[known])
+        return np.asarray((self.total(known) > 0) & (self.total(agrees) == self.total(known)))
+
+
+class _Timeline:
+    """Stored and arriving values in turns: other sources, then the source, then each reading."""
+
+    def __init__(self, stored: Values, arriving: Values) -> None:
+        every = Values.joined((stored, arriving))
+        own = stored.source == arriving.source[0]
+        turn = np.concatenate((np.where(own, _OWN, _OTHERS), arriving.portion + _FIRST_READING))
+        order = np.lexsort((turn, every.key))
+        self.keys, self.turn, self.settle = every.key[order], turn[order], every.settle[order]
+        self._turns = int(turn.max()) + 1
+        self._rank = np.cumsum(~same_as_previous(self.keys))
+        self._places = self._rank * self._turns + self.turn
+
+        market, day = every.market[order], every.day[order]
+        begins = first_of_each(market, day)
+        self._market, self._day = market[begins], day[begins]
+        self._curves = price_keys(self._market, self._day, 0)
+        self._first_turn = np.minimum.reduceat(self.turn, begins)
+        is_first = self.turn == np.repeat(self._first_turn, np.diff(begins, append=len(order)))
+        sums, counts = (
+            np.add.reduceat(each, begins) for each in (self.settle * is_first, is_first * 1)
+        )
+        self._level = sums / counts
+
+    def value(self, keys: Indexes, turn: Any, since: int = _OTHERS) -> Floats:
+        """Each price's last value from a turn before `turn`, and from `since` on."""
+        first = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        at = self._places.searchsorted(self._rank[first] * self._turns + turn) - 1
+        is_there = (at >= first) & (self.keys[first] == keys) & (self.turn[at] >= since)
+        return np.where(is_there, self.settle[at], np.nan)
+
+    def neighbour(self, market: Any, day: Any, turn: Any, step: int) -> tuple[Codes, Floats]:
+        """The market's previous or next day and its mean price, if an earlier turn gave any."""
+        wanted = self._curves.searchsorted(price_keys(market, day, 0)) + step
+        at = np.clip(wanted, 0, len(self._curves) - 1)
+        is_there = (at == wanted) & (self._market[at] == market) & (self._first_turn[at] < turn)
+        return np.where(is_there, self._day[at], _NO_DAY), self._level[at]
+
+
+def compare(stored: Values, arriving: Values) -> Comparison | None:
+    """None means that nothing came before to compare with."""
+    is_shared = same_as_previous(arriving.market) & ~same_as_previous(arriving.portion)
+    if not len(arriving) or not (len(stored) or is_shared.any()):
+        return None
+    timeline = _Timeline(stored, arriving)
+    rows = (
+        arriving[np.argsort(arriving.portion, kind="stable")]
+        if arriving.portion.any()
+        else arriving
+    )
+    begins = first_of_each(rows.portion, rows.market, rows.day)
+    heads, sizes = rows[begins], np.diff(begins, append=len(rows))
+    turn = heads.portion + _FIRST_READING
+    day_before, level_before = timeline.neighbour(heads.market, heads.day, turn, -1)
+    judged = _judged(timeline, rows, begins, day_before != _NO_DAY)
+    if not len(judged):
+        return None
+
+    heads, sizes, turn, day_before = heads[judged], sizes[judged], turn[judged], day_before[judged]
+    rows = rows[spans(begins[judged], begins[judged] + sizes)]
+    curve = np.repeat(np.arange(len(judged)), sizes)
+    day_after, _ = timeline.neighbour(heads.market, heads.day, turn, 1)
+    before, after = (
+        timeline.value(price_keys(rows.market, day[curve], rows.contract), turn[curve])
+        for day in (day_before, day_after)
+    )
+    other = timeline.value(rows.key, _OWN)
+    level, level_before = _levels(curve, rows.settle, before, level_before[judged])
+    return Comparison(
+        Curves(heads.portion, heads.market, heads.day, day_before, sizes, level, level_before),
+        CurveRows(curve, rows.contract, rows.settle, before, after, other),
+    )
+
+
+def _judged(timeline: _Timeline, rows: Values, begins: Indexes, has_yardstick: Flags) -> Indexes:
+    said = timeline.value(rows.key, rows.portion + _FIRST_READING, since=_OWN)
+    is_far = np.abs(rows.settle - said) > np.minimum(np.abs(said), np.abs(rows.settle)) / 2
+    far = np.logical_or.reduceat(is_far, begins)
+    new = np.logical_and.reduceat(np.isnan(said), begins)
+    changed = np.flatnonzero(np.logical_or.reduceat(rows.settle != said, begins))
+    heads, urgency = rows[begins[changed]], np.select([far, new], [2, 1], 0)[changed]
+    order = np.lexsort(
+        (np.where(urgency > 0, -heads.day, heads.day), urgency, heads.market, heads.portion)
+    )
+    chosen = changed[order[ends_run(heads.portion[order], heads.market[order])]]
+    return np.asarray(chosen[has_yardstick[chosen]])
+
+
+def _levels(
+    curve: Indexes, settle: Floats, before: Floats, mean_before: Floats
+) -> tuple[Floats, Floats]:
+    is_shared = ~np.isnan(before)
+    shared = np.bincount(curve, is_shared)
+    counts = is_shared | (shared == 0)[curve]
+    level = np.bincount(curve, settle * counts) / np.bincount(curve, counts)
+    earlier = np.bincount(curve, np.nan_to_num(before)) / np.maximum(shared, 1)
+    return level, np.where(shared > 0, earlier, mean_before)

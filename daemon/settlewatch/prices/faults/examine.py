@@ -1,0 +1,85 @@
+"""Run every test on an arriving delivery."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from settlewatch.columns import Flags
+from settlewatch.days import FIRST_DAY, to_date
+from settlewatch.feeds.calendars import is_session
+from settlewatch.prices.batch import Batch
+from settlewatch.prices.faults import copies, dates, shifts, swaps, units
+from settlewatch.prices.faults.case import Case
+from settlewatch.prices.faults.comparison import compare
+from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.faults.past import read_past
+from settlewatch.prices.faults.products import other_products
+from settlewatch.prices.keys import locate
+from settlewatch.prices.values import Values, read_values
+from settlewatch.series.runs import ends_run
+
+_AGAINST_THE_PAST = (units, copies, swaps, shifts)
+
+
+def doubtful_readings(batch: Batch, rows: Values) -> set[int]:
+    """The places of the readings that need examining one by one. It takes one pass for all."""
+    doubtful = set(
+        np.unique(rows.portion[dates.on_weekend(rows) | dates.long_expired(rows)]).tolist()
+    )
+    if comparison := compare(batch.read_nearby(rows), rows):
+        flags = [test.at_first_sight(comparison) for test in _AGAINST_THE_PAST]
+        doubtful.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
+    for place, reading in enumerate(batch.readings):
+        has_many_markets = batch.receipts[place].markets > 1
+        if reading.products or (
+            has_many_markets and dates.ends_in_a_leap(reading.prices["day"].to_numpy())
+        ):
+            doubtful.add(place)
+    return doubtful
+
+
+def find_faults(batch: Batch, rows: Values, stored: Values) -> list[Fault]:
+    """The faults of one reading, given the values near it. No row is in two."""
+    faults, is_free = [], np.ones(len(rows), np.bool_)
+    tests = (other_products, _wrong_dates, _against_the_past)
+    for fault in chain.from_iterable(test(batch, rows, stored) for test in tests):
+        if (own := fault.rows & is_free).any():
+            faults.append(replace(fault, rows=own))
+            is_free &= ~own
+    return faults
+
+
+def _wrong_dates(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
+    def newest_day() -> int:
+        return max(batch.last_days.values(), default=FIRST_DAY)
+
+    yield from dates.dates_far_ahead(rows, newest_day, batch.names)
+    on_weekend = dates.on_weekend(rows)
+    if not (on_weekend.any() or dates.long_expired(rows).any()):
+        return
+    is_news = _is_news(rows, stored)
+    yield from dates.expired_contracts(rows, is_news, batch.names)
+    if (on_weekend & is_news).any():
+        since = {m: day - dates.WEEKEND_REACH for m, day in rows[on_weekend].first_days().items()}
+        around = read_values(batch.connection, since, int(rows.day.max()) + dates.WEEKEND_REACH)
+        yield from dates.weekend_rows(rows, is_news, around, partial(_is_open, batch), batch.names)
+
+
+def _is_news(rows: Values, stored: Values) -> Flags:
+    """Which rows are for a price that no accepted delivery has given yet."""
+    return ~locate(stored.key[ends_run(stored.key)], rows.key)[1]
+
+
+def _is_open(batch: Batch, market: int, day: int) -> bool:
+    return is_session(to_date(day), batch.settings.market(batch.names[market].casefold()).calendar)
+
+
+def _against_the_past(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
+    if comparison := compare(stored, rows):
+        past = partial(read_past, batch.connection, batch.source_id)
+        case = Case(rows, comparison, batch.names, past)
+        for test in _AGAINST_THE_PAST:
+            yield from test.find(case)

@@ -1,0 +1,89 @@
+"""Two markets that have each other's prices."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from settlewatch.columns import Flags, Indexes
+from settlewatch.days import to_date
+from settlewatch.prices.faults.case import Case
+from settlewatch.prices.faults.comparison import Comparison, Curves
+from settlewatch.prices.faults.found import Fault
+from settlewatch.series.runs import first_of_each
+from settlewatch.wording import first_few
+
+_LEAST_JUMP = 0.02
+# After swapping back, at most this share of each jump may be left.
+_MOST_LEFT = 0.4
+_MOST_JUMPS = 300
+# A swap must explain the prices this many times better than chance, for each pair of markets.
+_ODDS_A_PAIR, _LEAST_ODDS = 1e3, 4e5
+
+
+def at_first_sight(comparison: Comparison) -> Flags:
+    flags = np.zeros(len(comparison.curves), np.bool_)
+    flags[_pairs(comparison).ravel()] = True
+    return flags
+
+
+def find(case: Case) -> Iterator[Fault]:
+    curves, pairs = case.comparison.curves, _pairs(case.comparison)
+    if not len(pairs):
+        return
+    involved = np.unique(pairs)
+    past, move = case.read_past(curves[involved]), np.ones(len(curves))
+    move[involved] = [past[market].daily_move for market in curves.market[involved].tolist()]
+    own, other = pairs, pairs[:, ::-1]
+    # A swap that puts back recent levels is the repair of an earlier one.
+    usual = np.zeros(len(curves))
+    usual[involved] = [
+        np.median(past[market].levels) for market in curves.market[involved].tolist()
+    ]
+    is_repair = (np.abs(curves.level - usual) < np.abs(curves.level_before - usual) / 2)[own].all(1)
+    as_given = _surprise((curves.level[own] - curves.level_before[own]) / move[own])
+    swapped = _surprise((curves.level[other] - curves.level_before[own]) / move[own])
+    log_odds = np.where(is_repair, 0, (as_given - swapped).sum(axis=1))
+
+    needed = np.log(max(_LEAST_ODDS, _ODDS_A_PAIR * len(curves) ** 2 / 2))
+    found: list[int] = []
+    for at in np.argsort(-log_odds).tolist():
+        if log_odds[at] > needed and not set(pairs[at].tolist()) & set(found):
+            found += pairs[at].tolist()
+    if found:
+        yield _fault(case, curves[found])
+
+
+def _surprise(moves: Any) -> Any:
+    """Minus the log density of Student's t with 4 degrees, whose mean size is 1."""
+    return 2.5 * np.log1p(moves**2 / 4)
+
+
+def _pairs(comparison: Comparison) -> Indexes:
+    """Pairs of curves in one reading of which each has jumped to about where the other was."""
+    curves = comparison.curves
+    new, old = curves.level, curves.level_before
+    jump = np.abs(new - old)
+    size = jump / np.maximum(np.maximum(np.abs(new), np.abs(old)), 1e-300)
+    jumped = np.flatnonzero((size > _LEAST_JUMP) & ~comparison.is_seconded)
+    jumped = jumped[np.lexsort((-size[jumped], curves.reading[jumped]))]
+    pairs = [np.zeros((0, 2), np.int64)]
+    for begin, end in pairwise([*first_of_each(curves.reading[jumped]).tolist(), len(jumped)]):
+        if end - begin > 1:
+            at = jumped[begin : min(end, begin + _MOST_JUMPS)]
+            left = np.abs(new[at, None] - old[at])
+            fits = (left < _MOST_LEFT * jump[at]) & (left < _MOST_LEFT * np.abs(old[at]))
+            fits &= fits.T & (curves.day[at, None] == curves.day[at])
+            pairs.append(at[np.argwhere(np.triu(fits, 1))])
+    return np.concatenate(pairs)
+
+
+def _fault(case: Case, curves: Curves) -> Fault:
+    names = [case.names[market] for market in curves.market.tolist()]
+    pairs = [f"{one} and {other}" for one, other in zip(names[::2], names[1::2], strict=True)]
+    reason = (
+        f"{first_few(pairs)} seem to be swapped on {to_date(curves.day.min())}: each is where the"
+        " other was the day before."
+    )
+    return Fault("swapped", reason, case.rows_at_level_of(curves))

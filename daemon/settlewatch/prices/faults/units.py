@@ -1,0 +1,118 @@
+"""Prices in another unit: a whole curve off by a power of ten, or many markets by one factor."""
+
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+
+from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.days import to_date
+from settlewatch.prices.faults.case import MOST, Case
+from settlewatch.prices.faults.comparison import Comparison, Curves
+from settlewatch.prices.faults.found import Fault, named
+from settlewatch.prices.faults.past import MarketPast
+from settlewatch.wording import counted
+
+# In powers of ten. No crash has moved a book of markets by the least factor, about 1.8.
+_LEAST_FACTOR, _NEAR_POWER, _NEAR_FACTOR = 0.25, 0.12, 0.04
+_FEWEST_MARKETS = 5
+_WILD_MOVE = 0.1
+_MOST_READ, _MOST_NAMED = 200, 3
+
+
+def at_first_sight(comparison: Comparison) -> Flags:
+    return np.asarray(np.abs(_exponents(comparison)) > _LEAST_FACTOR)
+
+
+def find(case: Case) -> Iterator[Fault]:
+    comparison = case.comparison
+    exponent, count = _exponents(comparison), len(comparison.curves)
+    is_far = at_first_sight(comparison) & ~comparison.is_seconded
+    if not is_far.any():
+        return
+    power = np.where(is_far & (np.abs(exponent - np.rint(exponent)) < _NEAR_POWER), exponent, 0)
+    for each in np.unique(np.rint(power[power != 0])).tolist():
+        yield from _unless_explained(case, _in_unit(comparison, np.rint(power) == each, each), each)
+
+    common = float(np.median(exponent[is_far]))
+    shared = np.flatnonzero(is_far & (np.abs(exponent - common) < _NEAR_FACTOR))
+    if len(shared) >= max(_FEWEST_MARKETS, MOST * count):
+        yield from _unless_explained(case, shared, common)
+    elif is_far.sum() >= max(_FEWEST_MARKETS, count / 2) and np.count_nonzero(power) < count / 2:
+        yield from _scrambled(case, is_far, exponent)
+
+
+def _exponents(comparison: Comparison) -> Floats:
+    """Each curve's level over that of the day before, as a power of ten; 0 where signs differ."""
+    level, before = comparison.curves.level, comparison.curves.level_before
+    return np.log10(np.divide(level, before, out=np.ones(len(level)), where=level * before > 0))
+
+
+def _in_unit(comparison: Comparison, is_near: Flags, power: float) -> Indexes:
+    """The curves that are off by this power together. A lone price is left to be a suspect."""
+    rows = comparison.rows
+    expected = rows.before * 10**power
+    strays = comparison.total(np.abs(rows.settle - expected) > np.abs(expected) / 2)
+    is_near = is_near & (strays == 0)
+    is_many = is_near.sum() >= max(3, len(is_near) / 10) or (is_near.all() and len(is_near) > 1)
+    return np.flatnonzero(is_near & (is_many | (comparison.curves.size > 1)))
+
+
+def _unless_explained(case: Case, chosen: Indexes, exponent: float) -> Iterator[Fault]:
+    chosen = _unexplained(case, chosen)
+    if not len(chosen):
+        return
+    curves, factor = case.comparison.curves[chosen], float(f"{10**exponent:.3g}")
+    rows = case.and_whole_days(case.rows_at_level_of(curves), chosen)
+    reason = (
+        f"The prices of {named(curves.market.tolist(), case.names)} on {to_date(curves.day.min())}"
+        f" are about {factor:g} times those of the day before, as if in another unit. If the"
+        f" unit has changed for good, load them with {_scales(case, curves, factor)}, and give the"
+        " source that `scale` in the settings."
+    )
+    yield Fault("unit", reason, rows, factor)
+
+
+def _scales(case: Case, curves: Curves, factor: float) -> str:
+    """The options of `ingest` that bring these curves back to the old unit."""
+    scale = f"{1 / factor:.3g}@{to_date(curves.day.min())}"
+    if len(curves) == len(case.comparison.curves) > _MOST_NAMED:
+        return f"--scale {scale}"
+    names = sorted(case.names[market] for market in curves.market.tolist())
+    options = [f"--scale {shlex.quote(f'{name}={scale}')}" for name in names[:_MOST_NAMED]]
+    return " ".join(options) + " and so on" * (len(names) > _MOST_NAMED)
+
+
+def _scrambled(case: Case, is_far: Flags, exponent: Floats) -> Iterator[Fault]:
+    """Most markets jump, some up and some down, as when a table's columns slip under its names."""
+    if not ((exponent[is_far] > 0).any() and (exponent[is_far] < 0).any()):
+        return
+    chosen = _unexplained(case, np.flatnonzero(is_far))
+    if len(chosen) >= _FEWEST_MARKETS:
+        curves = case.comparison.curves[chosen]
+        reason = (
+            f"On {to_date(curves.day.min())}, {counted(len(chosen), 'market')} of {len(is_far):,}"
+            " are nowhere near their prices of the day before, as if the names were mixed up."
+        )
+        yield Fault("swapped", reason, np.isin(case.rows.day, np.unique(curves.day)))
+
+
+def _unexplained(case: Case, chosen: Indexes) -> Indexes:
+    """Leave out markets that go back to a recent level, or that leap about by nature.
+
+    Of very many markets, a sample decides for all.
+    """
+    sample = case.comparison.curves[chosen[:: 1 + len(chosen) // _MOST_READ]]
+    past = case.read_past(sample)
+    pairs = zip(sample.market.tolist(), sample.level.tolist(), strict=True)
+    is_odd = np.array([_is_unheard_of(level, past[market]) for market, level in pairs], np.bool_)
+    return (
+        chosen[is_odd]
+        if len(sample) == len(chosen)
+        else chosen[: len(chosen) * (is_odd.mean() > 0.5)]
+    )
+
+
+def _is_unheard_of(level: float, past: MarketPast) -> bool:
+    was_there = (np.abs(past.levels - level) < abs(level) / 4).any()
+    return not was_there and past.daily_move < _WILD_MOVE * abs(past.levels[-1])
