@@ -59,16 +59,17 @@ def run_cycle(
             record_changes(context)
             cycle.prices = poll_sources(context, all_are_due=once, keep_going=keep_going)
         with cycle.stage("assess"):
-            cycle.windows = assess_waiting(context, progress=progress, keep_going=keep_going)
+            cycle.windows = assess_waiting(context, progress=progress, keep_going=keep_going, hurried=not once)
         if not keep_going():
             return cycle
-        with cycle.stage("alerts"):
-            update_limit_episodes(context)
-        with cycle.stage("plan"):
-            update_plan(context, once=once)
-            record_day(context)
+        _alert_and_plan(context, cycle, once)
+        # What the list need not wait for: a new choice of witnesses, and a slow model's history.
         with cycle.stage("assess"):
-            cycle.windows += extend_history(context, whole=once, keep_going=keep_going)
+            later = assess_waiting(context, keep_going=keep_going)
+            later += extend_history(context, whole=once, keep_going=keep_going)
+        if later and keep_going():
+            cycle.windows += later
+            _alert_and_plan(context, cycle, once)
     except Exception as error:
         with suppress(StoreError):
             _record(context, cycle, str(error) or type(error).__name__)
@@ -82,6 +83,14 @@ def run_cycle(
         extra={"event": "cycle_finished"},
     )
     return cycle
+
+
+def _alert_and_plan(context: Context, cycle: Cycle, once: bool) -> None:
+    with cycle.stage("alerts"):
+        update_limit_episodes(context)
+    with cycle.stage("plan"):
+        update_plan(context, once=once)
+        record_day(context)
 
 
 def _record(context: Context, cycle: Cycle, error: str | None) -> None:

@@ -45,6 +45,9 @@ class LatestFigures(StoredFigures):
     """The series' first trade date."""
     settle: Floats
     residual_loss: Floats
+    """What the checks and the evidence leave of the loss."""
+    residual_after_best: Floats
+    """What the check that cuts that most would leave; NaN where no price is left to check."""
     unit_move: Floats
     """The forecast move that a loss of 1 stands for."""
     source_id: Indexes

@@ -18,5 +18,34 @@ def upgrade() -> None:
     op.execute("UPDATE markets SET assessed_last_day = last_day, repriced_from = pending_from")
     for name in ("first_day", "doubt_day", "doubt_contract"):
         op.add_column("latest", sa.Column(name, sa.Integer))
+    op.add_column("latest", sa.Column("residual_after_best", sa.Double))
+    _add_evidence_tables()
     # The newest figures stay readable until the next cycle has worked them all out again.
     op.execute("UPDATE markets SET method = '' WHERE method IS NOT NULL")
+
+
+def _add_evidence_tables() -> None:
+    def whole(*names: str) -> list[sa.Column[int]]:
+        return [sa.Column(name, sa.Integer, nullable=False, autoincrement=False) for name in names]
+
+    op.create_table(
+        "witness_choice",
+        *whole("number"),
+        sa.Column("anchor", sa.Integer),
+        sa.PrimaryKeyConstraint("number", name="pk_witness_choice"),
+    )
+    op.create_table(
+        "witnesses",
+        *whole("market_id", "place", "witness_id", "is_lagged"),
+        sa.PrimaryKeyConstraint("market_id", "place", name="pk_witnesses"),
+        sqlite_with_rowid=False,
+    )
+    sizes = "settle", "expected", "room", "chance_wrong", "error", "score", "move", "usual_move"
+    op.create_table(
+        "doubts",
+        *whole("market", "place", "day", "contract", "age", "kind", "source", "other_source"),
+        *whole("related_0", "related_1", "related_2", "neighbours_0", "neighbours_1"),
+        *(sa.Column(name, sa.Double) for name in (*sizes, "figure")),
+        sa.PrimaryKeyConstraint("market", "place", name="pk_doubts"),
+        sqlite_with_rowid=False,
+    )

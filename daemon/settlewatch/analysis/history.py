@@ -6,6 +6,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
+from settlewatch.assessment.doubts import costliest_last
+from settlewatch.assessment.evidence import Rooms, market_evidence
+from settlewatch.evidence.doubts import Doubts
 from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.days import LAST_DAY, to_date, to_day
@@ -41,7 +44,10 @@ class SeriesWindow:
     price_settles: Floats
     price_positions: NDArray[np.int16]
     verified: Flags
-    """These five describe the stored prices `p`."""
+    room: Floats
+    """These six describe the stored prices `p`. The room is NaN where nothing limits an error."""
+    doubtful: int
+    """The column of the price to check first because it may be wrong, or -1."""
     value_per_point: float
     unit: str
 
@@ -51,7 +57,7 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
     until = LAST_DAY if on is None else to_day(on)
     with context.store.read() as connection:
         market = find_series_market(connection, name)
-        history = read_history(context, connection, [market], until=until)
+        history, evidence = market_evidence(context, connection, market, until)
         holdings = current_holdings(context, connection)
     track, panel, method = history.track, history.panel, context.settings.method(market.key)
     series, width = _chosen_series(history, name, on), method.model.window
@@ -80,9 +86,17 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
         panel.settle[rows],
         windows.positions[0, : len(rows)],
         panel.verified[rows],
+        Rooms.of(history, evidence).at(history, rows) if method.counts_evidence else np.full(len(rows), np.nan),
+        _doubtful_column(evidence.doubts, panel.day[rows], panel.contract[rows]),
         equal_risk if holdings.is_equal_risk else float(positions.value_per_point[series]),
         holdings.unit,
     )
+
+
+def _doubtful_column(doubts: Doubts, days: Codes, contracts: Codes) -> int:
+    doubts = costliest_last(doubts)
+    _, columns = np.nonzero((doubts.day[:, None] == days) & (doubts.contract[:, None] == contracts))
+    return int(columns[-1]) if len(columns) else -1
 
 
 def _chosen_series(history: PriceHistory, name: str, on: date | None) -> int:

@@ -11,8 +11,11 @@ from itertools import takewhile
 
 from settlewatch.assessment.batch import Batch, Depth, assess_batch
 from settlewatch.assessment.methods import Digests, method_digests, waiting_markets
+from contextlib import suppress
+from settlewatch.assessment.evidence import Related, read_related
+from settlewatch.assessment.witnesses import Stopped, renew_witnesses, spread_change
 from settlewatch.context import Context
-from settlewatch.days import FIRST_DAY
+from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.prices.recent import BLOCK
 from settlewatch.progress import Progress, no_progress
 from settlewatch.settings.schema import Method
@@ -30,35 +33,64 @@ def assess_waiting(
     *,
     progress: Progress = no_progress,
     keep_going: Callable[[], bool] = lambda: True,
+    hurried: bool = False,
 ) -> int:
-    """Returns the number of dates assessed. What is left undone stays marked for the next call."""
-    assessed = 0
-    for _ in range(_PASSES):
-        with context.store.read() as connection:
-            digests = method_digests(context, connection)
-            waiting = waiting_markets(connection, digests)
-        if not waiting:
-            break
-        done, is_complete = 0, True
-        progress(done, len(waiting))
-        batches = takewhile(lambda _: keep_going(), _batches(context, waiting, digests))
-        for batch, count in _two_at_a_time(context, batches):
-            assessed, done = assessed + (count or 0), done + len(batch.markets)
-            is_complete &= count is not None
-            progress(done, len(waiting))
-        if is_complete:
-            break
+    """Returns the number of dates assessed. What is left undone stays marked for the next call.
+
+    If `hurried`, a large store is weighed against the witnesses that it has, however old.
+    """
+    assessed, is_complete = 0, False
+    with suppress(Stopped):
+        for attempt in range(_PASSES):
+            batches = _waiting_batches(context, progress, keep_going, not attempt, hurried)
+            done, total, is_complete = 0, sum(len(batch.markets) for batch in batches), True
+            for batch, count in _two_at_a_time(context, takewhile(lambda _: keep_going(), batches)):
+                assessed, done = assessed + (count or 0), done + len(batch.markets)
+                is_complete &= count is not None
+                progress(done, total)
+            if is_complete:
+                break
     return assessed
 
 
 def assess_market(context: Context, market_id: int) -> None:
-    """The same for one market, so that a check shows at once."""
+    """The same for one market and those that it is a witness of, so that a check shows at once."""
+    with context.store.read() as connection:
+        digests, found = method_digests(context, connection), markets.markets_by_id(connection, [market_id])
+    reached = spread_change(context, found, digests)
+    with context.store.read() as connection:
+        found = markets.markets_by_id(connection, [market_id, *reached.tolist()])
+        # Another market's own backlog, which may be long, is left to the cycle.
+        waiting = [
+            market
+            for market in found
+            if (day := digests.first_stale_day(market)) is not None and (market.id == market_id or day == LAST_DAY)
+        ]
+        related = read_related(context, connection, waiting) if waiting else None
+    for batch in _batches(context, waiting, digests, related) if related else ():
+        assess_batch(context, batch)
+
+
+def _waiting_batches(
+    context: Context,
+    progress: Progress,
+    keep_going: Callable[[], bool],
+    is_first: bool,
+    hurried: bool,
+) -> list[Batch]:
     with context.store.read() as connection:
         digests = method_digests(context, connection)
-        found = markets.markets_by_id(connection, [market_id])
-    waiting = [market for market in found if digests.first_stale_day(market) is not None]
-    for batch in _batches(context, waiting, digests):
-        assess_batch(context, batch)
+        waiting = waiting_markets(connection, digests)
+    if waiting:
+        progress(0, len(waiting))
+    has_grown = len(spread_change(context, waiting, digests)) > 0
+    has_grown |= is_first and renew_witnesses(context, keep_going, hurried)
+    if not (waiting or has_grown):
+        return []
+    with context.store.read() as connection:
+        waiting = waiting_markets(connection, digests) if has_grown else waiting
+        related = read_related(context, connection, waiting, keep_going) if waiting else None
+    return list(_batches(context, waiting, digests, related)) if related else []
 
 
 def _two_at_a_time(
@@ -74,19 +106,20 @@ def _two_at_a_time(
         yield from ((batch, future.result()) for batch, future in running)
 
 
-def _batches(context: Context, waiting: Sequence[Market], digests: Digests) -> Iterator[Batch]:
+def _batches(context: Context, waiting: Sequence[Market], digests: Digests, related: Related) -> Iterator[Batch]:
     """Markets that share a method and a depth, and whose prices take a bounded amount of memory."""
     settings = context.settings
     own = {key: settings.method(key) for key in settings.named_markets}
     methods = {key: method for key, method in own.items() if method != settings.default_method}
     groups: dict[tuple[Method | None, Depth, int], list[Market]] = defaultdict(list)
+    is_large = len(waiting) > BLOCK  # and then a whole block is used where it lies
     for market in waiting:
         depth = _depth(market, digests.first_stale_day(market))
-        groups[methods.get(market.key), depth, market.id // BLOCK].append(market)
+        groups[methods.get(market.key), depth, market.id // BLOCK * is_large].append(market)
     for (method, depth, _), group in groups.items():
         chosen = method or settings.default_method
         for part in _parts(group, chosen, depth):
-            yield Batch(part, chosen, digests, depth)
+            yield Batch(part, chosen, digests, related, depth)
 
 
 def _depth(market: Market, stale_from: int | None) -> Depth:

@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.assessment.compute import Assessed, compute
+from settlewatch.assessment.evidence import Related, room_cache
 from settlewatch.assessment.methods import Digests
 from settlewatch.assessment.saving import save, save_failure
 from settlewatch.assessment.scope import Scope
@@ -50,6 +51,7 @@ class Batch:
     markets: Sequence[Market]
     method: Method
     digests: Digests
+    related: Related
     depth: Depth
 
     def part(self, chosen: Iterable[bool], depth: Depth | None = None) -> "Batch":
@@ -68,7 +70,7 @@ def assess_batch(context: Context, batch: Batch) -> int | None:
         if parts:
             return _assess_parts(context, parts)
         _require_series(scope)
-        assessed = compute(scope, earlier, batch.method)
+        assessed = compute(scope, earlier, batch.related, batch.method)
     except (StoreError, OSError):
         raise  # The machine's fault, such as a full disk under Numba's cache, and not a market's.
     except Exception as error:
@@ -148,6 +150,7 @@ def _store(context: Context, batch: Batch, assessed: Assessed) -> int | None:
         return None
     ids, revisions = np.array([(market.id, market.revision) for market in batch.markets]).T
     spike_cache(context).put(ids, revisions, assessed.spike_inputs)
+    room_cache(context).put(ids, revisions, assessed.rooms)
     return len(assessed.figures)
 
 

@@ -9,6 +9,12 @@ from settlewatch.assessment.scope import Scope
 from settlewatch.assessment.spikes import SpikeInputs, mark_spikes
 from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
+from settlewatch.assessment.evidence import Related, Rooms
+from settlewatch.evidence.doubts import Doubts
+from settlewatch.assessment.doubts import costliest_last
+from settlewatch.series.panel import FRONT
+from settlewatch.series.runs import ends_run, spans
+from settlewatch.series.residuals import AssessedWindows
 from settlewatch.figures import Figures, LatestFigures
 from settlewatch.series.figures import compute_figures, fit_windows, has_window
 from settlewatch.series.panel import NO_SOURCE, UNKNOWN_EXPIRY
@@ -27,23 +33,31 @@ class Assessed:
     was_open: Flags
     """For each series, whether a spike was open just before."""
     spike_inputs: SpikeInputs
+    doubts: Doubts
+    rooms: Rooms
     fit_errors: Mapping[int, str]
     """Why a market's newest window has no figures, by its id."""
     candidates: Mapping[int, bytes]
 
 
-def compute(scope: Scope, earlier: SpikeInputs, method: Method) -> Assessed:
+def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method) -> Assessed:
     panel, track, model = scope.history.panel, scope.history.track, method.model
     places = np.flatnonzero(has_window(track, scope.last_entries, model.window))
     newest = fit_windows(panel, track, scope.last_entries[places], model, method.threat, whole=True)
     figures = compute_figures(panel, track, scope.entries, model, method.threat, newest)
     was_open, spike_inputs = mark_spikes(scope, earlier, figures, method.spikes)
     latest = _latest(scope, figures[scope.offsets[1:] - 1], method)
-    count_checks(latest, places, newest.assessed_windows(panel.verified), method.threat)
+    evidence, windows = related.weigh(scope.history, model.window), newest.assessed_windows(panel.verified)
+    rooms = Rooms.of(scope.history, evidence)
+    count_checks(latest, places, windows, method.threat)
+    latest.residual_after_best[:] = latest.loss_after_best
+    if method.counts_evidence:
+        _count_evidence(latest, places, windows.within(rooms.at(scope.history, newest.windows.rows)), method)
+    _name_doubtful_prices(latest, scope, evidence.doubts)
     market_ids = scope.history.market_ids[scope.series[places]]
     fit_errors = {int(market_ids[row]): why for row, why in newest.found.reasons.items()}
     candidates = screen_latest(scope.history, scope.series, method)
-    return Assessed(scope, figures, latest, was_open, spike_inputs, fit_errors, candidates)
+    return Assessed(scope, figures, latest, was_open, spike_inputs, evidence.doubts, rooms, fit_errors, candidates)
 
 
 def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
@@ -60,6 +74,30 @@ def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
         source_id=_vendors(scope),
         expiry=np.where(expiry == UNKNOWN_EXPIRY, UNKNOWN, expiry),
     )
+
+
+def _count_evidence(
+    latest: LatestFigures, places: Indexes, windows: AssessedWindows, method: Method
+) -> None:
+    left, has_loss = windows.residual(method.threat), windows.attack_size > 0
+    # Rounding must not lift a residual above the figure that it is left of.
+    residual = np.minimum(left.loss, latest.residual_loss[places])
+    latest.residual_loss[places] = np.where(has_loss, residual, latest.residual_loss[places])
+    latest.residual_after_best[places[has_loss]] = left.loss_after_best[has_loss]
+
+
+def _name_doubtful_prices(latest: LatestFigures, scope: Scope, doubts: Doubts) -> None:
+    """Each series gets the costliest doubtful price among the contracts that it follows."""
+    doubts = costliest_last(doubts)
+    markets = scope.history.market_ids[scope.series]
+    begins, ends = (doubts.market.searchsorted(markets, side) for side in ("left", "right"))
+    series, rows = np.repeat(np.arange(len(markets)), ends - begins), spans(begins, ends)
+    follows, contract = scope.history.track.follows[scope.series][series], doubts.contract[rows]
+    is_own = (contract == follows) | ((follows == FRONT) & (contract <= latest.contract[series]))
+    series, rows = series[is_own], rows[is_own]
+    last = ends_run(series)
+    latest.doubt_day[series[last]] = doubts.day[rows[last]]
+    latest.doubt_contract[series[last]] = doubts.contract[rows[last]]
 
 
 def _vendors(scope: Scope) -> Indexes:

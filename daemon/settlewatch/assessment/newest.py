@@ -10,14 +10,15 @@ from sqlalchemy import Connection
 
 from settlewatch.columns import UNKNOWN, Indexes
 from settlewatch.context import Context
-from settlewatch.portfolio.history import PriceHistory, with_series
+from settlewatch.portfolio.history import recent_history
+from settlewatch.assessment.evidence import current_rooms
 from settlewatch.portfolio.holdings import current_holdings
 from settlewatch.portfolio.money import money
 from settlewatch.portfolio.reading import market_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.keys import contract_keys, locate
 from settlewatch.prices.recent import recent_prices
-from settlewatch.series.figures import describe_windows, has_window
+from settlewatch.series.figures import fit_windows, has_window
 from settlewatch.series.residuals import AssessedWindows
 from settlewatch.settings.schema import Method
 from settlewatch.store.markets import markets_by_id, series_of
@@ -33,14 +34,6 @@ class NewestWindows:
     windows: AssessedWindows
 
 
-def recent_history(context: Context, connection: Connection, market_ids: Indexes) -> PriceHistory:
-    """The recent prices and the series of one or more markets."""
-    markets = markets_by_id(connection, market_ids)
-    panel = recent_prices(context).panel(connection, markets)
-    watched = series_of(connection, market_ids).contracts()
-    return with_series(current_holdings(context, connection), markets, panel, watched)
-
-
 def newest_windows(
     context: Context, connection: Connection, watchlist: Watchlist, places: Indexes
 ) -> list[NewestWindows]:
@@ -48,7 +41,9 @@ def newest_windows(
     if not len(places):
         return []
     figures = watchlist.figures[places]
-    history = recent_history(context, connection, np.unique(figures.market_id))
+    markets = markets_by_id(connection, np.unique(figures.market_id))
+    history = recent_history(context, connection, markets)
+    rooms = current_rooms(context, connection, markets)
     panel, track = history.panel, history.track
     keys = contract_keys(history.market_ids, track.follows)
     series, is_watched = locate(keys, contract_keys(figures.market_id, figures.follows))
@@ -60,9 +55,10 @@ def newest_windows(
         entries = track.offsets[series[group] + 1] - 1
         is_long = has_window(track, entries, method.model.window)
         if is_long.any():
-            windows = describe_windows(
-                panel, track, entries[is_long], panel.verified, method.model, method.threat
-            )
+            fits = fit_windows(panel, track, entries[is_long], method.model, method.threat, whole=True)
+            windows = fits.assessed_windows(panel.verified)
+            if method.counts_evidence:
+                windows = windows.within(rooms.at(history, fits.windows.rows))
             found.append(NewestWindows(places[group][is_long], method, windows))
     return found
 

@@ -9,6 +9,8 @@ from settlewatch.assessment.compute import Assessed
 from settlewatch.assessment.episodes import reconcile_spikes, retract_spikes
 from settlewatch.assessment.scope import Scope
 from settlewatch.columns import UNKNOWN, Indexes
+from settlewatch.assessment.doubts import publish_doubts
+from settlewatch.evidence.doubts import Doubts
 from settlewatch.days import FIRST_DAY
 from settlewatch.figures import LatestFigures
 from settlewatch.risk import FAILED
@@ -32,6 +34,7 @@ def save(connection: Connection, assessed: Assessed, now: datetime) -> None:
     assessed.latest.series_id[:] = ids
     stale = [*ids.tolist(), *scope.gone.id.tolist()]
     figures.replace_latest(connection, stale, assessed.latest)
+    publish_doubts(connection, history.ids.tolist(), assessed.doubts)
     own = ids.tolist()
     figures.replace_candidates(
         connection, stale, [(own[at], data) for at, data in assessed.candidates.items()]
@@ -49,6 +52,7 @@ def save_failure(connection: Connection, market: Market, source_id: int = NO_SOU
         1, series_id=ids, day=day, first_day=day, contract=0, status=FAILED, source_id=source_id
     )
     figures.replace_latest(connection, stored.id.tolist(), row)
+    publish_doubts(connection, [market.id], Doubts.of(0))
     figures.replace_candidates(connection, stored.id.tolist(), [])
 
 
@@ -64,7 +68,7 @@ def _with_ids(
 def _without_prices(scope: Scope) -> list[int]:
     """The series whose prices were all taken back. One that is merely unwatched keeps its past."""
     gone: StoredSeries = scope.gone
-    panel, ids = scope.history.panel, [market.id for market in scope.history.markets]
+    panel, ids = scope.history.panel, scope.history.ids
     erased = []
     for at, series, follows in zip(
         np.searchsorted(ids, gone.market_id), gone.id.tolist(), gone.follows, strict=True

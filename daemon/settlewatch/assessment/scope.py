@@ -133,4 +133,4 @@ class Scope:
 
     @cached_property
     def _stored_markets(self) -> Indexes:
-        return np.searchsorted([m.id for m in self.history.markets], self.stored.market_id)
+        return np.searchsorted(self.history.ids, self.stored.market_id)

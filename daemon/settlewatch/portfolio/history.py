@@ -13,6 +13,7 @@ from settlewatch.contracts import NO_CONTRACT, contract_code
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.portfolio.holdings import Holdings, current_holdings
 from settlewatch.prices.panels import read_panel
+from settlewatch.prices.recent import recent_prices
 from settlewatch.series.panel import FRONT, Panel, Track
 from settlewatch.series.track import build_track
 from settlewatch.settings.markets import MarketSettings
@@ -28,9 +29,14 @@ class PriceHistory:
     track: Track
 
     @cached_property
+    def ids(self) -> Indexes:
+        """For each market."""
+        return np.array([market.id for market in self.markets], np.int64)
+
+    @cached_property
     def market_ids(self) -> Indexes:
         """For each series."""
-        return np.array([market.id for market in self.markets], np.int64)[self.track.market]
+        return np.asarray(self.ids[self.track.market])
 
 
 def read_history(
@@ -44,6 +50,15 @@ def read_history(
     from_days = {market.id: since for market in markets}
     panel = read_panel(connection, context.settings, markets, from_days, until)
     watched = series_of(connection, from_days).contracts() if since > FIRST_DAY else {}
+    return with_series(current_holdings(context, connection), markets, panel, watched)
+
+
+def recent_history(
+    context: Context, connection: Connection, markets: Sequence[Market]
+) -> PriceHistory:
+    """The same for the recent prices in memory, of one or more markets."""
+    panel = recent_prices(context).panel(connection, markets)
+    watched = series_of(connection, [market.id for market in markets]).contracts()
     return with_series(current_holdings(context, connection), markets, panel, watched)
 
 

@@ -27,7 +27,7 @@ _NUMBERS = (
     "fixed_loss_after_best",
 )  # fmt: skip
 _PRESENT = (
-    "residual_loss", "best_day", "best_contract", "loss_after_best", "doubt_day", "doubt_contract",
+    "residual_loss", "residual_after_best", "best_day", "best_contract", "loss_after_best", "doubt_day", "doubt_contract",
 )  # fmt: skip
 
 

@@ -95,6 +95,12 @@ def all_markets(connection: Connection) -> list[Market]:
     )
 
 
+def last_days(connection: Connection) -> Indexes:
+    """Each market's newest trade date, in no set order."""
+    query = select(markets.c.last_day, func.count()).where(_HAS_PRICES).group_by(markets.c.last_day)
+    return np.repeat(*np.array(connection.execute(query).all(), np.int64).reshape(-1, 2).T)
+
+
 def price_count(connection: Connection) -> int:
     return int(connection.execute(select(func.sum(markets.c.price_count))).scalar() or 0)
 

@@ -8,4 +8,4 @@ from settlewatch.store.tables.prices import prices
 from settlewatch.store.tables.tokens import tokens
 
 # With every module imported, `metadata` has every table.
-__all__ = ["checks", "figures", "holdings", "metadata", "plans", "prices", "state", "tokens"]
+__all__ = ["checks", "evidence", "figures", "holdings", "metadata", "plans", "prices", "state", "tokens"]

@@ -84,6 +84,7 @@ latest = Table(
     *optional(Double, "settle", "residual_loss"),
     *optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
     *optional(Integer, "source_id", "expiry", "first_day", "doubt_day", "doubt_contract"),
+    *optional(Double, "residual_after_best"),
 )
 
 candidates = Table(
