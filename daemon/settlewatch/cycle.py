@@ -59,7 +59,9 @@ def run_cycle(
             record_changes(context)
             cycle.prices = poll_sources(context, all_are_due=once, keep_going=keep_going)
         with cycle.stage("assess"):
-            cycle.windows = assess_waiting(context, progress=progress, keep_going=keep_going, hurried=not once)
+            cycle.windows = assess_waiting(
+                context, progress=progress, keep_going=keep_going, hurried=not once
+            )
         if not keep_going():
             return cycle
         _alert_and_plan(context, cycle, once)

@@ -83,6 +83,7 @@ def test_a_released_store_opens_whole_and_goes_on(database, tmp_path, schema):
 def test_an_upgraded_store_takes_checks_before_its_first_cycle(database, tmp_path):
     write_released_store(database, "0001")
     office = Office(tmp_path, database)
+    office.configure("attack: {evidence: false}")
     before = office.exposure("A")
     assert 0 < residual_once_done(office.context) < before["residual_exposure"]
     office.verify("A", before["best_date"])

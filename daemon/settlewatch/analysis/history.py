@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from settlewatch.assessment.doubts import costliest_last
 from settlewatch.assessment.evidence import Rooms, market_evidence
-from settlewatch.evidence.doubts import Doubts
 from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.days import LAST_DAY, to_date, to_day
 from settlewatch.errors import NotFound, TooLittleEvidence
-from settlewatch.portfolio.history import PriceHistory, read_history
+from settlewatch.evidence.doubts import Doubts
+from settlewatch.portfolio.history import PriceHistory
 from settlewatch.portfolio.holdings import current_holdings
 from settlewatch.portfolio.money import equal_risk_values
 from settlewatch.portfolio.positions import series_positions
@@ -86,7 +86,9 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
         panel.settle[rows],
         windows.positions[0, : len(rows)],
         panel.verified[rows],
-        Rooms.of(history, evidence).at(history, rows) if method.counts_evidence else np.full(len(rows), np.nan),
+        Rooms.of(history, evidence).at(history, rows)
+        if method.counts_evidence
+        else np.full(len(rows), np.nan),
         _doubtful_column(evidence.doubts, panel.day[rows], panel.contract[rows]),
         equal_risk if holdings.is_equal_risk else float(positions.value_per_point[series]),
         holdings.unit,

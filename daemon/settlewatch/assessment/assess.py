@@ -7,12 +7,12 @@ backfill. It is stored only if none of its markets changed meanwhile.
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import takewhile
 
 from settlewatch.assessment.batch import Batch, Depth, assess_batch
-from settlewatch.assessment.methods import Digests, method_digests, waiting_markets
-from contextlib import suppress
 from settlewatch.assessment.evidence import Related, read_related
+from settlewatch.assessment.methods import Digests, method_digests, waiting_markets
 from settlewatch.assessment.witnesses import Stopped, renew_witnesses, spread_change
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY, LAST_DAY
@@ -56,7 +56,10 @@ def assess_waiting(
 def assess_market(context: Context, market_id: int) -> None:
     """The same for one market and those that it is a witness of, so that a check shows at once."""
     with context.store.read() as connection:
-        digests, found = method_digests(context, connection), markets.markets_by_id(connection, [market_id])
+        digests, found = (
+            method_digests(context, connection),
+            markets.markets_by_id(connection, [market_id]),
+        )
     reached = spread_change(context, found, digests)
     with context.store.read() as connection:
         found = markets.markets_by_id(connection, [market_id, *reached.tolist()])
@@ -64,7 +67,8 @@ def assess_market(context: Context, market_id: int) -> None:
         waiting = [
             market
             for market in found
-            if (day := digests.first_stale_day(market)) is not None and (market.id == market_id or day == LAST_DAY)
+            if (day := digests.first_stale_day(market)) is not None
+            and (market.id == market_id or day == LAST_DAY)
         ]
         related = read_related(context, connection, waiting) if waiting else None
     for batch in _batches(context, waiting, digests, related) if related else ():
@@ -106,7 +110,9 @@ def _two_at_a_time(
         yield from ((batch, future.result()) for batch, future in running)
 
 
-def _batches(context: Context, waiting: Sequence[Market], digests: Digests, related: Related) -> Iterator[Batch]:
+def _batches(
+    context: Context, waiting: Sequence[Market], digests: Digests, related: Related
+) -> Iterator[Batch]:
     """Markets that share a method and a depth, and whose prices take a bounded amount of memory."""
     settings = context.settings
     own = {key: settings.method(key) for key in settings.named_markets}

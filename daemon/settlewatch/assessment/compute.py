@@ -5,20 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from settlewatch.assessment.doubts import costliest_last
+from settlewatch.assessment.evidence import Related, Rooms
 from settlewatch.assessment.scope import Scope
 from settlewatch.assessment.spikes import SpikeInputs, mark_spikes
 from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
-from settlewatch.assessment.evidence import Related, Rooms
 from settlewatch.evidence.doubts import Doubts
-from settlewatch.assessment.doubts import costliest_last
-from settlewatch.series.panel import FRONT
-from settlewatch.series.runs import ends_run, spans
-from settlewatch.series.residuals import AssessedWindows
 from settlewatch.figures import Figures, LatestFigures
 from settlewatch.series.figures import compute_figures, fit_windows, has_window
-from settlewatch.series.panel import NO_SOURCE, UNKNOWN_EXPIRY
-from settlewatch.series.residuals import count_checks
+from settlewatch.series.panel import FRONT, NO_SOURCE, UNKNOWN_EXPIRY
+from settlewatch.series.residuals import AssessedWindows, count_checks
+from settlewatch.series.runs import ends_run, spans
 from settlewatch.settings.schema import Method
 
 
@@ -47,17 +45,33 @@ def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method
     figures = compute_figures(panel, track, scope.entries, model, method.threat, newest)
     was_open, spike_inputs = mark_spikes(scope, earlier, figures, method.spikes)
     latest = _latest(scope, figures[scope.offsets[1:] - 1], method)
-    evidence, windows = related.weigh(scope.history, model.window), newest.assessed_windows(panel.verified)
+    evidence, windows = (
+        related.weigh(scope.history, model.window),
+        newest.assessed_windows(panel.verified),
+    )
     rooms = Rooms.of(scope.history, evidence)
     count_checks(latest, places, windows, method.threat)
     latest.residual_after_best[:] = latest.loss_after_best
     if method.counts_evidence:
-        _count_evidence(latest, places, windows.within(rooms.at(scope.history, newest.windows.rows)), method)
+        room = np.where(
+            scope.is_live[places, None], rooms.at(scope.history, newest.windows.rows), np.nan
+        )
+        _count_evidence(latest, places, windows.within(room), method)
     _name_doubtful_prices(latest, scope, evidence.doubts)
     market_ids = scope.history.market_ids[scope.series[places]]
     fit_errors = {int(market_ids[row]): why for row, why in newest.found.reasons.items()}
     candidates = screen_latest(scope.history, scope.series, method)
-    return Assessed(scope, figures, latest, was_open, spike_inputs, evidence.doubts, rooms, fit_errors, candidates)
+    return Assessed(
+        scope,
+        figures,
+        latest,
+        was_open,
+        spike_inputs,
+        evidence.doubts,
+        rooms,
+        fit_errors,
+        candidates,
+    )
 
 
 def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
@@ -94,6 +108,7 @@ def _name_doubtful_prices(latest: LatestFigures, scope: Scope, doubts: Doubts) -
     series, rows = np.repeat(np.arange(len(markets)), ends - begins), spans(begins, ends)
     follows, contract = scope.history.track.follows[scope.series][series], doubts.contract[rows]
     is_own = (contract == follows) | ((follows == FRONT) & (contract <= latest.contract[series]))
+    is_own &= scope.is_live[series]
     series, rows = series[is_own], rows[is_own]
     last = ends_run(series)
     latest.doubt_day[series[last]] = doubts.day[rows[last]]

@@ -31,7 +31,7 @@ def publish_doubts(connection: Connection, market_ids: Sequence[int], doubts: Do
 
 
 def costliest_last(doubts: Doubts) -> Doubts:
-    """The doubtful prices, by market and then by the error to expect. An unknown one is the most."""
+    """The doubtful prices, by market and then by the error to expect. An unknown one is last."""
     doubts = doubts[is_doubtful(doubts)]
     cost = doubts.chance_wrong * np.nan_to_num(doubts.error, nan=np.inf)
     return doubts[np.lexsort((cost, doubts.market))]

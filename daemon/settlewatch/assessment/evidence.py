@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from settlewatch.assessment.cache import MarketCache
 from settlewatch.assessment.witnesses import current_witnesses, read_summaries, with_witnesses
-from settlewatch.columns import Columns, Floats, Indexes
+from settlewatch.columns import Codes, Columns, Floats, Indexes
 from settlewatch.context import Context
 from settlewatch.days import LAST_DAY
 from settlewatch.evidence.doubts import Evidence
@@ -50,10 +50,10 @@ class Rooms(Columns):
         back = np.repeat(ends, counts) - evidence.rows
         return cls(np.repeat(history.ids, counts), back, evidence.room)
 
-    def at(self, history: PriceHistory, rows: Indexes) -> Floats:
+    def at(self, history: PriceHistory, rows: Indexes | Codes) -> Floats:
         """For panel rows in any shape; NaN where nothing is known."""
         own = history.panel.offsets[history.ids.searchsorted(self.market) + 1] - self.rows_back
-        at, is_known = locate(own, rows.ravel())
+        at, is_known = locate(own, rows.ravel().astype(np.int64))
         return np.append(self.room, np.nan)[np.where(is_known, at, -1)].reshape(rows.shape)
 
 
@@ -96,14 +96,19 @@ def current_rooms(context: Context, connection: Connection, markets: Sequence[Ma
 def market_evidence(
     context: Context, connection: Connection, market: Market, until: int = LAST_DAY
 ) -> tuple[PriceHistory, Evidence]:
-    """One market's prices up to a day and the evidence on the last of them, by today's witnesses."""
+    """One market's prices up to a day and the evidence on the newest, by today's witnesses."""
     window = context.settings.method(market.key).model.window
     if market.last_day is None or until >= market.last_day:
-        history, related = recent_history(context, connection, [market]), read_related(context, connection, [market])
+        history, related = (
+            recent_history(context, connection, [market]),
+            read_related(context, connection, [market]),
+        )
         return history, related.weigh(history, window)
     since, witnesses = until - recent_prices(context).days, current_witnesses(context, connection)
     ids = with_witnesses(witnesses, np.array([market.id]))
     from_days = dict.fromkeys(ids.tolist(), since)
-    panel = read_panel(connection, context.settings, markets_by_id(connection, ids), from_days, until)
+    panel = read_panel(
+        connection, context.settings, markets_by_id(connection, ids), from_days, until
+    )
     history = read_history(context, connection, [market], since, until)
     return history, Related(summarise(panel, ids), witnesses).weigh(history, window)

@@ -8,20 +8,18 @@ from itertools import chain
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.assessment.evidence import current_rooms
 from settlewatch.columns import UNKNOWN, Indexes
 from settlewatch.context import Context
 from settlewatch.portfolio.history import recent_history
-from settlewatch.assessment.evidence import current_rooms
-from settlewatch.portfolio.holdings import current_holdings
 from settlewatch.portfolio.money import money
 from settlewatch.portfolio.reading import market_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.keys import contract_keys, locate
-from settlewatch.prices.recent import recent_prices
 from settlewatch.series.figures import fit_windows, has_window
 from settlewatch.series.residuals import AssessedWindows
 from settlewatch.settings.schema import Method
-from settlewatch.store.markets import markets_by_id, series_of
+from settlewatch.store.markets import markets_by_id
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,9 @@ def newest_windows(
         entries = track.offsets[series[group] + 1] - 1
         is_long = has_window(track, entries, method.model.window)
         if is_long.any():
-            fits = fit_windows(panel, track, entries[is_long], method.model, method.threat, whole=True)
+            fits = fit_windows(
+                panel, track, entries[is_long], method.model, method.threat, whole=True
+            )
             windows = fits.assessed_windows(panel.verified)
             if method.counts_evidence:
                 windows = windows.within(rooms.at(history, fits.windows.rows))

@@ -6,12 +6,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.assessment.compute import Assessed
+from settlewatch.assessment.doubts import publish_doubts
 from settlewatch.assessment.episodes import reconcile_spikes, retract_spikes
 from settlewatch.assessment.scope import Scope
 from settlewatch.columns import UNKNOWN, Indexes
-from settlewatch.assessment.doubts import publish_doubts
-from settlewatch.evidence.doubts import Doubts
 from settlewatch.days import FIRST_DAY
+from settlewatch.evidence.doubts import Doubts
 from settlewatch.figures import LatestFigures
 from settlewatch.risk import FAILED
 from settlewatch.series.panel import FRONT, NO_SOURCE

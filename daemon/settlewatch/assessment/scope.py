@@ -81,6 +81,13 @@ class Scope:
         return np.where(self._is_cut_off(self.before, self.markets), self.before.first_day, seen)
 
     @cached_property
+    def is_live(self) -> Flags:
+        """Which of those series end near their market's newest date, and so have evidence."""
+        panel = self.history.panel
+        newest = panel.day[panel.offsets[self.markets + 1] - 1]
+        return np.asarray(self._last_days[self.series] >= newest - _LIVE_DAYS)
+
+    @cached_property
     def gone(self) -> StoredSeries:
         """The series that were watched, and are no longer."""
         return self.stored[self._is_gone]

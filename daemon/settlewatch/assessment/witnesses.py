@@ -87,23 +87,28 @@ def renew_witnesses(context: Context, keep_going: Callable[[], bool], hurried: b
     with context.store.write(durable=False) as connection:
         if evidence.read_choice(connection).number == choice.number:
             chosen = WitnessChoice(choice.number + 1, anchor)
-            evidence.replace_witnesses(connection, changed, rows[np.isin(rows.market_id, changed)], chosen)
+            evidence.replace_witnesses(
+                connection, changed, rows[np.isin(rows.market_id, changed)], chosen
+            )
             _reopen(connection, with_dependants(new, changed))
     log.debug("Chose the witnesses of %d markets", len(every), extra={"event": "witnesses_chosen"})
     return True
 
 
-def spread_change(
-    context: Context, changed: Sequence[Market], digests: Digests
-) -> Indexes:
+def spread_change(context: Context, changed: Sequence[Market], digests: Digests) -> Indexes:
     """Mark the markets whose evidence rests on these markets' new prices, and return them."""
     days = [digests.first_stale_day(market) for market in changed]
-    repriced = [(m.id, day) for m, day in zip(changed, days, strict=True) if day not in (None, LAST_DAY)]
+    repriced = [
+        (m.id, day) for m, day in zip(changed, days, strict=True) if day not in (None, LAST_DAY)
+    ]
     if not repriced:
         return np.zeros(0, np.int64)
     ids, first_days = np.array(repriced).T
     with context.store.read() as connection:
-        witnesses, anchor = current_witnesses(context, connection), evidence.read_choice(connection).anchor
+        witnesses, anchor = (
+            current_witnesses(context, connection),
+            evidence.read_choice(connection).anchor,
+        )
     reached = np.setdiff1d(with_dependants(witnesses, ids), [m.id for m in changed])
     is_outdated = anchor is not None and first_days.min() <= anchor
     if len(reached) or is_outdated:
@@ -121,7 +126,9 @@ def _reopen(connection: Connection, ids: Indexes) -> None:
 
 def _keys(rows: WitnessRows) -> Indexes:
     """Each row as one number, with its market in the upper half."""
-    return np.asarray(rows.market_id << 32 | rows.witness_id << 8 | rows.place << 1 | rows.is_lagged)
+    return np.asarray(
+        rows.market_id << 32 | rows.witness_id << 8 | rows.place << 1 | rows.is_lagged
+    )
 
 
 def _as_rows(witnesses: Witnesses) -> WitnessRows:

@@ -14,9 +14,9 @@ from settlewatch.errors import SettlewatchError
 
 # Each is a module of this package with a function `command`, or a group `app`.
 COMMANDS = (
-    "demo", "init", "check-config", "ingest", "run", "plan", "verify", "defer", "approve", "reject",
-    "withdraw", "sign-off", "audit", "prices", "exposure", "alerts", "metrics", "explain", "attack",
-    "backtest", "advise", "paper", "token", "backup",
+    "demo", "init", "check-config", "ingest", "deliveries", "run", "plan", "verify", "defer",
+    "approve", "reject", "withdraw", "sign-off", "audit", "prices", "exposure", "alerts", "metrics",
+    "explain", "attack", "backtest", "advise", "paper", "token", "backup",
 )  # fmt: skip
 
 

@@ -56,7 +56,8 @@ def _expiries(
     connection: Connection, settings: Settings, markets: Sequence[Market], rows: Prices
 ) -> Codes:
     """Each row's expiry. The settings overrule the feed."""
-    stored = prices.read_expiries(connection, [market.id for market in markets]).tolist()
+    given = prices.expiries_in_force(connection, [market.id for market in markets])
+    stored = zip(given.market_id.tolist(), given.contract.tolist(), given.day.tolist(), strict=True)
     named = settings.named_markets
     known = {(market, code): day for market, code, day in stored} | {
         (market.id, contract_code(label)): to_day(day)

@@ -26,8 +26,10 @@ _NUMBERS = (
     "attack_size", "loss", "residual_loss", "loss_after_best", "window_loss", "fixed_loss",
     "fixed_loss_after_best",
 )  # fmt: skip
+_NEXT_CHECK_REASONS = ("exposure", "doubtful")
 _PRESENT = (
-    "residual_loss", "residual_after_best", "best_day", "best_contract", "loss_after_best", "doubt_day", "doubt_contract",
+    "residual_loss", "residual_after_best", "best_day", "best_contract", "loss_after_best",
+    "doubt_day", "doubt_contract",
 )  # fmt: skip
 
 
@@ -71,11 +73,10 @@ def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]
         "best_contract": _each(rows.best_contract, contract_label),
         "next_check_date": _each(following.day, to_date),
         "next_check_contract": _each(following.contract, contract_label),
-        "next_check_reason": np.select(
-            [following.is_doubtful, following.day != UNKNOWN],
-            np.array(["doubtful", "exposure"], object),
-            None,
-        ).tolist(),
+        "next_check_reason": _each(
+            np.where(following.day == UNKNOWN, UNKNOWN, following.is_doubtful),
+            _NEXT_CHECK_REASONS.__getitem__,
+        ),
         **{name: _known(getattr(rows, name)) for name in _NUMBERS},
         "fixed_best_date": _each(rows.fixed_best_day, to_date),
         "value_per_point": _known(watchlist.value_per_point[places]),

@@ -8,4 +8,14 @@ from settlewatch.store.tables.prices import prices
 from settlewatch.store.tables.tokens import tokens
 
 # With every module imported, `metadata` has every table.
-__all__ = ["checks", "evidence", "figures", "holdings", "metadata", "plans", "prices", "state", "tokens"]
+__all__ = [
+    "checks",
+    "evidence",
+    "figures",
+    "holdings",
+    "metadata",
+    "plans",
+    "prices",
+    "state",
+    "tokens",
+]
