@@ -39,6 +39,12 @@ def state(office):
     )
 
 
+def assert_same_state(office, other):
+    for rows, others in zip(state(office), state(other), strict=True):
+        for row, same in zip(rows, others, strict=True):
+            assert row == same
+
+
 @pytest.mark.parametrize("follow", ["front", "all"])
 def test_day_by_day_gives_exactly_what_one_backfill_gives(office, second_office, follow):
     prices = rough_prices()
@@ -50,7 +56,7 @@ def test_day_by_day_gives_exactly_what_one_backfill_gives(office, second_office,
         office.assess(prices.filter(date=day))
     second_office.assess(prices)
     assert len(state(office)[1]) >= 2
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
 
 
 @pytest.mark.parametrize("follow", ["front", "all"])
@@ -73,7 +79,7 @@ def test_revisions_and_late_rows_in_any_order_end_in_the_same_state(office, seco
                 office.assess(late)
     second_office.assess(prices)
     assert any(row["retracted"] for row in office.alerts(history=True))
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
 
 
 def test_disputes_and_feeds_are_remembered_from_day_to_day(office, second_office):
@@ -133,7 +139,7 @@ def test_a_model_change_redoes_the_history_of_that_market_alone(office, second_o
         each.configure("markets: {m000001: {model: {order: 2, window: 30}}}")
     assert office.assess() == prices.filter(market="M000001")["date"].n_unique()
     second_office.assess(prices)
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
 
 
 def test_a_stopped_backfill_resumes_where_it_was(office, second_office):
@@ -145,7 +151,7 @@ def test_a_stopped_backfill_resumes_where_it_was(office, second_office):
     assert assess_waiting(office.context, keep_going=lambda: next(steps)) == 120
     assert office.assess() == 60
     second_office.assess(prices)
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
 
 
 def test_short_flat_stopped_and_failing_markets_get_a_status_and_spare_the_rest(office):
@@ -270,7 +276,7 @@ def test_changes_made_by_other_processes_reach_the_prices_in_memory(office, seco
     second_office.assess(prices)
     for row, price in checked:
         second_office.colleague().check(row, price=price, insists=True)
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
     assert office.exposures() == second_office.exposures()
 
 
@@ -280,7 +286,7 @@ def test_a_sparse_series_is_given_more_history_than_memory_holds(office, second_
     office.assess(prices.filter(pl.col("date") < LAST_DATE))
     assert office.assess(prices.filter(date=LAST_DATE)) == 1
     second_office.assess(prices)
-    assert state(office) == state(second_office)
+    assert_same_state(office, second_office)
 
 
 def test_a_slow_model_gives_the_newest_date_first_and_then_what_spikes_need(office):
