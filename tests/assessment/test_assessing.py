@@ -32,9 +32,12 @@ def rough_prices(dates=340):
 
 def state(office):
     episodes = [row for row in office.alerts(history=True) if not row["retracted"]]
-    # Whether a closed spike still alerts depends on when it was seen.
+    # Whether a closed spike still alerts depends on when it was seen, and a revision is a doubt.
+    timed = dict.fromkeys(
+        ("spike_active", "next_check_date", "next_check_contract", "next_check_reason")
+    )
     return (
-        [row | {"spike_active": None} for row in office.exposures(history=True)],
+        [row | timed for row in office.exposures(history=True)],
         [(row["series"], row["opened"], row["closed"]) for row in episodes],
     )
 
@@ -56,6 +59,7 @@ def test_day_by_day_gives_exactly_what_one_backfill_gives(office, second_office,
         office.assess(prices.filter(date=day))
     second_office.assess(prices)
     assert len(state(office)[1]) >= 2
+    assert office.exposures() == second_office.exposures()
     assert_same_state(office, second_office)
 
 

@@ -13,6 +13,7 @@ from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
 from settlewatch.evidence.doubts import Doubts
 from settlewatch.figures import Figures, LatestFigures
+from settlewatch.risk import residual
 from settlewatch.series.figures import compute_figures, fit_windows, has_window
 from settlewatch.series.panel import FRONT, NO_SOURCE, UNKNOWN_EXPIRY
 from settlewatch.series.residuals import AssessedWindows, count_checks
@@ -93,11 +94,17 @@ def _latest(scope: Scope, newest: Figures, method: Method) -> LatestFigures:
 def _count_evidence(
     latest: LatestFigures, places: Indexes, windows: AssessedWindows, method: Method
 ) -> None:
-    left, has_loss = windows.residual(method.threat), windows.attack_size > 0
-    # Rounding must not lift a residual above the figure that it is left of.
-    residual = np.minimum(left.loss, latest.residual_loss[places])
-    latest.residual_loss[places] = np.where(has_loss, residual, latest.residual_loss[places])
-    latest.residual_after_best[places[has_loss]] = left.loss_after_best[has_loss]
+    # By width, so that padding does not enter the sums and the result is the same in any batch.
+    widths = np.where(windows.attack_size > 0, windows.count, 0)
+    for width in np.unique(widths[widths > 0]).tolist():
+        rows = np.flatnonzero(widths == width)
+        left = residual(
+            windows.sensitivity[rows, :, :width], windows.verified[rows, :width],
+            windows.attack_size[rows], method.threat, compiled=True,
+        )  # fmt: skip
+        # Rounding must not lift a residual above the figure that it is left of.
+        latest.residual_loss[places[rows]] = np.minimum(left.loss, latest.loss[places[rows]])
+        latest.residual_after_best[places[rows]] = left.loss_after_best
 
 
 def _name_doubtful_prices(latest: LatestFigures, scope: Scope, doubts: Doubts) -> None:

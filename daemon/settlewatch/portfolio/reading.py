@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -15,6 +16,8 @@ from settlewatch.portfolio.names import SeriesNames
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.store import episodes, figures, markets
 from settlewatch.store.database import current_version
+
+_MARKETS_A_READ = 500
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def newest_day(context: Context, connection: Connection) -> int:
 
     def read() -> int:
         retired = context.settings.retired_markets
-        return common_newest_day(figures.last_assessed_days(connection, retired))
+        return common_newest_day(markets.last_assessed_days(connection, retired))
 
     return context.keep(newest_day, read, markets.figures_version(connection))
 
@@ -70,19 +73,35 @@ def newest_day(context: Context, connection: Connection) -> int:
 def _read(
     context: Context, connection: Connection, market_ids: Sequence[int] | None = None
 ) -> _Published:
-    rows = figures.read_latest(connection, market_ids)
+    rows = (
+        figures.read_latest(connection, market_ids)
+        if market_ids
+        else _all_figures(context, connection)
+    )
 
     def names() -> SeriesNames:
         known = markets.market_names(connection, np.unique(rows.market_id))
         own = [known[market] for market in rows.market_id.tolist()]
         return SeriesNames(context.settings, own, rows.follows)
 
+    if market_ids:
+        return _Published(
+            rows, names(), newest_day(context, connection), markets.market_errors(connection)
+        )
+    series_names = context.keep(SeriesNames, names, rows.series_id.tobytes())
     return _Published(
-        rows,
-        names() if market_ids else context.keep(SeriesNames, names, rows.series_id.tobytes()),
-        newest_day(context, connection),
-        markets.market_errors(connection),
+        rows, series_names, newest_day(context, connection), markets.market_errors(connection)
     )
+
+
+def _all_figures(context: Context, connection: Connection) -> WatchedFigures:
+    """Read in ranges of markets, each of which is kept until one of its markets is assessed."""
+    parts = []
+    for first, version in markets.figures_versions(connection, _MARKETS_A_READ).items():
+        read = partial(figures.read_latest, connection, range(first, first + _MARKETS_A_READ))
+        parts.append(context.keep((WatchedFigures, first), read, version))
+    rows = WatchedFigures.joined(parts)
+    return rows if (np.diff(rows.series_id) > 0).all() else rows[np.argsort(rows.series_id)]
 
 
 def _watchlist(context: Context, connection: Connection, published: _Published) -> Watchlist:

@@ -7,9 +7,10 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from settlewatch.service.api import deliveries as delivery_routes
 from settlewatch.service.api import reading, recording
 from settlewatch.service.runner import Runner
-from settlewatch.service.web import actions, login, market, pages
+from settlewatch.service.web import actions, deliveries, login, market, pages
 from settlewatch.service.web.gate import Gate
 from settlewatch.service.web.problems import ANSWERED, answer
 from settlewatch.service.web.render import STATIC
@@ -45,9 +46,9 @@ def create_app(runner: Runner) -> FastAPI:
         address = (runner.context.settings.web.public_url or "").rstrip("/")
         return JSONResponse(app.openapi() | {"servers": [{"url": address or "/"}]})
 
-    for router in (pages.router, market.router, actions.router, login.router):
+    for router in (pages.router, market.router, actions.router, login.router, deliveries.router):
         app.include_router(router, include_in_schema=False)
-    for router in (reading.router, recording.router):
+    for router in (reading.router, recording.router, delivery_routes.router):
         app.include_router(router, prefix=API)
     app.mount("/static", StaticFiles(directory=STATIC))
     return app

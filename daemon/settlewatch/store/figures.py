@@ -78,18 +78,6 @@ def read_latest(connection: Connection, market_ids: Iterable[int] | None = None)
     return read_columns(connection, query, WatchedFigures)
 
 
-def last_assessed_days(connection: Connection, except_in: Sequence[str]) -> Indexes:
-    """Each market's newest date with figures, in no set order, less the markets with these keys."""
-    each = select(func.max(latest.c.day).label("day")).join_from(
-        series, latest, latest.c.series_id == series.c.id
-    )
-    if except_in:
-        each = each.join(markets).where(~among(connection, markets.c.key, except_in))
-    days = each.group_by(series.c.market_id).subquery()
-    counted = connection.execute(select(days.c.day, func.count()).group_by(days.c.day)).all()
-    return np.repeat(*np.array(counted, np.int64).reshape(-1, 2).T)
-
-
 def newest_day(connection: Connection) -> int | None:
     """The newest trade date that has been assessed."""
     query = select(func.max(latest.c.day))

@@ -6,7 +6,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, Row, case, func, insert, or_, select, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Row,
+    case,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
 from settlewatch.columns import UNKNOWN, Columns, Flags, Indexes
 from settlewatch.errors import InvalidInput
@@ -97,7 +108,17 @@ def all_markets(connection: Connection) -> list[Market]:
 
 def last_days(connection: Connection) -> Indexes:
     """Each market's newest trade date, in no set order."""
-    query = select(markets.c.last_day, func.count()).where(_HAS_PRICES).group_by(markets.c.last_day)
+    return _days(connection, markets.c.last_day)
+
+
+def last_assessed_days(connection: Connection, except_in: Iterable[str]) -> Indexes:
+    """The same as of their last assessments, less the markets with these keys."""
+    left_out = [~among(connection, markets.c.key, except_in)] if except_in else []
+    return _days(connection, markets.c.assessed_last_day, *left_out)
+
+
+def _days(connection: Connection, day: Column[int], *conditions: ColumnElement[bool]) -> Indexes:
+    query = select(day, func.count()).where(day.is_not(None), *conditions).group_by(day)
     return np.repeat(*np.array(connection.execute(query).all(), np.int64).reshape(-1, 2).T)
 
 
@@ -215,6 +236,13 @@ def partly_assessed_markets(connection: Connection) -> list[Market]:
 def figures_version(connection: Connection) -> int:
     """A number that rises whenever any market's figures are written."""
     return connection.execute(select(func.max(markets.c.published))).scalar() or 0
+
+
+def figures_versions(connection: Connection, size: int) -> dict[int, int]:
+    """The same for each range of so many markets, by its first id."""
+    ranges = select((markets.c.id // size * size).label("first"), markets.c.published).subquery()
+    query = select(ranges.c.first, func.max(ranges.c.published)).group_by(ranges.c.first)
+    return dict(sorted(map(tuple, connection.execute(query))))
 
 
 def series_of(connection: Connection, market_ids: Iterable[int]) -> StoredSeries:
