@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from sqlalchemy import Connection
@@ -92,23 +92,52 @@ def price_rows(
                 }
 
 
+class RevisionRow(TypedDict):
+    """One value that a source delivered."""
+
+    market: str
+    contract: str | None
+    date: date
+    settle: float
+    source: str
+    file: str
+    arrived_at: datetime
+    final: bool
+    delivery: int
+    delivery_state: str
+    """As it is now: only an accepted delivery supplies prices."""
+
+
 def revision_rows(
-    context: Context, name: str | None = None, first: date | None = None, last: date | None = None
-) -> Iterator[dict[str, Any]]:
-    """Every value that was ever delivered, with where and when it came from."""
+    context: Context,
+    name: str | None = None,
+    first: date | None = None,
+    last: date | None = None,
+    *,
+    as_of: datetime | None = None,
+    every: bool = False,
+) -> Iterator[RevisionRow]:
+    """Yield the accepted values with their origin, or with `every` also held and rejected ones.
+
+    With `as_of`, only those that had arrived by then.
+    """
+    since, until = _span(first, last)
     with context.store.read() as connection:
         for market in _chosen_markets(connection, name):
-            for row in prices.read_revisions(connection, market.id, *_span(first, last)):
-                yield {
-                    "market": market.name,
-                    "contract": contract_label(row.contract),
-                    "date": to_date(row.day),
-                    "settle": row.settle,
-                    "source": row.source,
-                    "file": row.file,
-                    "arrived_at": row.arrived_at,
-                    "final": row.final,
-                }
+            for row in prices.read_revisions(connection, market.id, since, until, every=every):
+                if as_of is None or row.arrived_at <= as_of:
+                    yield {
+                        "market": market.name,
+                        "contract": contract_label(row.contract),
+                        "date": to_date(row.day),
+                        "settle": row.settle,
+                        "source": row.source,
+                        "file": row.file,
+                        "arrived_at": row.arrived_at,
+                        "final": row.final,
+                        "delivery": row.delivery,
+                        "delivery_state": row.state,
+                    }
 
 
 def _span(first: date | None, last: date | None) -> tuple[int, int]:

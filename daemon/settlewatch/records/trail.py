@@ -5,10 +5,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from settlewatch.prices.trail import PROGRAM
 from settlewatch.store.checks import add_audit_entry
 from settlewatch.wording import one_line
-
-ACTOR = "settlewatch"
 
 _MOST_NAMED = 20
 
@@ -18,4 +17,4 @@ def note_changes(connection: Connection, at: datetime, action: str, changes: Seq
     named = [one_line(change) for change in changes[:_MOST_NAMED]]
     if len(changes) > _MOST_NAMED:
         named.append(f"and {len(changes) - _MOST_NAMED:,} more")
-    add_audit_entry(connection, at, ACTOR, action, note="; ".join(named))
+    add_audit_entry(connection, at, PROGRAM, action, note="; ".join(named))

@@ -1,6 +1,6 @@
 """Every version that the positions and the settings have had."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -100,8 +100,13 @@ def add_position_version(
     return list(before)
 
 
-def read_positions(connection: Connection, first_version: int, last_version: int) -> PastPositions:
-    """Read the positions that belong to any version in a range."""
+def read_positions(
+    connection: Connection,
+    first_version: int,
+    last_version: int,
+    market_ids: Iterable[int] | None = None,
+) -> PastPositions:
+    """Read the positions that belong to any version in a range, by default in all markets."""
     own = (positions.c[name] for name in list(PastPositions.column_types())[1:])
     query = (
         select(markets.c.id.label("market"), *own)
@@ -109,6 +114,8 @@ def read_positions(connection: Connection, first_version: int, last_version: int
         .where(or_(positions.c.end_version.is_(None), positions.c.end_version > first_version))
         .where(positions.c.first_version <= last_version)
     )
+    if market_ids is not None:
+        query = query.where(among(connection, markets.c.id, market_ids))
     return read_columns(connection, query, PastPositions)
 
 
