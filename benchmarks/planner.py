@@ -1,61 +1,77 @@
-"""The planner's speed and, given a price file, its cuts in exposure beside the rules of thumb.
+"""The planner's speed and, given the folder of real futures prices, its table of results.
 
-python -m benchmarks.planner [PRICES YEAR...]
+python -m benchmarks.planner [FOLDER] [--half first] [--years N] [--rows 0 4]
 """
 
-import sys
-import tempfile
+import argparse
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from statistics import fmean
 
 import numpy as np
+import polars as pl
 
-from benchmarks.ceiling import ceilings
-from benchmarks.harness import COMMAND, Result, run, timed
+from benchmarks.harness import Result, timed
 from benchmarks.kernel import BATCH, batched_numpy
+from settlewatch.analysis.backtest.checked import CheckedMorning
+from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.analysis.backtest.past import Past
-from settlewatch.analysis.backtest.policies import LivePlanner, rules_of_thumb
+from settlewatch.analysis.backtest.policies import MOVE_RULES, Policy, Turn, rules_of_thumb
 from settlewatch.analysis.backtest.replay import replay
-from settlewatch.analysis.backtest.run import Period, read_past
-from settlewatch.analysis.backtest.suspects import PastSuspects
-from settlewatch.analysis.backtest.view import View
-from settlewatch.context import Context
+from settlewatch.analysis.backtest.run import Liveness
+from settlewatch.analysis.backtest.weighing import PastEvidence
+from settlewatch.analysis.backtest.wrong_money import LARGEST, SMALLEST, PlantedErrors
+from settlewatch.contracts import NO_CONTRACT, contract_code
+from settlewatch.days import to_day
 from settlewatch.plan.choice.worklist import Budget, plan_day
 from settlewatch.series.figures import mean_moves
-from settlewatch.series.panel import Panel
+from settlewatch.series.panel import Panel, Track
 from settlewatch.series.track import build_track
+from settlewatch.settings.plan import DEFAULT_FLAG_RATE
 from settlewatch.settings.schema import Settings
-from settlewatch.store.migrate import open_store
 
-SHARES = (0.05, 0.1, 0.25)
-DRAWS = 3
+BUDGETS = (10, 3)
+TRIPLES = 4
+QUARTER = 91
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of the table."""
+
+    name: str
+    file: str
+    first_year: int = 2008
+    has_positions: bool = False
+    moves_whole_curve: bool = False
+    holds_all: bool = False
+
+
+CASES = (
+    Case("generics.csv, equal risk", "generics.csv"),
+    Case("generics.csv, lognormal positions", "generics.csv", has_positions=True),
+    Case("prices.csv, the front contract wrong", "prices.csv", 2005),
+    Case("prices.csv, the whole market wrong", "prices.csv", 2005, moves_whole_curve=True),
+    Case("energy_curves.csv, all held, one wrong", "energy_curves.csv", holds_all=True),
+)
 
 
 def measure(markets: int = 10_000, checks: int = 100) -> Result:
-    """One list from assessed windows in memory, against assessing them with batched NumPy."""
-    rng, method, dates = np.random.default_rng(0), Settings().default_method, 90
+    """Time one list from windows in memory, against assessing them with batched NumPy."""
+    rng, dates = np.random.default_rng(0), 90
     prices = 100 + rng.normal(size=(markets, dates)).cumsum(axis=1)
     market, day = np.divmod(np.arange(prices.size), dates)
     panel = Panel.of(market, day, np.zeros_like(day), prices.ravel())
-    past = Past(
-        panel, build_track(panel), [method], np.zeros(markets, np.int64),
-        rng.lognormal(size=markets), lambda entries, days: entries >= 0, dates - 1, dates - 1,
-    )  # fmt: skip
-    view = View(next(past.mornings()), rng.random(prices.size) < checks / markets)
-    windows = np.array_split(prices[:, -method.model.window :], max(1, markets // BATCH))
-
-    def plan() -> None:
-        view.stacks[0].foreseen.clear()  # or only the first run would simulate
-        plan_day(view.book, view.load, [], {}, Budget(checks), rng)
-
+    past = past_of(panel, build_track(panel), dates - 1, dates - 1)
+    past, model = replace(past, values=rng.lognormal(size=markets)), past.common_method.model
+    verified = rng.random(prices.size) < checks / markets
+    exposures = CheckedMorning(next(past.mornings()), panel, verified).exposures
+    windows = np.array_split(prices[:, -model.window :], max(1, markets // BATCH))
     return Result(
         f"Plan {checks} checks over {markets:,} markets; assess them in NumPy",
-        timed(plan, 5),
-        timed(lambda: [batched_numpy(batch, method.model) for batch in windows], 3),
+        timed(lambda: plan_day(exposures, [], {}, Budget(checks), rng), 5),
+        timed(lambda: [batched_numpy(batch, model) for batch in windows], 3),
         most=1,
     )
 
@@ -64,65 +80,114 @@ def results() -> list[Result]:
     return [measure()]
 
 
-def with_positions(past: Past, rng: np.random.Generator) -> Past:
-    """Fixed positions whose usual daily moves, in money, are lognormal with σ = 1."""
-    moves = mean_moves(past.track, past.track.offsets[1:] - 1)
-    return replace(past, values=rng.lognormal(size=len(moves)) / np.where(moves, moves, np.nan))
+def past_of(panel: Panel, track: Track, first: int, last: int) -> Past:
+    methods, method_of = [Settings().default_method], np.zeros(len(track.market), np.int64)
+    return Past(panel, track, methods, method_of, None, Liveness(panel, track), first, last)
 
 
-def checks_for(past: Past, share: float) -> int:
-    markets = len(np.unique(past.track.series_of(np.flatnonzero(past.track.day >= past.first_day))))
-    return max(1, round(share * markets))
+def read_panel(path: Path) -> Panel:
+    table = pl.read_csv(path, try_parse_dates=True, schema_overrides={"contract": pl.String})
+    labels = table["contract"] if "contract" in table.columns else pl.Series([""] * table.height)
+    codes = {label: contract_code(label) if label else NO_CONTRACT for label in labels.unique()}
+    return Panel.of(
+        table["market"].rank("dense").to_numpy().astype(np.int64) - 1,
+        table["date"].to_physical().to_numpy(),
+        labels.replace_strict(codes).to_numpy(),
+        table["settle"].to_numpy(),
+    )
 
 
-def cuts(past: Past, budgets: list[int]) -> list[dict[str, float]]:
-    """At each budget, each policy's cut in total exposure, and the ceiling on any."""
-    rng, suspects = np.random.default_rng(0), PastSuspects(past, 0.002, b"")
-    policies = [
-        {
-            "exposure-only": LivePlanner(Budget(checks, 0, 1), None, rng, is_attacked=False),
-            "mix": LivePlanner(Budget(checks), suspects, rng, is_attacked=False),
-            **rules_of_thumb(checks, len(past.method_of)),
-        }
-        for checks in budgets
+def every_contract(panel: Panel) -> Track:
+    market = np.repeat(np.arange(len(panel.offsets) - 1), np.diff(panel.offsets))
+    market, follows = np.unique(np.c_[market, panel.contract], axis=0).T.copy()
+    return build_track(panel, market, follows.astype(np.int32))
+
+
+def periods(case: Case, folder: Path, half: str, most: int) -> Iterator[Past]:
+    """One quarter from each year of a half of the file, taking the quarters in turn."""
+    panel = read_panel(folder / case.file)
+    track = every_contract(panel) if case.holds_all else build_track(panel)
+    years = range(case.first_year, np.datetime64(int(panel.day.max()), "D").item().year + 1)
+    middle = len(years) // 2
+    for year in (years[:middle] if half == "first" else years[middle:])[:most]:
+        first = min(to_day(date(year, 1 + year % 4 * 3, 1)), int(panel.day.max()) - QUARTER)
+        past = past_of(panel, track, first, first + QUARTER)
+        if case.has_positions:
+            entries = past.latest(np.arange(len(track.market)), first)
+            moves = np.where(entries >= 0, mean_moves(track, np.maximum(entries, 0)), np.nan)
+            sizes = np.random.default_rng(year).lognormal(size=len(moves))
+            past = replace(past, values=sizes / np.where(moves > 0, moves, np.nan))
+        yield past
+
+
+@dataclass
+class CountingTriples:
+    """A policy that also counts how often errors are listed in threes, and how often alone."""
+
+    policy: Policy
+    rng: np.random.Generator
+    together: int = 0
+    alone: int = 0
+
+    def __call__(self, morning: CheckedMorning) -> Turn:
+        turn, live = self.policy(morning), morning.live
+        fresh = np.flatnonzero((live.day == morning.day) & (live.value * live.mean_move > 0))
+        if len(fresh) >= 3:
+            series = np.ravel([self.rng.choice(fresh, 3, replace=False) for _ in range(TRIPLES)])
+            moves = SMALLEST * (LARGEST / SMALLEST) ** self.rng.random(len(series))
+            size = moves * live.mean_move[series] * self.rng.choice((-1, 1), len(series))
+            trial = np.arange(len(series)) // 3
+            self.together += turn.is_listed(PlantedErrors(trial, series, size)).sum()
+            self.alone += turn.is_listed(PlantedErrors.alone(series, size)).sum()
+        return turn
+
+
+def row_of(case: Case, pasts: Iterator[Past]) -> str:
+    rng, sums, triples = np.random.default_rng(0), {}, np.zeros(2)
+    for past in pasts:
+        evidence, series = PastEvidence(past, DEFAULT_FLAG_RATE, b"benchmark"), len(past.method_of)
+        policies = {("exposure", 10): LivePlanner(Budget(10, 0, 1), None, rng, is_attacked=False)}
+        for checks in BUDGETS:
+            ours = LivePlanner(Budget(checks), evidence, rng, False, case.moves_whole_curve)
+            rules = {"ours": ours, **rules_of_thumb(checks, series)}
+            wanted = rules if checks == 10 else ("ours", *MOVE_RULES)
+            policies |= {(name, checks): rules[name] for name in wanted}
+        counting = policies["ours", 10] = CountingTriples(policies["ours", 10], rng)
+        found = replay(evidence, policies, rng, seeks_largest=case.has_positions)
+        triples += counting.together, counting.alone
+        for name in policies:
+            left, largest = found.money_left(name), found.largest_unlisted(name)
+            sums[name] = sums.get(name, 0) + np.array([left, largest, found.cut(name), 1])
+    left, largest, cut = ({n: total[at] / total[3] for n, total in sums.items()} for at in range(3))
+
+    def beside_rules(figure: dict[tuple[str, int], float], checks: int) -> tuple[float, float]:
+        return figure["ours", checks], min(figure[name, checks] for name in MOVE_RULES)
+
+    cells = [
+        f"{ours:.2%}, {rule:.1%}, **{ours / rule:.2f}**"
+        for ours, rule in (beside_rules(left, checks) for checks in BUDGETS)
     ]
-    found = replay(past, {(at, name): own[name] for at, own in enumerate(policies) for name in own})
-    return [
-        {name: found.cut((at, name)) for name in own} | {"ceiling": most}
-        for at, (own, most) in enumerate(zip(policies, ceilings(past, budgets), strict=True))
-    ]
+    ours, rule = beside_rules(largest, 10)
+    best_cut = max(cut[name, 10] for name in rules_of_thumb(10, 0))
+    cells += [f"{triples[0] / triples[1]:.2f}", f"{ours / rule:.2f}" if rule else ""]
+    return " | ".join(["", case.name, *cells, f"{cut['exposure', 10] / best_cut:.2f}", ""]).strip()
 
 
-def report_year(context: Context, year: int) -> None:
-    equal, _ = read_past(context, Period(date(year, 1, 1), date(year, 12, 31)))
-    print(f"{year}       checks    cut  biggest move     best rule    default mix       ceiling")
-    rng, budgets = np.random.default_rng(year), [checks_for(equal, share) for share in SHARES]
-    books = {"equal": [equal], "lognormal": [with_positions(equal, rng) for _ in range(DRAWS)]}
-    for name, pasts in books.items():
-        for checks, *draws in zip(budgets, *(cuts(past, budgets) for past in pasts), strict=True):
-            cut = {policy: fmean(draw[policy] for draw in draws) for policy in draws[0]}
-            ours, mix, most = cut.pop("exposure-only"), cut.pop("mix"), cut.pop("ceiling")
-            move, best = cut["biggest-move"], max(cut.values())
-            print(
-                f"{name:<12}{checks:>5}{ours:>7.1%}{move:>7.1%}{ours / move:>6.2f}x"
-                f"{best:>7.1%}{ours / best:>6.2f}x{mix:>8.1%}{mix / best:>6.2f}x"
-                f"{most:>7.1%}{most / move:>6.2f}x",
-                flush=True,
-            )
-
-
-@contextmanager
-def desk_with(prices: Path) -> Iterator[Context]:
-    """A throw-away store of these prices, under the default settings."""
-    with tempfile.TemporaryDirectory() as folder:
-        run(Path(folder), COMMAND, "ingest", prices.absolute())
-        with closing(open_store(str(Path(folder) / "settlewatch.db"))) as store:
-            yield Context(Settings(), store)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--half", choices=("first", "second"), default="second")
+    parser.add_argument("--years", type=int, default=100, help="only the half's first years")
+    parser.add_argument("--rows", type=int, nargs="+", default=range(len(CASES)))
+    given = parser.parse_args()
+    if given.folder is None:
+        print(measure())
+        return
+    print("| Data | Ten checks | Three checks | In threes | Largest unlisted | Exposure cut |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for case in (CASES[at] for at in given.rows):
+        print(row_of(case, periods(case, given.folder, given.half, given.years)), flush=True)
 
 
 if __name__ == "__main__":
-    print(measure())
-    if len(sys.argv) > 2:
-        with desk_with(Path(sys.argv[1])) as context:
-            for year in sys.argv[2:]:
-                report_year(context, int(year))
+    main()

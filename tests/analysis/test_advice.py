@@ -6,12 +6,12 @@ from settlewatch.analysis.advice.budget import BudgetCurve
 from settlewatch.analysis.advice.models import Comparison, Score, candidates, compare_models
 from settlewatch.analysis.advice.rates import plain_rate, weighted_rate
 from settlewatch.analysis.advice.second_feed import FeedGame
-from settlewatch.analysis.backtest.policies import LivePlanner
+from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.errors import TooLittleEvidence
 from settlewatch.plan.choice.spot_checks import draw_spot_checks
 from settlewatch.plan.choice.worklist import Budget
 from settlewatch.risk import Model, Threat, assess, forecast
-from tests.plan.books import book_of, past_of, walks
+from tests.plan.walks import evidence_of, exposures_of, past_of, walks
 
 
 @pytest.mark.parametrize("errors, size", [(0, 12), (3, 40), (7, 7)])
@@ -25,8 +25,8 @@ def test_intervals_agree_with_scipy(errors, size):
 def test_spot_checks_recover_an_error_rate_that_a_plain_count_would_miss():
     rng = np.random.default_rng(0)
     values = np.repeat([20.0, 1], [4, 16])
-    book, load = book_of(walks(20, 5), values, methods=[(Model(1, 4, 2), Threat())])
-    drawn = [draw_spot_checks(book, load, 4, [], rng) for _ in range(150)]
+    exposures = exposures_of(walks(20, 5), values, methods=[(Model(1, 4, 2), Threat())])
+    drawn = [draw_spot_checks(exposures, 4, [], 3, rng) for _ in range(150)]
     market, chance = np.array([(p.market, q) for day in drawn for p, q in day.items()]).T
     # The feed is careful in the large markets, which the draw favours.
     rates = np.where(values > 1, 0.01, 0.2)
@@ -53,14 +53,14 @@ def test_the_least_budget_meets_the_limit_and_one_fewer_does_not():
     def planner(checks):
         return LivePlanner(Budget(checks, 0), None, np.random.default_rng(0), is_attacked=False)
 
-    curve = BudgetCurve(past_of(walks(12, 36)), planner, lambda done, total: None)
+    curve = BudgetCurve(evidence_of(past_of(walks(12, 36))), planner, 0, lambda done, total: None)
     curve.survey(2)
-    assert {0, 2, 3} <= curve.residual.keys() and not curve.is_settled
-    for share in (0.6, 0.01):
-        limit = share * curve.mean(0)
+    assert {0, 2, 3} <= curve.tried.keys() and not curve.is_settled
+    for share in (0.6, 0.2):
+        limit = share * curve.residual(0)
         needed = curve.least_budget(limit)
-        assert curve.mean(needed) <= limit < curve.mean(needed - 1)
-    assert curve.least_budget(curve.mean(0)) == 0
+        assert curve.residual(needed) <= limit < curve.residual(needed - 1)
+    assert curve.least_budget(curve.residual(0)) == 0
 
 
 def test_models_are_scored_on_the_prices_that_followed():

@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from settlewatch.analysis.advice.sources import advise_sources
+from settlewatch.analysis.backtest.checked import CheckedMorning
+from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.analysis.backtest.run import Period, backtest_rows, read_past, run_backtest
-from settlewatch.analysis.backtest.view import View
-from settlewatch.plan.choice.worklist import Budget, plan_day
-from settlewatch.plan.inputs import open_book
-from settlewatch.portfolio.reading import read_watchlist
+from settlewatch.analysis.backtest.weighing import PastEvidence
+from settlewatch.plan.choice.worklist import Budget
 from tests.desks import LAST_DATE, changed, simulated
 
 FEW_MARKETS = """
@@ -22,26 +22,25 @@ markets:
 
 
 @pytest.mark.parametrize("settings", ["", FEW_MARKETS])
-def test_the_backtest_plans_a_morning_as_the_daemon_does(second_office, settings):
-    office, prices = second_office, simulated(6, 200, contracts=1 + bool(settings))
-    office.configure(settings)
-    stopped = (pl.col("market") == "M000005") & (pl.col("date") > date(2024, 5, 1))
-    office.assess(prices.filter(~stopped))
+def test_the_backtest_lists_what_the_daemon_lists(second_office, settings):
+    office = second_office
+    prices = simulated(8, 200, contracts=1 + bool(settings), sectors=np.arange(8) // 4)
+    office.configure(f"plan: {{spot_share: 0}}\n{settings}")
+    prices = changed(prices, pl.col("settle") * 1.3, market="M000000", date=LAST_DATE)
+    office.cycle(prices.remove(pl.col("date") > date(2024, 5, 1), market="M000005"))
+
     past, _ = read_past(office.context, Period(LAST_DATE))
-    view = View(next(past.mornings()), np.zeros(len(past.panel.day), bool))
-    with office.context.store.read() as connection:
-        _, book, load = open_book(connection, read_watchlist(office.context, connection))
-        live, replayed = (
-            plan_day(*each, [], {}, Budget(12), np.random.default_rng(0)).picks
-            for each in ((book, load), (view.book, view.load))
-        )
-    assert [pick.price[1:] for pick in live] == [pick.price[1:] for pick in replayed]
-    assert [pick.removes for pick in live] == pytest.approx([pick.removes for pick in replayed])
-    assert np.sort(book.usual) == pytest.approx(np.sort(view.book.usual), nan_ok=True)
+    evidence = PastEvidence(past, office.context.settings.plan.flag_rate, b"")
+    verified, panel = evidence.verified_by_source(), past.panel
+    morning = CheckedMorning(evidence.counted_in(next(past.mornings())), panel, verified)
+    LivePlanner(Budget(10, 0), evidence, np.random.default_rng(0))(morning)
+    live = office.items()
+    assert {item["reason"] for item in live} == {"suspect", "unusual", "exposure"}
+    assert sorted(panel.settle[verified]) == sorted(item["settle"] for item in live)
 
 
 def test_with_no_checks_the_backtest_has_the_total_that_exposure_shows(second_office):
-    second_office.configure(FEW_MARKETS)
+    second_office.configure(FEW_MARKETS + "attack: {evidence: false}")
     second_office.assess(simulated(5, 200))
     day = date(2024, 3, 20)  # just after a roll, so one contract has expired
     found = run_backtest(

@@ -9,7 +9,8 @@ from tests.desks import simulated
 
 RECENT = "--from", "2024-05-15"
 POLICIES = [
-    "settlewatch", "none", "rotation", "biggest-move", "largest-position", "largest-exposure",
+    "settlewatch", "none", "rotation", "biggest-move", "biggest-move-times-position",
+    "largest-position", "largest-exposure",
 ]  # fmt: skip
 
 
@@ -29,6 +30,8 @@ def test_the_backtest_is_repeatable_draws_a_chart_and_writes_nothing(ask):
         ("2024-05-15", "2024-06-07", 18)
     }
     assert rows[1]["exposure_cut"] == 0 < rows[0]["exposure_cut"] < 1
+    assert rows[1]["money_left"] == 1 > rows[0]["money_left"]
+    assert rows[1]["largest_unlisted"] == pytest.approx(16) and rows[0]["largest_unlisted"] < 8
     assert rows == ask(*command)
     assert ask(*command, "--exposure-only")[0]["exposure_cut"] > rows[0]["exposure_cut"]
     assert Path("cuts.png").read_bytes().startswith(b"\x89PNG")
@@ -48,6 +51,7 @@ def test_the_budget_that_meets_a_limit_is_named_and_charted(ask):
     first = next(at for at, row in enumerate(rows) if row["meets_limit"])
     assert rows[first]["residual_exposure"] <= 2 < rows[first - 1]["residual_exposure"]
     assert rows[first]["budget"] == rows[first - 1]["budget"] + 1
+    assert rows[0]["money_left"] == 1 and rows[0]["next_check_removes_wrong_money"] > 0
     assert "Limit: 2.00" in Path("b.svg").read_text()
 
 

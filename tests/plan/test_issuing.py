@@ -3,15 +3,18 @@
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
 from settlewatch.checks.decisions import defer
+from settlewatch.checks.signing import sign_off
 from settlewatch.portfolio.reading import current_watchlist
-from settlewatch.reports.daylist import read_list, residual_once_done
+from settlewatch.reports.daylist import read_list, recent_list_days, residual_once_done
 from settlewatch.signatures import Signature
 from settlewatch.store.plans import find_plan
-from tests.desks import LAST_DATE, simulated
+from settlewatch.store.suspects import flagged_at, flagged_now
+from tests.desks import LAST_DATE, changed, simulated
 
 NEXT_DATE = LAST_DATE + timedelta(days=1)
 
@@ -31,14 +34,24 @@ def key(item):
     return item["market"], item["contract"], item["date"]
 
 
+def flagged(office, moment=None):
+    with office.context.store.read() as connection:
+        found = flagged_at(connection, moment) if moment else flagged_now(connection)
+    return {price.market for price in found}
+
+
 def with_reason(office, reason):
     return [item for item in office.items() if item["reason"] == reason]
 
 
 def test_the_list_spends_the_budget_and_keeps_its_promise(office):
-    calm(office)
-    office.cycle(simulated(12))
-    assert Counter(item["reason"] for item in office.items()) == {"exposure": 8, "spot": 2}
+    office.configure("plan: {flag_rate: 1e-9}\nattack: {evidence: false}")
+    office.cycle(simulated(40, contracts=1))
+    assert Counter(item["reason"] for item in office.items()) == {
+        "unusual": 7,
+        "exposure": 2,
+        "spot": 1,
+    }
     assert [item["rank"] for item in office.items()] == list(range(1, 11))
     before, promised = current_watchlist(office.context).totals, residual_once_done(office.context)
     for item in office.items():
@@ -50,63 +63,156 @@ def test_the_list_spends_the_budget_and_keeps_its_promise(office):
     assert [item["state"] for item in office.items()] == ["confirmed"] * 10
 
 
-def test_seoul_frankfurt_and_chicago_arrive_while_an_analyst_works(office):
+def test_rows_keep_their_numbers_while_prices_arrive_and_an_analyst_works(office):
     calm(office)
-    regions = {name: [f"{name}{n}" for n in range(4)] for name in ("SEOUL", "FRANKFURT", "CHICAGO")}
+    regions = {name: [f"{name}{n}" for n in range(6)] for name in ("SEOUL", "FRANKFURT", "CHICAGO")}
     prices = simulated([m for markets in regions.values() for m in markets], last_date=NEXT_DATE)
     prices = tenfold(prices, ["SEOUL1", "CHICAGO2"], NEXT_DATE)
-
-    def arrive(region, hour):
-        office.now = datetime(2024, 6, 13, hour, tzinfo=UTC)
-        office.cycle(prices.filter(pl.col("market").is_in(regions[region]), date=NEXT_DATE))
-
     office.now = datetime(2024, 6, 13, 7, tzinfo=UTC)
     office.cycle(prices.filter(pl.col("date") < NEXT_DATE))
     morning = office.items()
     office.check(morning[7])
     defer(office.context, morning[0]["id"], Signature("ana", "waiting for the broker"))
+    numbers = {item["id"]: item["rank"] for item in morning}
 
-    arrive("SEOUL", 8)
-    assert key(office.items()[0]) == ("SEOUL1", "2024-06", NEXT_DATE)
-    assert {i["id"] for i in morning} - {i["id"] for i in office.items()} == {morning[6]["id"]}
-    office.check(morning[1], seen=morning[1]["settle"], item_id=morning[1]["id"])
+    for region, hour in zip(regions, (8, 17, 21), strict=True):
+        office.now = datetime(2024, 6, 13, hour, tzinfo=UTC)
+        office.cycle(prices.filter(pl.col("market").is_in(regions[region]), date=NEXT_DATE))
+        for item in office.items():
+            assert item["rank"] == numbers.setdefault(item["id"], len(numbers) + 1)
 
-    before = office.items()
-    arrive("FRANKFURT", 17)
-    assert [(i["id"], i["state"]) for i in office.items()] == [
-        (i["id"], i["state"]) for i in before
-    ]
-
-    arrive("CHICAGO", 21)
-    assert {item["market"] for item in with_reason(office, "suspect")} == {"SEOUL1", "CHICAGO2"}
-    states = Counter(item["state"] for item in office.items())
-    assert states == {"open": 7, "confirmed": 2, "deferred": 1}
-    assert [key(i) for i in with_reason(office, "spot")] == [key(i) for i in morning[8:]]
+    assert [item["market"] for item in office.items()[:2]] == ["CHICAGO2", "SEOUL1"]
+    assert Counter(i["state"] for i in office.items()) == {"open": 8, "confirmed": 1, "deferred": 1}
+    assert key(office.items()[-1]) == key(morning[-1])
 
 
 def test_suspects_beyond_the_budget_are_counted_and_exposure_keeps_its_share(office):
     calm(office)
-    office.cycle(tenfold(simulated(30), [f"M{number:06d}" for number in range(9)]))
+    office.cycle(tenfold(simulated(30), [f"M{number:06d}" for number in range(12)]))
     found = read_list(office.context)
-    assert Counter(item["reason"] for item in found.items)["exposure"] == 3
-    flagged = [item for item in found.items + found.overflow if item["fault"]]
-    assert len(flagged) == len({item["market"] for item in flagged}) == 9
+    assert Counter(item["reason"] for item in found.items)["exposure"] == 2
+    faulty = [item["market"] for item in found.items + found.overflow if item["fault"]]
+    assert len(faulty) == 12 and set(faulty) == flagged(office)
     assert found.overflow_count == len(found.overflow) > 0
 
 
-def test_a_fault_across_a_feed_is_one_item_and_stays_answered(office):
+def test_a_fault_across_a_feed_is_one_item_until_all_its_prices_are_settled(office):
     calm(office)
-    prices = simulated(12)
-    factor = pl.when(pl.col("date") == LAST_DATE).then(100).otherwise(1)
-    office.cycle(prices.with_columns(settle=pl.col("settle") * factor))
-    (item,) = with_reason(office, "suspect")
-    assert "12 markets" in item["detail"]
-    office.check(item)
+    prices = simulated(6, contracts=1)
+    office.cycle(changed(prices, pl.col("settle") * 100, date=LAST_DATE))
+    for left in range(6, 0, -1):
+        waiting = [item for item in with_reason(office, "suspect") if item["state"] == "open"]
+        assert len(flagged(office)) == left and len(waiting) == (1 if left > 2 else left)
+        right = prices.filter(market=waiting[0]["market"], date=LAST_DATE)["settle"].item()
+        office.check(waiting[0], price=right, insists=True)
+        office.cycle()
+    assert flagged(office) == set()
+
+
+def test_flags_are_kept_with_their_times_even_on_a_day_off(office):
+    calm(office)
+    prices = simulated(5)
+    office.cycle(prices)
+    saturday = office.now = datetime(2024, 6, 15, 3, tzinfo=UTC)
+    office.cycle(tenfold(prices, ["M000002"]).filter(market="M000002", date=LAST_DATE))
+    office.wait(hours=2)
+    office.verify("M000002", LAST_DATE, "2024-06")
     office.cycle()
-    assert [item["state"] for item in with_reason(office, "suspect")] == ["confirmed"]
+    seen = [flagged(office, saturday + timedelta(hours=hours)) for hours in (-1, 0, 1, 2)]
+    assert seen == [set(), {"M000002"}, {"M000002"}, set()] and flagged(office) == set()
+
+
+def test_a_wrong_curve_is_found_through_related_markets_and_priced_at_its_mark(second_office):
+    office, names = second_office, list("ABCDEFGH")
+    prices = simulated(names, 300, sectors=np.zeros(8, int), levels=np.full(8, 100.0))
+    office.configure(
+        f"positions: {dict.fromkeys(names, 3)}\npoint_values: {dict.fromkeys(names, 50)}"
+    )
+    own = prices.filter(market="C", contract="2024-06")["settle"]
+    error = 10 * own.diff().abs().mean()
+    office.cycle(changed(prices, pl.col("settle") + error, market="C", date=LAST_DATE))
+    item = office.items()[0]
+    assert key(item) == ("C", "2024-06", LAST_DATE) and item["chance_wrong"] > 0.1
+    assert item["expected"] == pytest.approx(own[-1], abs=error / 3)
+    assert item["stake"] == pytest.approx(150 * abs(item["settle"] - item["expected"]))
+    assert item["mark_error"] == item["stake"]
+    assert set(item["witnesses"]) & set(names) and item["witnesses"][0] in item["detail"]
+
+
+@pytest.mark.parametrize(
+    "held, absent",
+    [
+        ("{'2024-09': 1}", (pl.col("contract") == "2024-09") & (pl.col("date") == LAST_DATE)),
+        ("{'2024-09': 1}", pl.col("contract") == "2024-09"),
+        ("1", pl.col("date") > date(2024, 6, 7)),
+    ],
+)
+def test_a_held_contract_with_no_price_leads_until_it_is_answered(second_office, held, absent):
+    office = second_office
+    office.configure(f"positions: {{A: {held}, B: 900}}\npoint_values: {{A: 1, B: 1}}")
+    office.cycle(tenfold(simulated(list("ABCD")), ["B"]).remove(absent, market="A"))
+    first, second = office.items()[:2]
+    assert (first["market"], first["date"], first["fault"]) == ("A", LAST_DATE, "missing")
+    assert (first["settle"], first["stake"], second["fault"]) == (None, None, "factor")
+    office.check(first)
+    office.cycle()
+    assert flagged(office) == {"B"}
+
+
+def test_untouched_items_that_the_reference_settles_give_way(office):
+    office.configure("sources: [{name: exchange, folder: exchange, verifies: true}]")
+    prices = simulated(30, contracts=1)
+    office.cycle(prices)
+    done, *rest = office.items()
+    office.check(done)
+    covered = {item["market"] for item in (done, *rest[::2])}
+    office.load(prices.filter(pl.col("market").is_in(covered)), "exchange")
+    office.cycle()
+    after = office.items()
+    assert [item["id"] for item in after if item["market"] in covered] == [done["id"]]
+    assert {i["id"] for i in rest if i["market"] not in covered} < {i["id"] for i in after}
+    assert len(after) == 10 and len(with_reason(office, "spot")) == 1
+
+
+def test_only_a_suspect_reopens_a_finished_list(second_office):
+    office = second_office
+    calm(office, "budget: 60")
+    office.cycle(simulated(1))
+    for item in office.items():
+        office.check(item)
+    sign_off(office.context, None, Signature("ana"))
+    office.cycle(simulated(["NEW"], seed=3))
+    assert read_list(office.context).signed_by == "ana"
+    office.cycle(tenfold(simulated(["WRONG"], seed=4), ["WRONG"]))
+    assert [item["market"] for item in read_list(office.context).open_items] == ["WRONG"]
+
+
+def test_no_list_is_issued_on_the_desks_holidays(second_office):
+    office, seen = second_office, []
+    office.configure("plan: {holidays: [2024-06-14, 2024-06-17]}")
+    office.cycle(simulated(3))
+    for day in (14, 17, 18):
+        office.now = datetime(2024, 6, day, 9, tzinfo=UTC)
+        office.cycle()
+        seen.append(read_list(office.context).day.day)
+    assert seen == [13, 13, 18]
+
+
+@pytest.mark.parametrize("days", [364, -364])
+def test_one_cycle_with_a_wrong_clock_blocks_no_list(office, days):
+    calm(office)
+    office.cycle(simulated(12))
+    office.check(office.items()[0])
+    before = [(key(item), item["state"]) for item in office.items()]
+    for step in (days, -days):
+        office.wait(days=step)
+        office.cycle()
+    after = [(key(item), item["state"]) for item in office.items()]
+    assert read_list(office.context).day == date(2024, 6, 13)
+    assert (after[0], after[-1], len(after)) == (before[0], before[-1], 10)
     office.wait(days=1)
     office.cycle()
-    assert with_reason(office, "suspect") == []
+    assert recent_list_days(office.context) == [date(2024, 6, 14), date(2024, 6, 13)]
 
 
 def test_a_suspect_that_the_vendor_puts_right_leaves_the_list(office):
@@ -171,6 +277,7 @@ def test_a_list_issued_early_is_rebuilt_at_the_hour_with_what_came_since(office)
     prices = simulated(12)
     office.now = datetime(2024, 6, 13, 3, tzinfo=UTC)
     office.cycle(prices.filter(pl.col("date") < LAST_DATE))
+    office.check(office.items()[0])
     office.cycle(prices)
     assert LAST_DATE not in [item["date"] for item in with_reason(office, "exposure")]
     office.wait(hours=4)
@@ -191,6 +298,7 @@ def test_one_cycle_with_new_prices_rebuilds_only_the_untouched_items(office):
 
 
 def test_loading_prices_does_not_redraw_the_spot_checks(office):
+    calm(office, "spot_share: 0.2")
     office.cycle(simulated(12), once=True)
     drawn = with_reason(office, "spot")
     office.check(drawn[0])
@@ -203,7 +311,7 @@ def test_spot_checks_whose_prices_have_left_the_window_are_drawn_again(office):
     prices, long_ago = simulated(12), LAST_DATE - timedelta(days=40)
     office.cycle(prices.filter(pl.col("date") < long_ago), once=True)
     office.cycle(prices, once=True)
-    assert [item["date"] > long_ago for item in with_reason(office, "spot")] == [True, True]
+    assert [item["date"] > long_ago for item in with_reason(office, "spot")] == [True]
 
 
 def test_a_confirmed_change_of_unit_does_not_flood_the_next_lists(office):
@@ -214,7 +322,7 @@ def test_a_confirmed_change_of_unit_does_not_flood_the_next_lists(office):
     for day in range(3):
         office.cycle(prices.filter(pl.col("date") <= first + timedelta(days=day)), once=True)
         own = Counter(item["reason"] for item in office.items() if item["market"] == "M000003")
-        assert own["suspect"] == (day == 0) and own["exposure"] <= 1
+        assert own["suspect"] == (day == 0) and own.total() <= 3
         for item in office.items():
             office.check(item)
         office.wait(days=1)
@@ -233,9 +341,9 @@ def test_the_note_of_a_deferred_item_returns_with_it(office):
 
 
 def test_a_second_item_in_a_market_says_what_the_first_leaves(office):
-    calm(office, "spot_share: 0")
+    calm(office, "spot_share: 0, exposure_share: 1")
     office.cycle(simulated(1))
-    first, second = office.items()[:2]
+    first, second = with_reason(office, "exposure")[:2]
     assert f"residual exposure of {first['residual_exposure']:#.3g}" in first["detail"]
     office.check(first)
     left = office.exposure("M000000")["residual_exposure"]

@@ -1,17 +1,20 @@
+"""How a day's checks are shared, and how exposure items and spot checks are chosen."""
+
 from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from settlewatch.plan.choice.book import Book, Price
-from settlewatch.plan.choice.outlook import look_ahead
+from settlewatch.plan.choice.effects import effects_in_turn
+from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.reasons import EXPOSURE, SPOT, SUSPECT, UNUSUAL
 from settlewatch.plan.choice.spot_checks import draw_spot_checks
-from settlewatch.plan.choice.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day
-from settlewatch.risk import Model, Threat
+from settlewatch.plan.choice.worklist import Budget, Candidate, plan_day
+from settlewatch.risk import Model, Threat, forecast
 from settlewatch.series.panel import FRONT
 from settlewatch.series.track import build_track
-from tests.plan.books import book_of, walks
+from tests.plan.walks import exposures_of, walks
 
 MIXED = [
     (Model(), Threat()),
@@ -21,8 +24,8 @@ MIXED = [
 ]
 
 
-def plan(book, load, budget, suspects=(), standing=None, seed=0):
-    return plan_day(book, load, suspects, standing or {}, budget, np.random.default_rng(seed))
+def plan(exposures, budget, candidates=(), kept=None, seed=0):
+    return plan_day(exposures, candidates, kept or {}, budget, np.random.default_rng(seed)).reasons
 
 
 def prices_of(panel):
@@ -30,184 +33,186 @@ def prices_of(panel):
     return [Price(*each) for each in np.c_[market, panel.contract, panel.day].tolist()]
 
 
-def latest_prices(panel):
+def doubted(panel, suspects=0):
+    """Every market's newest price, of which the first few are suspect."""
     prices = prices_of(panel)
-    return [prices[end - 1] for end in panel.offsets[1:]]
+    return [
+        Candidate(prices[end - 1], SUSPECT if market < suspects else UNUSUAL)
+        for market, end in enumerate(panel.offsets[1:])
+    ]
 
 
-def reasons(worklist):
-    return Counter(pick.reason for pick in worklist.picks)
+def with_checked(panel, listed, *arguments, **options):
+    verified = np.array([price in listed for price in prices_of(panel)])
+    return exposures_of(panel, *arguments, verified=verified, **options)
 
 
 @pytest.fixture(scope="module")
-def context():
-    panel = walks(30, 40, roll_every=25)
-    return panel, *book_of(panel, np.random.default_rng(0).lognormal(size=30))
+def panel():
+    return walks(30, 40, roll_every=25)
 
 
-def test_the_budget_is_shared_and_suspects_overflow_in_order(context):
-    _, book, load = context
-    assert reasons(plan(book, load, Budget(10))) == {EXPOSURE: 8, SPOT: 2}
-    assert reasons(plan(book, load, Budget(10, 0))) == {EXPOSURE: 10}
-    suspects = [Price(market, 0, 17_000) for market in range(9)]
-    found = plan(book, load, Budget(10), suspects)
-    assert [pick.reason for pick in found.picks] == [SUSPECT] * 5 + [EXPOSURE] * 3 + [SPOT] * 2
-    assert [pick.suspect for pick in found.picks[:5]] == [0, 1, 2, 3, 4]
-    assert found.overflow == [5, 6, 7, 8]
-    assert found.picks[0].removes is None and found.picks[0].series is None
+@pytest.fixture(scope="module")
+def exposures(panel):
+    return exposures_of(panel, np.random.default_rng(0).lognormal(size=30))
 
 
-@pytest.mark.parametrize("checks, least", [(0, 0), (1, 0), (2, 1), (3, 1), (5, 2), (7, 3)])
-def test_small_budgets_list_the_worst_suspect_and_keep_exposure_items(context, checks, least):
-    panel, book, load = context
-    for seed in range(10):
-        found = plan(book, load, Budget(checks), latest_prices(panel), seed=seed)
-        assert len(found.picks) == checks and reasons(found)[EXPOSURE] >= least
-        assert not checks or (found.picks[0].reason, found.picks[0].suspect) == (SUSPECT, 0)
-        listed = [pick.suspect for pick in found.picks if pick.suspect is not None]
-        assert sorted(listed + found.overflow) == list(range(30))
+@pytest.mark.parametrize(
+    "suspects, candidates, expected",
+    [
+        (2, 30, [SUSPECT] * 2 + [UNUSUAL] * 5 + [EXPOSURE] * 2),
+        (9, 30, [SUSPECT] * 7 + [EXPOSURE] * 2),
+        (1, 3, [SUSPECT] + [UNUSUAL] * 2 + [EXPOSURE] * 6),
+        (0, 0, [EXPOSURE] * 9),
+    ],
+)
+def test_ten_checks_are_shared_seven_two_and_one(panel, exposures, suspects, candidates, expected):
+    ranked = doubted(panel, suspects)[:candidates]
+    found = plan(exposures, Budget(10), ranked)
+    assert list(found.values()) == [*expected, SPOT]
+    assert list(found.items())[: min(7, candidates)] == ranked[:7]
 
 
-def test_standing_items_use_the_budget_and_are_not_listed_again(context):
-    _, book, load = context
-    first = plan(book, load, Budget(10)).picks
-    standing = {pick.price: pick.reason for pick in first[:3] + first[-2:]}
-    again = plan(book, load, Budget(10), list(standing), standing, seed=1)
-    assert again.picks == first[3:8] and again.overflow == []
-    assert plan(book, load, Budget(3), standing=standing).picks == []
+@pytest.mark.parametrize("checks, items", [(0, 0), (1, 0), (3, 0), (5, 1), (14, 2)])
+def test_small_budgets_list_the_worst_doubt_first(panel, exposures, checks, items):
+    spots = []
+    for seed in range(40):
+        found = plan(exposures, Budget(checks), doubted(panel, 1), seed=seed)
+        reasons = Counter(found.values())
+        assert (len(found), reasons[SUSPECT], reasons[EXPOSURE]) == (checks, min(1, checks), items)
+        spots.append(reasons[SPOT])
+    assert np.mean(spots) == pytest.approx(checks / 10 * (checks > 1), abs=0.2)
 
 
-def test_a_standing_spot_check_counts_after_the_items_listed_above_it():
-    book, load = book_of(walks(1, 21))
-    first = plan(book, load, Budget(10)).picks
-    standing = {pick.price: SPOT for pick in first[-2:]}
-    assert plan(book, load, Budget(10), standing=standing).picks == first[:-2]
+def test_only_suspects_may_take_more_than_three_places_in_a_market(panel):
+    exposures = exposures_of(panel, [30.0] + [1] * 29)
+    own = prices_of(panel)[30:36]
+    for reason, most in ((UNUSUAL, 3), (SUSPECT, 6)):
+        found = plan(exposures, Budget(10), [Candidate(price, reason) for price in own])
+        assert (len(found), sum(price.market == 0 for price in found)) == (10, most)
+    assert sum(price.market == 0 for price in plan(exposures, Budget(10))) == 3
+
+
+def test_with_few_markets_each_may_take_more():
+    found = plan(exposures_of(walks(2, 21)), Budget(10))
+    assert Counter(price.market for price in found) == {0: 5, 1: 5}
+
+
+def test_the_budget_is_a_cap_and_nothing_unheld_is_checked(panel):
+    exposures = exposures_of(panel, [1e4, 1e4, 1, 1, 1] + [0] * 25)
+    for seed in range(20):
+        found = plan(exposures, Budget(10), seed=seed)
+        assert {price.market for price, reason in found.items() if reason == EXPOSURE} == {0, 1}
+        assert len(found) == 7 and max(price.market for price in found) < 5
+
+
+def test_kept_items_use_the_budget_and_are_not_listed_again(exposures):
+    first = list(plan(exposures, Budget(10)).items())
+    kept = dict(first[:3] + first[-1:])
+    again = plan(exposures, Budget(10), [Candidate(price, SUSPECT) for price in kept], kept, seed=1)
+    assert len(again) == 6 and not again.keys() & kept and set(again.values()) == {EXPOSURE}
+    assert plan(exposures, Budget(3), kept=kept) == {}
 
 
 def test_what_items_remove_adds_up_under_mixed_models_and_norms():
-    panel = walks(12, 45, roll_every=25)
-    values = np.random.default_rng(1).lognormal(size=12)
-    book, load = book_of(panel, values, methods=MIXED)
-    picks = plan(book, load, Budget(40), latest_prices(panel)[:3]).picks
-    listed = {pick.price for pick in picks}
-    assert len(listed) == 40
-    after, _ = book_of(panel, values, np.array([p in listed for p in prices_of(panel)]), MIXED)
-    removed = np.bincount([p.series for p in picks], [p.removes for p in picks], minlength=12)
-    assert removed == pytest.approx(values * (book.residual - after.residual), abs=1e-7)
+    panel, values = walks(12, 45, roll_every=25), np.random.default_rng(1).lognormal(size=12)
+    before = exposures_of(panel, values, methods=MIXED)
+    listed = list(plan(before, Budget(30), doubted(panel)[:3]))
+    effects = effects_in_turn(before, listed).values()
+    after = with_checked(panel, listed, values, methods=MIXED)
+    removed = np.bincount([e.series for e in effects], [e.removes for e in effects], minlength=12)
+    assert len(effects) > 20
+    assert removed == pytest.approx(values * (before.residual - after.residual), abs=1e-7)
 
 
-def test_batches_choose_what_one_best_check_at_a_time_would(context):
-    _, book, load = context
-    (stack,), rows, expected = load(np.arange(30)), np.arange(30), []
-    outlook, verified = look_ahead(book, stack), stack.verified.copy()
-    for _ in range(60):
-        residual, today = stack.gains(rows, verified)
-        worth = book.value[:, None] * (today + outlook.gains(rows, verified, residual))
-        row, column = np.unravel_index(np.nanargmax(worth), worth.shape)
+def test_batches_choose_what_one_best_check_at_a_time_would(exposures):
+    (stack,), rows, expected = exposures.load(np.arange(30)), np.arange(30), []
+    verified = stack.verified.copy()
+    for _ in range(25):
+        gains = exposures.value[:, None] * stack.gains(rows, verified)[1]
+        gains[np.bincount([price.market for price in expected], minlength=30) == 3] = 0
+        row, column = np.unravel_index(np.nanargmax(gains), gains.shape)
         verified[row, column] = True
-        expected.append(stack.price(book, row, column))
-    assert [pick.price for pick in plan(book, load, Budget(60, 0)).picks] == expected
+        expected.append(stack.price(row, column))
+    assert list(plan(exposures, Budget(25, 0))) == expected
 
 
-def test_of_two_equal_windows_that_of_the_market_that_usually_moves_more_comes_first():
-    panel = walks(2, 21)
-    panel.settle[21:] = panel.settle[:21]
-    book, load = book_of(panel)
-    for scales in ([1, 2], [2, 1]):
-        (pick,) = plan(replace(book, mean_move=book.mean_move * scales), load, Budget(1, 0)).picks
-        assert pick.series == np.argmax(scales)
+def test_checks_go_where_the_evidence_leaves_room():
+    exposures = exposures_of(walks(2, 21), [5, 1])
+    (stack,) = exposures.load(np.arange(2))
+    assert next(iter(plan(exposures, Budget(1, 0)))).market == 0
+    room = np.array([[0.01], [np.inf]]) * np.ones(stack.verified.shape)
+    limited = replace(stack, windows=stack.windows.within(room))
+    exposures = replace(exposures, load=lambda series: [limited.rows(series)])
+    assert next(iter(plan(exposures, Budget(1, 0)))).market == 1
 
 
-@pytest.mark.parametrize("factor", [10, 0.01, -1])
-@pytest.mark.parametrize("wrong", [slice(29, 30), slice(24, 25), slice(20, 30)])
-@pytest.mark.parametrize("has_history", [False, True])
-def test_a_change_of_unit_takes_only_its_share_but_shows_its_money(factor, wrong, has_history):
-    panel = walks(6, 30)
-    usual = book_of(panel)[0]
-    panel.settle[wrong] *= factor
-    book, load = book_of(panel)
-    book = replace(book, usual=usual.move) if has_history else book
-    picks = plan(book, load, Budget(110, 0)).picks
-    assert sum(pick.series == 0 for pick in picks[:12]) <= 12 / 6
-    listed = {pick.price for pick in picks}
-    after, _ = book_of(panel, verified=np.array([price in listed for price in prices_of(panel)]))
-    assert after.residual[0] < book.residual[0]
-    assert sum(pick.removes for pick in picks) == pytest.approx(sum(book.residual - after.residual))
-
-
-def test_a_real_shock_draws_the_checks():
-    panel = walks(6, 30)
-    usual = book_of(panel)[0]
-    panel.settle[25:30] -= 40
-    book, load = book_of(panel)
-    picks = plan(replace(book, usual=usual.move), load, Budget(6, 0)).picks
-    assert {pick.series for pick in picks} == {0}
-
-
-def test_each_item_says_what_the_earlier_ones_leave_and_whether_it_is_at_a_roll(context):
-    panel, book, load = context
-    left, doubled = book.money(book.residual), Counter(price[::2] for price in prices_of(panel))
-    picks = plan(book, load, Budget(60)).picks
-    for pick in picks:
-        assert pick.removes_from == pytest.approx(left[pick.series])
-        left[pick.series] -= pick.removes
+def test_each_item_says_what_the_earlier_ones_leave_and_whether_it_is_at_a_roll(panel, exposures):
+    left = exposures.money(exposures.residual)
+    listed = list(plan(exposures, Budget(60)))
+    effects, prices_a_day = (
+        effects_in_turn(exposures, listed),
+        Counter(p[::2] for p in prices_of(panel)),
+    )
+    for effect in map(effects.get, listed):
+        assert effect.removes_from == pytest.approx(left[effect.series])
+        left[effect.series] -= effect.removes
     first, last = np.unique(panel.day)[[-21, -1]]
-    inside = [pick for pick in picks if first < pick.price.day < last]
-    assert [p.is_joint for p in inside] == [doubled[p.price[::2]] == 2 for p in inside]
-    assert any(pick.is_joint for pick in inside)
+    inside = [price for price in listed if first < price.day < last]
+    at_roll = [effects[price].links_contracts for price in inside]
+    assert any(at_roll) and at_roll == [prices_a_day[price[::2]] == 2 for price in inside]
 
 
-def test_with_no_money_known_the_spot_checks_are_all_drawn():
-    book, load = book_of(walks(8, 21), np.full(8, np.nan))
-    picks = plan(book, load, Budget(10)).picks
-    assert [pick.probability for pick in picks] == pytest.approx([2 / 8 / 21] * 2)
-
-
-def test_one_market_with_few_unverified_prices_leaves_the_rest_to_suspects():
+def test_the_shift_that_an_item_quotes_is_that_of_a_refit():
     panel = walks(1, 21)
-    book, load = book_of(panel, verified=np.arange(21) < 17)
-    assert {pick.price for pick in plan(book, load, Budget(10)).picks} == set(prices_of(panel)[17:])
-    found = plan(book, load, Budget(10), [Price(7, 0, day) for day in range(8)])
-    assert reasons(found) == {SUSPECT: 6, EXPOSURE: 3, SPOT: 1} and found.overflow == [6, 7]
-    assert plan(*book_of(panel, verified=np.ones(21, bool)), Budget(10)).picks == []
+    price = prices_of(panel)[-1]
+    effect = effects_in_turn(exposures_of(panel), [price])[price]
+    nudged = panel.settle + 1e-4 * effect.hidden_error * (np.arange(21) == 20)
+    moved = 1e4 * (forecast([nudged], Model()) - forecast([panel.settle], Model()))
+    assert effect.shift == pytest.approx(np.sqrt(np.mean(moved**2)), rel=1e-3)
 
 
-def test_an_empty_book_lists_suspects_only():
-    book = Book(np.zeros(0, np.int64), *np.zeros((6, 0)))
-    found = plan(book, None, Budget(4), [Price(1, 0, day) for day in (1, 1, 2, 3, 4, 5)])
-    assert reasons(found) == {SUSPECT: 4} and found.overflow == [5]
+def test_with_nothing_else_to_check_suspects_take_every_place():
+    exposures = exposures_of(walks(1, 21), verified=np.ones(21, bool))
+    suspects = [Candidate(Price(7, 0, day), SUSPECT) for day in (1, 1, 2, 3, 4, 5, 6)]
+    assert plan(exposures, Budget(10)) == {}
+    assert [price.day for price in plan(exposures, Budget(5), suspects)] == [1, 2, 3, 4, 5]
 
 
-def test_unknown_money_is_never_a_reason_and_never_zero():
-    book, load = book_of(walks(2, 21), [np.nan, 1])
-    picks = plan(book, load, Budget(40, 0.5)).picks
-    (unknown,) = [pick for pick in picks if pick.price.market == 0]
-    assert (unknown.reason, unknown.removes, unknown.series) == (SPOT, None, 0)
+def test_a_position_of_unknown_worth_gets_spot_checks_alone_and_no_zero():
+    exposures = exposures_of(walks(2, 21), [np.nan, 1])
+    found = plan(exposures, Budget(40, 0.5))
+    (unknown,) = [price for price in found if price.market == 0]
+    assert found[unknown] == SPOT and np.isnan(
+        effects_in_turn(exposures, [unknown])[unknown].removes
+    )
 
 
 def test_a_price_that_two_series_share_is_listed_once_and_credited_for_both():
     panel = walks(1, 21)
     track = build_track(panel, np.zeros(2, np.int64), np.array([FRONT, 20_300_100], np.int32))
-    book, load = book_of(panel, track=track)
-    picks = plan(book, load, Budget(30)).picks
-    assert sorted(pick.price for pick in picks) == prices_of(panel)
-    assert sum(pick.removes for pick in picks) == pytest.approx(book.residual.sum())
+    both, one = exposures_of(panel, track=track), exposures_of(panel)
+    listed = list(plan(both, Budget(4, 0)))
+    assert listed == list(plan(one, Budget(4, 0)))
+    twice, once = (effects_in_turn(each, listed)[listed[0]].removes for each in (both, one))
+    assert twice == pytest.approx(2 * once)
 
 
-def test_only_a_few_windows_of_a_large_book_are_loaded():
-    book, load = book_of(walks(2000, 21))
-    asked = []
-    picks = plan(book, lambda series: asked.extend(series) or load(series), Budget(10)).picks
-    assert len(picks) == 10 and len(set(asked)) < 120
+def test_only_a_few_windows_of_many_series_are_loaded():
+    exposures, asked = exposures_of(walks(2000, 21)), []
+    counting = replace(
+        exposures, load=lambda series: asked.extend(series) or exposures.load(series)
+    )
+    assert len(plan(counting, Budget(10))) == 10 and len(set(asked)) < 60
 
 
 def test_every_free_price_is_drawn_as_often_as_its_stated_probability():
     panel = walks(3, 5)
-    book, load = book_of(panel, [5, 3, 0.01], methods=[(Model(1, 4, 2), Threat())])
-    listed, rng, runs = latest_prices(panel)[:1], np.random.default_rng(5), 3000
+    exposures = exposures_of(panel, [5, 3, 0.01], methods=[(Model(1, 4, 2), Threat())])
+    listed, rng, runs = prices_of(panel)[4:5], np.random.default_rng(5), 2000
     stated = defaultdict(list)
     for _ in range(runs):
-        for price, probability in draw_spot_checks(book, load, 1.6, listed, rng).items():
+        for price, probability in draw_spot_checks(exposures, 1.6, listed, 3, rng).items():
             stated[price].append(probability)
     assert len(stated) == 11 and listed[0] not in stated
     for (chance, *_), times in ((each, len(each)) for each in stated.values()):
@@ -215,7 +220,7 @@ def test_every_free_price_is_drawn_as_often_as_its_stated_probability():
     assert sum(each[0] for each in stated.values()) == pytest.approx(1.6)
 
 
-def test_the_draw_follows_the_generator(context):
-    _, book, load = context
-    lists = [plan(book, load, Budget(10), seed=seed) for seed in (1, 1, 2)]
-    assert lists[0] == lists[1] != lists[2]
+def test_the_other_items_give_nothing_of_the_draw_away(panel, exposures):
+    lists = [list(plan(exposures, Budget(10), doubted(panel)[:4], seed=seed)) for seed in range(20)]
+    assert len({tuple(each[:9]) for each in lists}) == 1
+    assert len({each[9] for each in lists}) > 10

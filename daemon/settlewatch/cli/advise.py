@@ -1,11 +1,11 @@
 """`settlewatch advise`"""
 
 import math
-from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from settlewatch.cli import advise_model
 from settlewatch.cli.options import Config, Format, FromDate, Style, ToDate, open_context
 from settlewatch.cli.output import Column, Row, figure_column, plain_text, say, show
 from settlewatch.cli.progress import progress_bar
@@ -22,22 +22,13 @@ app = typer.Typer(
 _HALF_A_YEAR = 183
 _BUDGET_COLUMNS = (
     Column("Checks", "budget", right=True),
+    share_column("Left", "money_left"),
+    figure_column("Next finds", "next_check_removes_wrong_money"),
     figure_column("Residual", "residual_exposure"),
     figure_column("Worst day", "worst_day"),
-    share_column("Cut", "exposure_cut"),
-    figure_column("Next check", "next_check_removes"),
+    figure_column("Next cuts", "next_check_removes"),
     Column("Today", "is_current"),
     Column("In limit", "meets_limit"),
-)
-_MODEL_COLUMNS = (
-    Column("Order", "order", right=True),
-    Column("Window", "window", right=True),
-    Column("Estimator", "estimator"),
-    Column("Basis", "basis"),
-    figure_column("After best", "exposure_after_best"),
-    figure_column("Error", "forecast_error"),
-    share_column("Change", "error_change", "{:+.1%}"),
-    Column("", "mark"),
 )
 _SOURCE_COLUMNS = (
     Column("Source", "source"),
@@ -56,13 +47,13 @@ _PAYOFF_COLUMNS = (
 )
 
 
-def _amount(help: str, metavar: str = "MONEY") -> Any:
+def _amount(help: str) -> Any:
     def positive(value: float | None) -> float | None:
         if value is not None and not 0 < value < math.inf:
             raise typer.BadParameter("it must be a number above 0")
         return value
 
-    return typer.Option(metavar=metavar, callback=positive, help=help)
+    return typer.Option(metavar="MONEY", callback=positive, help=help)
 
 
 @app.command()
@@ -86,7 +77,8 @@ def budget(
     period = Period(first, last, _HALF_A_YEAR)
     with open_context(config) as context, progress_bar("Replaying") as progress:
         advice = advise_budget(context, period, limit, default_rng(seed), progress)
-    _show(advice, style, _BUDGET_COLUMNS)
+    show(advice.rows, style, _BUDGET_COLUMNS)
+    _conclude(advice, style)
     if plot:
         from settlewatch.cli.charts import save
         from settlewatch.cli.study_charts import budget_chart
@@ -94,23 +86,7 @@ def budget(
         save(budget_chart(advice), plot)
 
 
-@app.command()
-def model(
-    tolerance: Annotated[
-        float, _amount("How much larger a forecast error is about as good.", "SHARE")
-    ] = 0.02,
-    first: FromDate = None,
-    last: ToDate = None,
-    style: Format = Style.TABLE,
-    config: Config = None,
-) -> None:
-    """Is there a forecaster that is harder to move? By default judged on the last year."""
-    from settlewatch.analysis.advice.run import advise_model
-    from settlewatch.analysis.backtest.run import Period
-
-    with open_context(config) as context:
-        advice = advise_model(context, Period(first, last), tolerance)
-    _show(advice, style, _MODEL_COLUMNS, _model_cells)
+app.command("model")(advise_model.command)
 
 
 @app.command()
@@ -138,30 +114,10 @@ def sources(
     _conclude(advice, style)
 
 
-def _show(
-    advice: "Advice",
-    style: Style,
-    columns: Sequence[Column],
-    cells: Callable[[Row], dict[str, str]] = lambda row: {},
-) -> None:
-    is_table = style is Style.TABLE
-    show([row | cells(row) for row in advice.rows] if is_table else advice.rows, style, columns)
-    _conclude(advice, style)
-
-
 def _conclude(advice: "Advice", style: Style) -> None:
     for text in (advice.conclusion, advice.assumptions):
         for line in ("", text):
             say(line, err=style is not Style.TABLE)
-
-
-def _model_cells(row: Row) -> dict[str, str]:
-    marks = {
-        "today": row["is_current"],
-        "advised": row["is_recommended"],
-        "worse": not row["forecasts_as_well"],
-    }
-    return {"mark": next((mark for mark, applies in marks.items() if applies), "")}
 
 
 def _source_cells(row: Row) -> dict[str, str]:

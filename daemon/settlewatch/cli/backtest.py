@@ -13,12 +13,11 @@ from settlewatch.wording import counted
 
 _COLUMNS = (
     Column("Policy", "policy"),
+    share_column("Money left", "money_left"),
+    figure_column("Largest unlisted", "largest_unlisted"),
     share_column("Exposure cut", "exposure_cut"),
-    figure_column("Residual", "residual_exposure"),
-    figure_column("Largest", "largest_residual_exposure"),
-    figure_column("Attacker's gain", "attacker_gain"),
 )
-_TRIAL_COLUMNS = (
+_FLAG_COLUMNS = (
     Column("Place", "place"),
     Column("Error", "error"),
     Column("Errors", "injected", "{:,}".format, right=True),
@@ -40,10 +39,10 @@ Checks = Annotated[
     typer.Option(min=0, max=10_000, metavar="N", help="Checks a day. By default plan.budget."),
 ]
 ExposureOnly = Annotated[
-    bool, typer.Option("--exposure-only", help="No suspects or spot checks: all on exposure.")
+    bool, typer.Option("--exposure-only", help="Spend every check on exposure items.")
 ]
 Inject = Annotated[
-    bool, typer.Option("--inject", help="Instead, put errors in and count those caught.")
+    bool, typer.Option("--inject", help="Instead, count the planted errors that are flagged.")
 ]
 FlagRate = Annotated[
     float | None,
@@ -72,18 +71,23 @@ def command(
         raise typer.BadParameter("--flag-rate needs --inject")
     from numpy.random import default_rng
 
-    from settlewatch.analysis.backtest.run import Period, backtest_rows, run_backtest, trial_rows
+    from settlewatch.analysis.backtest.run import (
+        Period,
+        backtest_rows,
+        flag_rate_rows,
+        run_backtest,
+    )
 
     period, rng = Period(first, last), default_rng(seed)
     with open_context(config) as context, progress_bar("Replaying") as progress:
         if inject:
-            rows = trial_rows(context, period, budget, flag_rate, rng)
+            rows = flag_rate_rows(context, period, budget, flag_rate, rng)
         else:
             found = run_backtest(context, period, budget, exposure_only, rng, progress)
             rows = backtest_rows(found)
-    show(rows, style, _TRIAL_COLUMNS if inject else _COLUMNS)
+    show(rows, style, _FLAG_COLUMNS if inject else _COLUMNS)
     if style is Style.TABLE:
-        say(_about_trial(rows[0]) if inject else _about_replay(rows[0]))
+        say(_about_flags(rows[0]) if inject else _about_replay(rows[0]))
     if plot:
         from settlewatch.cli.charts import save
         from settlewatch.cli.study_charts import backtest_chart
@@ -97,12 +101,14 @@ def _about_replay(row: Row) -> str:
     return (
         f"Daily means in {row['unit']} over {counted(row['days'], 'trade date')} from"
         f" {row['from']} to {row['to']}, with {counted(row['budget'], 'check')} a day for"
-        f" {counted(round(row['markets']), 'market')}{left_out}. The attacker knows the policy,"
-        " but not the day's draw."
+        f" {counted(round(row['markets']), 'market')}{left_out}. Money left is the share of"
+        " the money in planted errors, of ½ to 16 mean daily moves in one newest price, that the"
+        " day's list missed. Largest unlisted is the most that one such error can hold and stay off"
+        " the list, for someone who knows the policy and the prices but not the day's draw."
     )
 
 
-def _about_trial(row: Row) -> str:
+def _about_flags(row: Row) -> str:
     return (
         f"All rules together flagged {row['clean_flagged']:.2%} of untouched prices, with"
         f" {row['flag_rate']:.2%} tolerated. An error is caught if its market is flagged that day,"

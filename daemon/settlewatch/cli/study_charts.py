@@ -16,18 +16,21 @@ _SMOOTHING = 20
 
 def backtest_chart(backtest: Backtest) -> Figure:
     rows = backtest_rows(backtest)
-    figure = Figure(figsize=(9, 7), layout="constrained")
+    figure = Figure(figsize=(10, 9), layout="constrained")
     figure.suptitle(
         f"{counted(backtest.budget, 'check')} a day, {rows[0]['from']} to {rows[0]['to']}"
     )
-    axes = figure.subplot_mosaic("ab;cc")
+    axes = figure.subplot_mosaic("ab;de;cc")
     names, colours = [row["policy"] for row in rows], [f"C{at}" for at in range(len(rows))]
     for place, key, title, text in (
-        ("a", "exposure_cut", "Total exposure cut", "{:.1%}".format),
-        ("b", "attacker_gain", f"Attacker's gain a day ({backtest.unit})", figure_text),
+        ("a", "money_left", "Wrong money left", "{:.1%}".format),
+        ("b", "largest_unlisted", f"Largest unlisted error ({backtest.unit})", figure_text),
+        ("d", "exposure_cut", "Total exposure cut", "{:.1%}".format),
+        ("e", "attacker_gain", f"Attacker's gain a day ({backtest.unit})", figure_text),
     ):
-        bars = axes[place].barh(names, [row[key] for row in rows], color=colours)
-        axes[place].bar_label(bars, [text(row[key]) for row in rows], padding=3)
+        values = np.array([row[key] for row in rows], float)
+        bars = axes[place].barh(names, values, color=colours)
+        axes[place].bar_label(bars, [text(value) for value in values], padding=3)
         axes[place].set_title(title, loc="left", fontsize=10, parse_math=False)
         axes[place].invert_yaxis()
         axes[place].margins(x=0.2)
@@ -38,13 +41,13 @@ def backtest_chart(backtest: Backtest) -> Figure:
 
 
 def _draw_cuts(axes: Axes, backtest: Backtest, colours: list[str]) -> None:
-    found = backtest.replay
+    found = backtest.replayed
     span = np.ones(min(_SMOOTHING, max(1, len(found.days) // 4)))
     days = found.days[len(span) - 1 :].astype("datetime64[D]")
     form = "o-" if len(days) < _SMOOTHING else "-"
     whole = np.convolve(found.exposure, span, "valid")
-    for (name, outcome), colour in zip(found.outcomes.items(), colours, strict=True):
-        left = np.convolve(outcome.residual, span, "valid") / np.where(whole > 0, whole, np.nan)
+    for (name, figures), colour in zip(found.policies.items(), colours, strict=True):
+        left = np.convolve(figures.residual, span, "valid") / np.where(whole > 0, whole, np.nan)
         axes.plot(days, 1 - left, form, color=colour, linewidth=2.5 if name == OURS else 1.2)
     title = f"Total exposure cut, averaged over {counted(len(span), 'date')}, in the same colours"
     axes.set_title(title, loc="left", fontsize=10)

@@ -1,98 +1,150 @@
-"""What an item of the list says: its price as delivered, the context, and one sentence."""
+"""What an item of the list says: its money, its evidence, and one sentence."""
 
-from collections.abc import Collection
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.contracts import contract_label
+from settlewatch.evidence.doubts import CERTAIN, Fault
+from settlewatch.evidence.reasons import sentence, witness_names
 from settlewatch.figures import known
-from settlewatch.plan.choice.book import Price
-from settlewatch.plan.choice.worklist import SPOT, SUSPECT, Pick
-from settlewatch.plan.inputs import Flagged
-from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.prices.in_force import prices_in_force, source_names
-from settlewatch.settings.schema import Settings
-from settlewatch.store import prices
-from settlewatch.wording import figure_text
+from settlewatch.plan.choice.effects import Effect
+from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.reasons import EXPOSURE, SPOT, SUSPECT, UNUSUAL
+from settlewatch.plan.inputs import PlanInputs
+from settlewatch.prices.in_force import source_names
+from settlewatch.series.runs import offsets_of
+from settlewatch.store.markets import market_names
+from settlewatch.store.suspects import Flag
+from settlewatch.wording import figure_text, price_text
 
 Entry = dict[str, Any]
 """Columns of the `plan_items` table."""
 
-_LONGEST_PAUSE = 31
+_NO_DOUBT = dict.fromkeys(
+    ("fault", "expected", "room", "chance_wrong", "mark_error", "witnesses", "members")
+)
+_WHOLE_FEED = " across the feed"
 _ROUNDING = 1e-6
 
 
-def picked_entry(watchlist: Watchlist, place: int, pick: Pick) -> Entry:
-    entry = _entry(watchlist, place, pick.reason) | {"stake": pick.removes, "removes": pick.removes}
-    if pick.reason == SPOT:
-        odds = 1 / (pick.probability or 1)
-        chance = f"1 in {odds:,.0f}" if odds >= 3 else f"a chance of {1 / odds:.0%}"
-        detail = f"Drawn at random ({chance}), so that nobody can know which prices are safe."
-        return entry | {"detail": detail, "probability": pick.probability}
-    return entry | {"detail": _exposure_sentence(pick, entry, watchlist.holdings.unit)}
+class Entries:
+    """Makes the entries for prices that have been chosen from some inputs."""
+
+    def __init__(self, connection: Connection, inputs: PlanInputs) -> None:
+        self._connection, self._inputs, self._ranking = connection, inputs, inputs.ranking
+        self._sources, self._markets = source_names(connection), dict[int, str]()
+        fault_of = inputs.ranking.fault_of
+        self._by_fault = np.argsort(fault_of, kind="stable")
+        self._fault_starts = offsets_of(np.bincount(fault_of))
+
+    def of_doubt(self, lead: int, effect: Effect | None = None) -> Entry:
+        """The entry of a suspect or unusual price, which `lead` names in the ranking."""
+        place = self._place_of(self._ranking.price(lead))
+        removes = known(effect.removes) if effect else None
+        return self._common(place) | self.evidence(lead) | {"removes": removes}
+
+    def of_exposure_item(self, effect: Effect) -> Entry:
+        entry, unit = self._of_check(effect), self._inputs.watchlist.holdings.unit
+        removed, residual = figure_text(effect.removes), figure_text(effect.removes_from)
+        if effect.removes_from < (entry["residual_exposure"] or 0) * (1 - _ROUNDING):
+            what = f"the {residual} {unit} of exposure that this market's earlier items leave"
+        else:
+            what = f"this market's residual exposure of {residual} {unit}"
+        detail = f"{_hidden_error(effect)} A check takes {removed} off {what}."
+        return entry | {"reason": EXPOSURE, "detail": detail}
+
+    def of_spot_check(self, effect: Effect, chance: float) -> Entry:
+        odds = f"1 in {1 / chance:,.0f}" if chance <= 1 / 3 else f"a chance of {chance:.0%}"
+        detail = (
+            f"Drawn at random ({odds}), so that nobody can know which prices are safe."
+            f" {_hidden_error(effect)}"
+        )
+        return self._of_check(effect) | {"reason": SPOT, "detail": detail, "probability": chance}
+
+    def evidence(self, lead: int) -> Entry:
+        """The columns that say why a price is in doubt. Its stake is that of its whole fault."""
+        ranking, doubts = self._ranking, self._ranking.doubts
+        fault = ranking.fault_of[lead]
+        members = self._by_fault[self._fault_starts[fault] : self._fault_starts[fault + 1]]
+        mark_errors, is_suspect = ranking.appraisal.mark_error, ranking.is_suspect[lead]
+        is_known = ~np.isnan(mark_errors[members])
+        return {
+            "reason": SUSPECT if is_suspect else UNUSUAL,
+            "fault": self._fault(lead) if is_suspect else None,
+            "detail": self._sentence(lead),
+            "stake": float(mark_errors[members[is_known]].sum()) if is_known.any() else None,
+            "mark_error": known(mark_errors[lead]),
+            "expected": known(doubts.expected[lead]),
+            "room": known(doubts.room[lead]),
+            "chance_wrong": known(doubts.chance_wrong[lead]),
+            "witnesses": witness_names(doubts, lead, self._market_name, self._source_name),
+            "members": len(members),
+        }
+
+    def flags(self) -> list[Flag]:
+        """Every price of every suspect fault."""
+        doubts = self._ranking.doubts
+        return [
+            Flag(
+                *self._ranking.price(at),
+                known(doubts.settle[at]),
+                self._fault(at),
+                bool(doubts.score[at] >= CERTAIN),
+            )
+            for at in np.flatnonzero(self._ranking.is_suspect).tolist()
+        ]
+
+    def _of_check(self, effect: Effect) -> Entry:
+        amounts = dict.fromkeys(("stake", "removes"), known(effect.removes))
+        return self._common(int(self._inputs.places[effect.series])) | amounts
+
+    def _common(self, place: int) -> Entry:
+        watchlist = self._inputs.watchlist
+        return _NO_DOUBT | {
+            "series_id": int(watchlist.ids[place]),
+            "probability": None,
+            "exposure": known(watchlist.exposure[place]),
+            "residual_exposure": known(watchlist.residual_exposure[place]),
+        }
+
+    def _place_of(self, price: Price) -> int:
+        """The watchlist's place of the series that follows a contract, or else its market."""
+        exposures = self._inputs.exposures
+        own = np.flatnonzero(exposures.market == price.market)
+        return int(self._inputs.places[own[np.argmax(exposures.contract[own] == price.contract)]])
+
+    def _fault(self, doubt: int) -> str:
+        name = Fault(self._ranking.doubts.kind[doubt]).name.lower()
+        return name + _WHOLE_FEED * bool(self._ranking.markets[doubt] > 1)
+
+    def _sentence(self, lead: int) -> str:
+        doubts, markets = self._ranking.doubts, int(self._ranking.markets[lead])
+        if not self._inputs.is_unpriced[lead]:
+            return sentence(doubts, lead, self._market_name, self._source_name, markets)
+        held = contract_label(int(doubts.contract[lead])) or "This market"
+        last = known(doubts.figure[lead])
+        since = "it has never had one" if last is None else f"its last was {price_text(last)}"
+        others = f" Its source has settles missing in {markets:,} markets." * (markets > 1)
+        return f"{held} is held, but has no settle for this date; {since}.{others}"
+
+    def _market_name(self, market_id: int) -> str:
+        if market_id not in self._markets:
+            self._markets |= market_names(self._connection, [market_id])
+        return self._markets[market_id]
+
+    def _source_name(self, source_id: int) -> str:
+        return self._sources[source_id]
 
 
-def _exposure_sentence(pick: Pick, entry: Entry, unit: str) -> str:
-    removed, residual = figure_text(pick.removes), figure_text(pick.removes_from)
-    why = ", since it links two contracts at a roll" * pick.is_joint
-    if (pick.removes_from or 0) < entry["residual_exposure"] * (1 - _ROUNDING):
-        what = f"the {residual} {unit} of exposure that this market's earlier items leave"
-    else:
-        what = f"this market's residual exposure of {residual} {unit}"
-    return f"Would matter if wrong{why}: a check takes {removed} off {what}."
+def _hidden_error(effect: Effect) -> str:
+    why = ", since it links two contracts at a roll" * effect.links_contracts
+    return (
+        f"An error of {_rough(effect.hidden_error)} would not stand out, and would move the"
+        f" forecast by {_rough(effect.shift)}{why}."
+    )
 
 
-def suspect_entry(watchlist: Watchlist, suspect: Flagged, removes: float | None = None) -> Entry:
-    return _entry(watchlist, suspect.place, SUSPECT) | suspicion(suspect) | {"removes": removes}
-
-
-def suspicion(suspect: Flagged) -> Entry:
-    named = {"fault": suspect.fault, "expected": suspect.expected, "stake": suspect.money}
-    return named | {"detail": suspect.detail}
-
-
-def _entry(watchlist: Watchlist, place: int, reason: str) -> Entry:
-    return dict.fromkeys(("fault", "expected", "probability")) | {
-        "series_id": int(watchlist.ids[place]),
-        "reason": reason,
-        "exposure": known(watchlist.exposure[place]),
-        "residual_exposure": known(watchlist.residual_exposure[place]),
-    }
-
-
-def price_facts(
-    connection: Connection, settings: Settings, wanted: Collection[Price]
-) -> dict[Price, Entry]:
-    """Each price's value and source, the contract's previous settle, and any second source."""
-    from_days: dict[int, int] = {}
-    for price in sorted(wanted, key=lambda price: -price.day):
-        from_days[price.market] = price.day - _LONGEST_PAUSE
-    # The same day for all makes it one query.
-    since = dict.fromkeys(from_days, min(from_days.values(), default=0))
-    found = prices_in_force(connection, settings, since).prices
-    columns = found.market, found.day, found.contract, found.settle, found.source
-    rows = zip(*(column.tolist() for column in columns), strict=True)
-    in_force = {(market, code, day): (settle, by) for market, day, code, settle, by in rows}
-    names = source_names(connection)
-
-    def facts(price: Price) -> Entry:
-        settle, source = in_force.get(price, (None, None))
-        days = range(price.day - 1, price.day - 1 - _LONGEST_PAUSE, -1)
-        earlier = (in_force.get((price.market, price.contract, day)) for day in days)
-        previous = next(filter(None, earlier), (None,))[0]
-        name = None if source is None else names[source]
-        others = _other_sources(connection, price, name) if len(names) > 2 else []
-        # One that disagrees is the one worth showing.
-        second = min(others, key=lambda other: other[1] == settle, default=(None, None))
-        found = {"settle": settle, "source": name, "previous_settle": previous}
-        return found | {"second_source": second[0], "second_settle": second[1]}
-
-    return {price: facts(price) for price in wanted}
-
-
-def _other_sources(
-    connection: Connection, price: Price, own: str | None
-) -> list[tuple[str, float]]:
-    delivered = prices.read_revisions(connection, price.market, price.day, price.day)
-    others = [row for row in delivered if row.contract == price.contract and row.source != own]
-    return list({row.source: row.settle for row in sorted(others, key=lambda r: r.final)}.items())
+def _rough(size: float) -> str:
+    return price_text(float(f"{size:.2g}"))

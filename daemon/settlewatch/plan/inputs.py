@@ -1,133 +1,123 @@
-"""What the planner is given: the book of exposures, their windows, and the ranked suspects."""
+"""Read what the planner is given: the live series' exposures, and the ranked doubts."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.assessment.doubts import read_doubts
 from settlewatch.assessment.newest import newest_windows
+from settlewatch.columns import Flags, Indexes
 from settlewatch.context import Context
-from settlewatch.evidence.records import CANDIDATE, CERTAIN, Kind
-from settlewatch.evidence.selection import may_be_listed, select
-from settlewatch.figures import known
+from settlewatch.evidence.doubts import Doubts, Fault
+from settlewatch.evidence.suspects import flagged
 from settlewatch.games import Band
-from settlewatch.plan.choice.book import Book, Loader, Price, Stack
+from settlewatch.plan import items
+from settlewatch.plan.choice.appraisal import appraise
+from settlewatch.plan.choice.exposures import Exposures, WindowStack
+from settlewatch.plan.choice.ranking import Ranking, rank_doubts
+from settlewatch.plan.choice.worklist import Budget
+from settlewatch.plan.unpriced import unpriced_holdings
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.prices.in_force import source_names
-from settlewatch.prices.keys import locate
-from settlewatch.series.panel import Indexes
-from settlewatch.store import checks, figures, plans
-from settlewatch.store.bulk import Records
+from settlewatch.prices.keys import price_keys
+from settlewatch.store.checks import PriceKey
 from settlewatch.store.database import secret
-from settlewatch.store.suspects import Flag
 
-_WHOLE_FEED = " across the feed"
+_FEW_SERIES = 200  # so few that one batch of them all is quicker than several of some
 
 
 @dataclass(frozen=True)
-class Flagged:
-    """A suspect price, and the place on the board of the series that it was found in."""
+class PlanInputs:
+    """Everything that a list is chosen from. Markets are numbered by their ids."""
 
-    price: Price
-    place: int
-    fault: str
-    detail: str
-    expected: float | None
-    money: float | None
-    flags: list[Flag]
-
-
-def open_book(
-    context: Context, connection: Connection, watchlist: Watchlist
-) -> tuple[Indexes, Book, Loader]:
-    """The places on the board of the series in the plan, their book, and a loader of windows.
-
-    A series whose money is unknown is in it too, for the sake of spot checks.
-    """
-    places = np.flatnonzero(watchlist.is_planned)
-    losses = (watchlist.figures[name] for name in ("loss", "residual_loss", "loss_after_best"))
-    moves = [
-        watchlist.move(loss)[places] for loss in (*losses, watchlist.figures["spike_baseline"] ** 2)
-    ]
-    market = watchlist.figures["market_id"][places].astype(np.int64)
-    moves.append(watchlist.figures["mean_move"][places])
-    book = Book(market, watchlist.value_per_point[places], *moves)
-    return places, book, partial(_stacks, context, connection, watchlist, places)
+    watchlist: Watchlist
+    places: Indexes
+    """Where each series of `exposures` stands on the watchlist."""
+    exposures: Exposures
+    ranking: Ranking
+    is_unpriced: Flags
+    """For each doubt, whether it comes from the positions and not from the evidence."""
 
 
-def _stacks(
-    context: Context, connection: Connection, watchlist: Watchlist, places: Indexes, wanted: Indexes
-) -> list[Stack]:
-    return [
-        Stack(
-            places.searchsorted(group.places),
-            group.windows,
-            group.method.model,
-            group.method.threat,
-            compiled=True,
-        )
-        for group in newest_windows(context, connection, watchlist, places[wanted])
-    ]
+def read_inputs(
+    context: Context, connection: Connection, watchlist: Watchlist, band: Band
+) -> PlanInputs:
+    unpriced = unpriced_holdings(watchlist)
+    market_ids = watchlist.figures.market_id
+    is_wanted = watchlist.is_live | (watchlist.is_watched & np.isin(market_ids, unpriced.market))
+    places = np.flatnonzero(is_wanted)
+    exposures = _exposures(context, connection, watchlist, places)
+
+    found = read_doubts(connection)
+    found = found[np.isin(found.market, market_ids[watchlist.is_live])]
+    found = found[~np.isin(_keys(found), _keys(unpriced))]
+    doubts = Doubts.joined([found, unpriced])
+    unanswered = np.flatnonzero(~_is_confirmed_missing(context, connection, doubts))
+    doubts, is_unpriced = doubts[unanswered], unanswered >= len(found)
+
+    appraisal = appraise(doubts, exposures, Budget.of(context.settings.plan).replayed_doubts)
+    appraisal.is_held[is_unpriced] = True
+    _, firsts = np.unique(exposures.market, return_index=True)
+    source_sizes = Counter(watchlist.figures.source_id[places[firsts]].tolist())
+    is_flagged = flagged(doubts, band, secret(connection))
+    ranking = rank_doubts(doubts, appraisal, is_flagged, source_sizes, exposures.daily_money)
+    return PlanInputs(watchlist, places, exposures, ranking, is_unpriced)
 
 
-def ranked_suspects(
-    connection: Connection, watchlist: Watchlist, band: Band, day: int
-) -> list[Flagged]:
-    """Most costly first, less those that an analyst has answered."""
-    candidates, places = _unanswered(connection, watchlist, band)
-    names = source_names(connection)
-    source_ids = np.nan_to_num(watchlist.figures["source_id"]).astype(np.int64)
-    sources = [names[number] for number in source_ids[places].tolist()]
-    suspects = select(
-        candidates,
-        band,
-        secret(connection),
-        [watchlist.keys[place] for place in places.tolist()],
-        sources,
-        np.bincount(source_ids, watchlist.is_live).astype(np.int64)[source_ids[places]],
-        watchlist.value_per_point[places],
+def _exposures(
+    context: Context, connection: Connection, watchlist: Watchlist, places: Indexes
+) -> Exposures:
+    figures, is_planned = watchlist.figures, watchlist.is_planned
+    return Exposures(
+        market=figures.market_id[places],
+        contract=figures.contract[places],
+        is_held=watchlist.is_held[places],
+        value=watchlist.value_per_point[places],
+        residual=np.where(is_planned, watchlist.move(figures.residual_loss), 0)[places],
+        after_best=np.where(is_planned, watchlist.move(figures.residual_after_best), np.nan)[
+            places
+        ],
+        mean_move=figures.mean_move[places],
+        load=_WindowLoader(context, connection, watchlist, places),
     )
-    # A fault across a feed is one question, whichever of its prices was used to ask it.
-    answered = plans.answered_faults(connection, _WHOLE_FEED, day)
-    flagged = []
-    for suspect in suspects:
-        candidate, place = candidates[suspect.index], int(places[suspect.index])
-        market = int(watchlist.figures["market_id"][place])
-        price = Price(market, int(candidate["contract"]), int(candidate["day"]))
-        fault = Kind(candidate["kind"]).name.lower() + _WHOLE_FEED * (suspect.markets > 1)
-        if (sources[suspect.index], price.day, fault) not in answered:
-            expected, money = known(candidate["expected"]), known(suspect.money)
-            flags = [
-                Flag(
-                    int(watchlist.figures["market_id"][each["series"]]), int(each["contract"]),
-                    int(each["day"]), known(each["settle"]), fault, bool(each["score"] >= CERTAIN),
-                )
-                for each in candidates[list(suspect.members)]
-            ]  # fmt: skip
-            flagged.append(Flagged(price, place, fault, suspect.detail, expected, money, flags))
-    return flagged
 
 
-def _unanswered(
-    connection: Connection, watchlist: Watchlist, band: Band
-) -> tuple[Records, Indexes]:
-    stored = figures.read_candidates(connection)
-    candidates = np.frombuffer(b"".join(stored.values()), CANDIDATE)
-    counts = np.fromiter(map(len, stored.values()), np.int64) // CANDIDATE.itemsize
-    places, found = locate(watchlist.ids, np.repeat(np.fromiter(stored, np.int64), counts))
-    matters = may_be_listed(candidates, band, watchlist.is_held[places])
-    kept = np.flatnonzero(found & watchlist.is_live[places] & matters)
-    candidates, places = candidates[kept], places[kept]
-    candidates["series"] = places
+class _WindowLoader:
+    """Works out each series' window at most once while a list is chosen."""
 
-    markets = watchlist.figures["market_id"][places]
-    made = checks.active_checks(connection, np.unique(markets).astype(np.int64))
-    done = {(market, day, code, known(value)) for market, day, code, value, *_ in made.tolist()}
-    asked = (candidates[name].tolist() for name in ("day", "contract", "settle", "kind"))
-    is_open = [
-        kind == Kind.CONFLICT or (market, day, contract, known(settle)) not in done
-        for market, day, contract, settle, kind in zip(markets.tolist(), *asked, strict=True)
-    ]
-    kept = np.flatnonzero(is_open)
-    return candidates[kept], places[kept]
+    def __init__(
+        self, context: Context, connection: Connection, watchlist: Watchlist, places: Indexes
+    ) -> None:
+        self._work_out = partial(newest_windows, context, connection, watchlist)
+        self._places, self._market_ids = places, watchlist.figures.market_id
+        self._is_due, self._stacks = watchlist.is_planned[places], list[WindowStack]()
+        self._takes_all = len(places) <= _FEW_SERIES and not any(
+            watchlist.settings.method(watchlist.keys[at]).model.is_slow for at in places.tolist()
+        )
+
+    def __call__(self, series: Indexes) -> list[WindowStack]:
+        due = np.flatnonzero(self._is_due) if self._takes_all else series[self._is_due[series]]
+        self._is_due[due] = False
+        for group in self._work_out(self._places[due]):
+            own = self._places.searchsorted(group.places), self._market_ids[group.places]
+            method = group.method
+            self._stacks.append(WindowStack(*own, group.windows, method.model, method.threat))
+        parts = ((stack, np.isin(stack.series, series)) for stack in self._stacks)
+        return [stack.rows(is_wanted) for stack, is_wanted in parts if is_wanted.any()]
+
+
+def _keys(doubts: Doubts) -> Indexes:
+    return price_keys(doubts.market, doubts.day, doubts.contract)
+
+
+def _is_confirmed_missing(context: Context, connection: Connection, doubts: Doubts) -> Flags:
+    """The evidence sees checks only on prices that exist, so this answer is looked up here."""
+    at = np.flatnonzero(doubts.kind == Fault.MISSING)
+    named = np.column_stack((doubts.market[at], doubts.contract[at], doubts.day[at])).tolist()
+    keys = [PriceKey(*each) for each in named]
+    records = items.price_records(connection, context.settings, set(keys))
+    is_confirmed = np.zeros(len(doubts), np.bool_)
+    is_confirmed[at] = [records[key].covering_check is not None for key in keys]
+    return is_confirmed

@@ -1,243 +1,209 @@
-"""When the day's list is issued, rebuilt or added to."""
+"""Issue the day's list, and keep it up to date."""
 
 import hashlib
 import json
 import logging
-from datetime import date, datetime, timedelta
-from enum import Enum, auto
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.assessment.newest import newest_windows
 from settlewatch.context import Context
-from settlewatch.days import to_date, to_day
+from settlewatch.days import to_date
 from settlewatch.plan import items
-from settlewatch.plan.choice.worklist import SPOT
-from settlewatch.plan.revising import draft, price_of
-from settlewatch.plan.threshold import PlacedBand, place_band
+from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.reasons import SPOT
+from settlewatch.plan.inputs import read_inputs
+from settlewatch.plan.revising import Renewal, revise_items
+from settlewatch.plan.saving import HANDED_OVER, RevisedList, StoredList, save_items
+from settlewatch.plan.schedule import due_day, last_issue_time
+from settlewatch.plan.threshold import PlacedBand, current_band
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.settings.plan import WEEKDAYS
+from settlewatch.settings.schema import Settings
 from settlewatch.store import plans, prices
 from settlewatch.store.database import current_version, raise_version
 from settlewatch.store.plans import Item, Plan
+from settlewatch.store.suspects import record_flags
 
 log = logging.getLogger(__name__)
 
 # The settings that can change which items are best.
-_BASIS = {
+_DECISIVE_SETTINGS = {
     "plan", "model", "attack", "markets", "market_defaults", "positions", "point_values",
     "currency", "exchange_rates",
 }  # fmt: skip
+_ATTEMPTS = 2
+_METHOD_VERSION = 2  # raise it when stored lists and bands no longer mean what they did
 
 
-class _Step(Enum):
-    ISSUE = auto()
-    REBUILD = auto()
-    ADD_SUSPECTS = auto()
+class _Basis(NamedTuple):
+    """The columns of a list that say what it was chosen from."""
+
+    budget: int
+    unit: str
+    last_delivery: int
+    settings: str
+    holdings: str
+    band: str
+
+
+@dataclass(frozen=True)
+class _Update:
+    """A change to the lists that has been worked out but not stored."""
+
+    version: int
+    """That of the store that it was worked out from."""
+    basis: _Basis
+    previous: StoredList | None
+    """The list that is replaced, if a new day's list is issued."""
+    stored: StoredList
+    is_renewed: bool
+    revised: RevisedList
 
 
 def update_plan(context: Context, *, once: bool = False) -> None:
-    with context.store.read() as connection:
-        watchlist, plan = read_watchlist(context, connection), plans.find_plan(connection)
-        step = _next_step(context, connection, watchlist, plan, once)
-        if step is None:
+    """With `once` there is no later cycle, so today's list is issued whatever the hour."""
+    # Choosing can be slow, so analysts are locked out of the store for it only if they keep
+    # overtaking it.
+    for _ in range(_ATTEMPTS):
+        with context.store.read() as connection:
+            update = _work_out(context, connection, once)
+        if update is None:
             return
-        holds = plan is not None and plan.settings == _settings_digest(context)
-        last = PlacedBand.from_text(plan.band) if plan and holds else None
-        band = (
-            last
-            if last and step is _Step.ADD_SUSPECTS
-            else place_band(context, connection, watchlist, last)
-        )
+        with context.store.write() as connection:
+            if current_version(connection) == update.version:
+                _save(context, connection, update)
+                return
     with context.store.write() as connection:
-        watchlist = read_watchlist(context, connection)
-        if plan is None or step is _Step.ISSUE:
-            day = _issue(context, connection, watchlist, band, plan)
-        else:
-            day = plan.day
-            _revise(context, connection, watchlist, band, plan, afresh=step is _Step.REBUILD)
-        raise_version(connection)
-        plans.change_plan(connection, day, version=current_version(connection))
+        if update := _work_out(context, connection, once):
+            _save(context, connection, update)
 
 
-def _next_step(
-    context: Context, connection: Connection, watchlist: Watchlist, plan: Plan | None, once: bool
-) -> _Step | None:
-    """Before the hour of issue, and on days off, the daemon leaves the last list standing."""
+def _work_out(context: Context, connection: Connection, once: bool) -> _Update | None:
+    watchlist, plan = read_watchlist(context, connection), plans.find_plan(connection)
     if not watchlist.is_watched.any():
         return None
-    due = context.local_now() if once else _last_issue_time(context)
-    if plan is None or to_date(plan.day) < due.date():
-        return _Step.ISSUE
-    if _is_outdated(context, plan):
-        return _Step.REBUILD
+    day = due_day(context, connection, plan, int(np.max(watchlist.newest_day)), once)
+    if plan and plan.day == day and _is_current(context, connection, watchlist, plan, once):
+        return None
+    holds = plan and plan.settings == _settings_digest(context)
+    last = PlacedBand.from_text(plan.band) if plan and holds else None
+    band = current_band(context, connection, watchlist, last)
+    basis = _Basis(
+        context.settings.plan.budget, watchlist.holdings.unit, prices.last_delivery(connection),
+        _settings_digest(context), watchlist.holdings.digest, band.text,
+    )  # fmt: skip
+    current = StoredList.read(connection, context.settings, plan) if plan else None
+    if plan and current and plan.day == day:
+        previous, stored, renewal = None, current, _renewal(context, plan, current, basis, once)
+    else:
+        previous, stored = current, _starting_list(context, connection, day, current)
+        renewal = Renewal({item.id for item in stored.listed.values() if item.reason == SPOT})
+    inputs = read_inputs(context, connection, watchlist, band.band)
+    revised = revise_items(connection, inputs, stored, renewal)
+    return _Update(watchlist.version, basis, previous, stored, renewal is not None, revised)
+
+
+def _is_current(
+    context: Context, connection: Connection, watchlist: Watchlist, plan: Plan, once: bool
+) -> bool:
     basis = prices.last_delivery(connection), watchlist.holdings.digest
-    if once and basis != (plan.last_delivery, plan.holdings):
-        return _Step.REBUILD
-    return None if plan.version == watchlist.version else _Step.ADD_SUSPECTS
+    is_behind = once and basis != (plan.last_delivery, plan.holdings)
+    return plan.version == watchlist.version and not is_behind and not _is_outdated(context, plan)
 
 
 def _is_outdated(context: Context, plan: Plan) -> bool:
     """It was made before the hour of issue, or under other settings."""
-    return bool(
-        plan.issued_at < _last_issue_time(context) or plan.settings != _settings_digest(context)
-    )
-
-
-def _last_issue_time(context: Context) -> datetime:
-    now, own = context.local_now(), context.settings.plan
-    # As instants, since the clocks may skip or repeat the time of issue.
-    is_ahead = datetime.combine(now, own.issue_at, now.tzinfo).timestamp() > now.timestamp()
-    day: date = now.date() - timedelta(days=is_ahead)
-    while WEEKDAYS[day.weekday()] not in own.working_days or day in own.holidays:
-        day -= timedelta(days=1)
-    return datetime.combine(day, own.issue_at, context.settings.zone)
+    return plan.issued_at < last_issue_time(context) or plan.settings != _settings_digest(context)
 
 
 def _settings_digest(context: Context) -> str:
-    if "plan settings" not in context.remembered:
-        chosen = context.settings.model_dump(include=_BASIS, exclude_defaults=True, warnings=False)
-        text = json.dumps(
-            chosen, default=lambda v: sorted(v) if isinstance(v, frozenset) else str(v)
-        )
-        context.remembered["plan settings"] = hashlib.sha256(text.encode()).hexdigest()[:16]
-    return str(context.remembered["plan settings"])
+    return context.keep("plan settings", lambda: _digest(context.settings))
 
 
-def _basis(
-    context: Context, connection: Connection, watchlist: Watchlist, band: PlacedBand
-) -> dict[str, object]:
-    return {
-        "budget": context.settings.plan.budget,
-        "unit": watchlist.holdings.unit,
-        "last_delivery": prices.last_delivery(connection),
-        "settings": _settings_digest(context),
-        "holdings": watchlist.holdings.digest,
-        "band": band.text,
-    }
-
-
-def _issue(
-    context: Context,
-    connection: Connection,
-    watchlist: Watchlist,
-    band: PlacedBand,
-    previous: Plan | None,
-) -> int:
-    day, basis = to_day(context.local_now().date()), _basis(context, connection, watchlist, band)
-    plans.add_plan(connection, day=day, issued_at=context.clock(), overflow=0, version=0, **basis)
-    unfinished = [
-        item
-        for item in (plans.items_of(connection, previous.day) if previous else ())
-        if item.state in (items.OPEN, items.DEFERRED)
-    ]
-    draws = [item for item in unfinished if item.reason == SPOT]
-    draws = [item for item in draws if _still_counts(context, connection, watchlist, item)]
-    plans.copy_items(connection, [item.id for item in draws[: context.settings.plan.budget]], day)
-
-    if previous:
-        _forget_other_unit(connection, watchlist, previous, day)
-    first_listed = {price_of(item): item.first_listed for item in unfinished}
-    carried = {item.id for item in plans.items_of(connection, day)}
-    beyond = draft(
-        context,
-        connection,
-        watchlist,
-        day,
-        band.band,
-        context.clock(),
-        afresh=True,
-        kept_draws=carried,
-        first_listed=first_listed,
+def _digest(settings: Settings) -> str:
+    chosen = settings.model_dump(include=_DECISIVE_SETTINGS, exclude_defaults=True, warnings=False)
+    text = json.dumps(
+        [_METHOD_VERSION, chosen],
+        default=lambda value: sorted(value) if isinstance(value, frozenset) else str(value),
     )
-    plans.change_plan(connection, day, overflow=beyond)
-    listed = {price_of(i): i.id for i in plans.items_of(connection, day) if i.state == items.OPEN}
-    for item in unfinished:
-        _hand_over(connection, item, listed.get(price_of(item)))
-    log.info(
-        "Issued the list of %s, with %d items",
-        to_date(day),
-        len(listed),
-        extra={"event": "list_issued"},
-    )
-    return day
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _hand_over(connection: Connection, item: Item, successor: int | None) -> None:
-    """Close an unfinished item of the last list. If it is listed again, its note goes with it."""
-    note = item.note
-    if item.state == items.DEFERRED:
-        note = f"Deferred by {item.done_by} on {to_date(item.plan_day)}: {item.note}"
-    else:
-        plans.change_item(connection, item.id, state=items.CARRIED if successor else items.LAPSED)
-    if successor and note:
-        plans.change_item(connection, successor, note=note)
+def _renewal(
+    context: Context, plan: Plan, stored: StoredList, basis: _Basis, once: bool
+) -> Renewal | None:
+    """New prices or positions renew a list that nobody has begun, or that gets no other cycle."""
+    has_news = (basis.last_delivery, basis.holdings) != (plan.last_delivery, plan.holdings)
+    is_outdated = _is_outdated(context, plan)
+    if not is_outdated and not (has_news and (once or not stored.is_started)):
+        return None
+    # The hour of issue and new settings make a new draw, but loading prices must not.
+    draws = [item for item in stored.listed.values() if item.reason == SPOT]
+    return Renewal({item.id for item in draws if item.first_listed < plan.day or not is_outdated})
 
 
-def _still_counts(
-    context: Context, connection: Connection, watchlist: Watchlist, item: Item
-) -> bool:
-    """A spot check that was not made stays, or skipping one would be a way to make a price safe."""
-    place = watchlist.place_of(item.series_id)
-    if place is None or not watchlist.is_planned[place]:
-        return False
-    groups = newest_windows(context, connection, watchlist, np.array([place]))
-    return any(
-        np.any(g.windows.holds(item.contract, item.day) & ~g.windows.verified) for g in groups
-    )
+def _starting_list(
+    context: Context, connection: Connection, day: int, previous: StoredList | None
+) -> StoredList:
+    """The day's own list if it had one before, or else the spot checks that were not made.
+
+    They stay because skipping one would otherwise be a way to make a price safe.
+    """
+    if earlier := plans.find_plan(connection, day):
+        return StoredList.read(connection, context.settings, earlier)
+    draws = [(price, item) for price, item in _unfinished(previous).items() if item.reason == SPOT]
+    carried = dict(draws[: context.settings.plan.budget])
+    return StoredList(day, 0, carried, {}, set(), set(carried))
 
 
-def _revise(
-    context: Context,
-    connection: Connection,
-    watchlist: Watchlist,
-    band: PlacedBand,
-    plan: Plan,
-    *,
-    afresh: bool,
-) -> None:
-    changes, kept = dict[str, object](), set[int]()
-    if afresh:
-        changes = _basis(context, connection, watchlist, band)
-        _forget_other_unit(connection, watchlist, plan, plan.day)
-        kept = _kept_draws(context, connection, watchlist, plan)
-    changes["overflow"] = draft(
-        context,
-        connection,
-        watchlist,
-        plan.day,
-        band.band,
-        context.clock(),
-        afresh=afresh,
-        kept_draws=kept,
-        first_listed={},
-    )
-    if plan.issued_at < _last_issue_time(context):
-        changes["issued_at"] = context.clock()
-    if any(item.state == items.OPEN for item in plans.items_of(connection, plan.day)):
-        changes |= {"signed_by": None, "signed_at": None}
-    plans.change_plan(connection, plan.day, **changes)
+def _unfinished(stored: StoredList | None) -> dict[Price, Item]:
+    return {p: item for p, item in stored.listed.items() if p in stored.waiting} if stored else {}
 
 
-def _kept_draws(
-    context: Context, connection: Connection, watchlist: Watchlist, plan: Plan
-) -> set[int]:
-    """The hour of issue and new settings make a new draw, but loading prices must not."""
-    is_redrawn = _is_outdated(context, plan)
-    return {
-        item.id
-        for item in plans.items_of(connection, plan.day, but=items.OVERFLOW)
-        if (item.reason, item.state) == (SPOT, items.OPEN)
-        and (item.first_listed < plan.day or not is_redrawn)
-        and _still_counts(context, connection, watchlist, item)
-    }
+def _save(context: Context, connection: Connection, update: _Update) -> None:
+    day, now, revised = update.stored.day, context.clock(), update.revised
+    plan, stored = plans.find_plan(connection, day), update.stored
+    source = plan or plans.find_plan(connection)
+    if plan is None:
+        plan = _add_list(connection, update, now)
+        stored = StoredList.read(connection, context.settings, plan)
+    elif update.previous:
+        plans.reopen_items(connection, day, HANDED_OVER)
+    _forget_other_unit(connection, source or plan, update.basis.unit, day)
+    unfinished = _unfinished(update.previous)
+    first_listed = {price: item.first_listed for price, item in unfinished.items()}
+    save_items(connection, context.settings, stored, revised, first_listed)
+    record_flags(connection, revised.flags, now)
+    for price, item in unfinished.items():
+        if item.state != items.DEFERRED:
+            state = items.CARRIED if price in revised.listed else items.LAPSED
+            plans.change_item(connection, item.id, state=state)
+
+    raise_version(connection)
+    changes = update.basis._asdict() if update.is_renewed else {"band": update.basis.band}
+    issued_at = now if plan.issued_at < last_issue_time(context) else plan.issued_at
+    version = current_version(connection)
+    plans.change_plan(connection, day, issued_at=issued_at, version=version, **changes)
 
 
-def _forget_other_unit(connection: Connection, watchlist: Watchlist, plan: Plan, day: int) -> None:
-    """Money that items took over from `plan` must not be shown under a new unit."""
-    if plan.unit != watchlist.holdings.unit:
-        unknown = dict.fromkeys(("stake", "removes", "exposure", "residual_exposure"))
+def _add_list(connection: Connection, update: _Update, now: datetime) -> Plan:
+    day, listed = update.stored.day, update.revised.listed
+    plan = Plan(day, now, overflow=0, last_rank=0, version=0, **update.basis._asdict())
+    plans.add_plan(connection, **plan._asdict())
+    draws = [item.id for price, item in update.stored.listed.items() if price in listed]
+    plans.copy_items(connection, draws, day)
+    extra = {"event": "list_issued"}
+    log.info("Issued the list of %s, with %d items", to_date(day), len(listed), extra=extra)
+    return plan
+
+
+def _forget_other_unit(connection: Connection, source: Plan, unit: str, day: int) -> None:
+    """Money that a day's items took over from `source` must not be shown under a new unit."""
+    if source.unit != unit:
+        unknown = dict.fromkeys(("stake", "removes", "mark_error", "exposure", "residual_exposure"))
         for item in plans.items_of(connection, day):
             plans.change_item(connection, item.id, **unknown)

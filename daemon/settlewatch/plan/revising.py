@@ -1,191 +1,154 @@
-"""Work out a list's unfinished items, and make the stored ones match."""
+"""Bring a list's items up to date with the evidence, disturbing its readers as little as may be."""
 
 import hmac
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime
+from collections import Counter
+from collections.abc import Container, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.context import Context
-from settlewatch.games import Band
-from settlewatch.plan import items
-from settlewatch.plan.choice.book import Price
-from settlewatch.plan.choice.worklist import EXPOSURE, SPOT, SUSPECT, Budget, plan_day, usual_budget
-from settlewatch.plan.entries import (
-    Entry,
-    picked_entry,
-    price_facts,
-    suspect_entry,
-    suspicion,
-)
-from settlewatch.plan.inputs import Flagged, open_book, ranked_suspects
-from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.store import plans
+from settlewatch.plan.choice.effects import effects_in_turn
+from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.reasons import EXPOSURE, REASONS, SPOT, SUSPECT, UNUSUAL
+from settlewatch.plan.choice.worklist import Budget, Worklist, plan_day
+from settlewatch.plan.entries import Entries, Entry
+from settlewatch.plan.inputs import PlanInputs
+from settlewatch.plan.saving import RevisedList, StoredList
 from settlewatch.store.database import secret
 from settlewatch.store.plans import Item
-from settlewatch.store.suspects import record_flags
 
 MOST_OVERFLOW = 1000
 
-_ORDER = {SUSPECT: 0, EXPOSURE: 1, SPOT: 2}
-_UNTOUCHED = (items.OPEN, items.OVERFLOW)
+
+@dataclass(frozen=True)
+class Renewal:
+    """Asks for a list's untouched items to be chosen afresh."""
+
+    kept_draws: Container[int]
+    """The ids of the spot checks that stay, as long as their prices can still be checked."""
 
 
-def price_of(item: Item) -> Price:
-    return Price(item.market_id, item.contract, item.day)
+def revise_items(
+    connection: Connection, inputs: PlanInputs, stored: StoredList, renewal: Renewal | None
+) -> RevisedList:
+    """With no `renewal`, items leave only if they are settled or a new suspect needs the place."""
+    entries = Entries(connection, inputs)
+    revision = _Revision(inputs, entries, stored, renewal)
+    seed = hmac.digest(secret(connection), f"spot checks of day {stored.day}".encode(), "sha256")
+    listed = revision.listed(np.random.default_rng(int.from_bytes(seed)))
+    beyond = [(price, lead) for price, lead in revision.suspects.items() if price not in listed]
+    overflow = {price: entries.of_doubt(lead) for price, lead in beyond[:MOST_OVERFLOW]}
+    return RevisedList(listed, overflow, len(beyond) - len(overflow), entries.flags())
 
 
-def draft(
-    context: Context,
-    connection: Connection,
-    watchlist: Watchlist,
-    day: int,
-    band: Band,
-    now: datetime,
-    *,
-    afresh: bool,
-    kept_draws: Container[int],
-    first_listed: Mapping[Price, int],
-) -> int:
-    """Choose the untouched items `afresh`, or else only make room for suspects that are new.
+@dataclass(frozen=True)
+class _Revision:
+    inputs: PlanInputs
+    entries: Entries
+    stored: StoredList
+    renewal: Renewal | None
 
-    Either way, the spot checks with the ids `kept_draws` stay.
-    Returns how many suspects there are beyond those stored as the overflow.
-    """
-    suspects = {each.price: each for each in ranked_suspects(connection, watchlist, band, day)}
-    record_flags(connection, [flag for each in suspects.values() for flag in each.flags], now)
-    stored = _by_price(plans.items_of(connection, day), suspects)
-    budget = usual_budget(watchlist.settings.plan)
-    standing = _standing(stored, suspects, budget, kept_draws, afresh)
-    if not afresh and any(item.reason != SUSPECT for item in stored.values()):
-        budget = replace(budget, spot_share=0)  # the day's draw has been made
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget.of(self.inputs.watchlist.settings.plan)
 
-    entries = {price: _kept_entry(item, suspects.get(price)) for price, item in standing.items()}
-    entries |= _new_entries(context, connection, watchlist, day, suspects, standing, budget)
-    ranked = sorted(entries, key=lambda price: _ORDER[entries[price]["reason"]])
-    overflow = [price for price in suspects if price not in entries]
-    for price in overflow[:MOST_OVERFLOW]:
-        entries[price] = suspect_entry(watchlist, suspects[price]) | {"state": items.OVERFLOW}
-    _store(
-        connection, watchlist, day, stored, entries, ranked + overflow[:MOST_OVERFLOW], first_listed
-    )
-    return max(0, len(overflow) - MOST_OVERFLOW)
+    @cached_property
+    def suspects(self) -> dict[Price, int]:
+        """The doubt that names each suspect fault, worst first."""
+        ranking = self.inputs.ranking
+        leads = ranking.leads[ranking.is_suspect[ranking.leads]].tolist()
+        return {ranking.price(lead): lead for lead in leads}
 
+    def listed(self, rng: np.random.Generator) -> dict[Price, Entry]:
+        """The entries of the revised list, in its order."""
+        kept = self._make_room(self._kept())
+        found = {price: self._kept_entry(price, item) for price, item in kept.items()}
+        reasons = {price: entry["reason"] for price, entry in found.items()}
+        worklist = plan_day(
+            self.inputs.exposures, self.inputs.ranking, reasons, self.budget, rng, self._draws(kept)
+        )
+        found |= self._new_entries(worklist, reasons)
+        return {price: found[price] for price in sorted(found, key=self._order(found).__getitem__)}
 
-def _new_entries(
-    context: Context,
-    connection: Connection,
-    watchlist: Watchlist,
-    day: int,
-    suspects: Mapping[Price, Flagged],
-    standing: Mapping[Price, Item],
-    budget: Budget,
-) -> dict[Price, Entry]:
-    places, book, load = open_book(context, connection, watchlist)
-    seed = hmac.digest(secret(connection), f"spot checks of day {day}".encode(), "sha256")
-    chosen = plan_day(
-        book,
-        load,
-        list(suspects),
-        {price: item.reason for price, item in standing.items()},
-        budget,
-        np.random.default_rng(int.from_bytes(seed)),
-    )
-    entries = {}
-    for pick in chosen.picks:
-        suspect = suspects.get(pick.price)
-        if suspect and pick.reason == SUSPECT:
-            entry = suspect_entry(watchlist, suspect, pick.removes)
+    def _kept(self) -> dict[Price, Item]:
+        """The items that stay whatever the planner says. Untouched suspects compete each time."""
+        stored, renewal = self.stored, self.renewal
+        if renewal:
+            wanted = [p for p, item in stored.listed.items() if item.id in renewal.kept_draws]
         else:
-            entry = picked_entry(watchlist, int(places[pick.series or 0]), pick)
-        entries[pick.price] = (
-            entry | (suspicion(suspect) if suspect else {}) | {"state": items.OPEN}
-        )
-    return entries
+            wanted = [p for p, item in stored.listed.items() if item.reason in (EXPOSURE, SPOT)]
+        staying = self.inputs.exposures.unverified(wanted)
+        if stored.is_started and not renewal:
+            unusual = (price for price, item in stored.listed.items() if item.reason == UNUSUAL)
+            staying |= {
+                price for price in unusual if self.inputs.ranking.lead_of(price) is not None
+            }
+        return {p: item for p, item in stored.listed.items() if p in staying or p in stored.touched}
 
+    def _make_room(self, kept: dict[Price, Item]) -> dict[Price, Item]:
+        """Drop the last untouched unusual and spare exposure items, one for each new suspect."""
+        budget, used = self.budget, Counter(item.reason for item in kept.values())
+        spare_exposure = used[EXPOSURE] - budget.exposure_items
+        free = budget.checks - len(kept) + min(0, spare_exposure)
+        needed = sum(price not in kept for price in self.suspects) - max(0, free)
+        loose = [p for p in kept if p not in self.stored.touched and p not in self.suspects][::-1]
+        yielding = [price for price in loose if kept[price].reason == EXPOSURE]
+        yielding = yielding[: max(0, spare_exposure)]
+        yielding += [price for price in loose if kept[price].reason == UNUSUAL]
+        dropped = set(yielding[: max(0, needed)])
+        return {price: item for price, item in kept.items() if price not in dropped}
 
-def _by_price(stored: Sequence[Item], suspects: Mapping[Price, Flagged]) -> dict[Price, Item]:
-    """A finished item whose price has come into doubt again makes way for a new one.
+    def _draws(self, kept: Mapping[Price, Item]) -> int | None:
+        """Once the day's draw is made, only a spot check that has left the list is drawn again."""
+        listed = self.stored.listed
+        if self.renewal or all(item.reason == SUSPECT for item in listed.values()):
+            return None
+        return sum(item.reason == SPOT and price not in kept for price, item in listed.items())
 
-    It stays on the list and uses budget, under a key that matches no price.
-    """
-    newest = {price_of(item): item.id for item in sorted(stored, key=lambda item: item.id)}
+    def _kept_entry(self, price: Price, item: Item) -> Entry:
+        """An open item shows the present evidence against its price. A spot check remains one."""
+        entry, ranking = {"reason": item.reason}, self.inputs.ranking
+        lead = ranking.lead_of(price) if item.reason == UNUSUAL else self.suspects.get(price)
+        if lead is None or price not in self.stored.waiting:
+            return entry
+        keeps_reason = item.reason == SPOT or item.fault is not None
+        return self.entries.evidence(lead) | (entry if keeps_reason else {})
 
-    def key(item: Item) -> Price:
-        price = price_of(item)
-        is_past = price in suspects or newest[price] != item.id
-        return (
-            price._replace(contract=-item.id) if is_past and item.state in items.CHECKED else price
-        )
+    def _new_entries(self, worklist: Worklist, kept: Mapping[Price, str]) -> dict[Price, Entry]:
+        chosen = worklist.reasons
+        if self.stored.is_finished and not self.renewal:
+            # Only a price that looks wrong is reason enough to call the analysts back.
+            chosen = {price: reason for price, reason in chosen.items() if reason == SUSPECT}
+        reasons = {**kept, **chosen}
+        in_turn = sorted(reasons, key=lambda price: REASONS.index(reasons[price]))
+        effects = effects_in_turn(self.inputs.exposures, in_turn if chosen else [])
+        found = {}
+        for price, reason in chosen.items():
+            lead = self.inputs.ranking.lead_of(price)
+            if lead is not None and reason in (SUSPECT, UNUSUAL):
+                found[price] = self.entries.of_doubt(lead, effects.get(price))
+                continue
+            if reason == SPOT:
+                entry = self.entries.of_spot_check(effects[price], worklist.chances[price])
+            else:
+                entry = self.entries.of_exposure_item(effects[price])
+            doubt = self.entries.evidence(self.suspects[price]) if price in self.suspects else {}
+            found[price] = entry | doubt | {"reason": reason}
+        return found
 
-    return {key(item): item for item in stored}
-
-
-def _standing(
-    stored: Mapping[Price, Item],
-    suspects: Mapping[Price, Flagged],
-    budget: Budget,
-    kept_draws: Container[int],
-    afresh: bool,
-) -> dict[Price, Item]:
-    """The items that stay whatever the planner says. Open suspects compete again each time."""
-
-    def stays(item: Item) -> bool:
-        if item.state not in _UNTOUCHED:
-            return True
-        return item.id in kept_draws or (item.reason != SUSPECT and not afresh)
-
-    standing = {price: item for price, item in stored.items() if stays(item)}
-    wanted = sum(price not in standing for price in suspects) - (budget.checks - len(standing))
-    exposure = [price for price, item in standing.items() if item.reason == EXPOSURE]
-    spare = min(wanted, len(exposure) - budget.exposure_items)
-    untouched = [p for p in exposure if standing[p].state == items.OPEN and p not in suspects]
-    for price in untouched[::-1][: max(0, spare)]:
-        del standing[price]
-    return standing
-
-
-def _kept_entry(item: Item, suspect: Flagged | None) -> Entry:
-    """An open item whose price has come to look wrong says so. A spot check remains one."""
-    entry = {"reason": item.reason, "state": item.state}
-    if suspect is None or item.state != items.OPEN:
-        return entry
-    return entry | suspicion(suspect) | {"reason": SPOT if item.reason == SPOT else SUSPECT}
-
-
-def _store(
-    connection: Connection,
-    watchlist: Watchlist,
-    day: int,
-    stored: Mapping[Price, Item],
-    entries: Mapping[Price, Entry],
-    ranked: Sequence[Price],
-    first_listed: Mapping[Price, int],
-) -> None:
-    """Items keep their ids, so that a page that is already open still works."""
-    plans.remove_items(connection, [item.id for p, item in stored.items() if p not in entries])
-    unfinished = [
-        price
-        for price, entry in entries.items()
-        if entry["state"] in (items.OPEN, items.DEFERRED)
-        or (entry["state"] == items.OVERFLOW and _differs(stored.get(price), entry))
-    ]
-    facts, added = price_facts(connection, watchlist.settings, unfinished), []
-    for rank, price in enumerate(ranked, 1):
-        entry = entries[price] | facts.get(price, {}) | {"rank": rank, "position": rank}
-        if price not in stored:
-            key = {"market_id": price.market, "contract": price.contract, "day": price.day}
-            added.append(
-                entry | key | {"plan_day": day, "first_listed": first_listed.get(price, day)}
+    def _order(self, found: Mapping[Price, Entry]) -> dict[Price, tuple[int, int, int]]:
+        """Sort keys. Once work has begun, rows keep their order and a new suspect goes on top."""
+        earlier = self.stored.listed if self.stored.is_started else {}
+        worst_first = {price: at for at, price in enumerate(self.suspects)}
+        keys = {}
+        for at, (price, entry) in enumerate(found.items()):
+            is_suspect = entry["reason"] == SUSPECT
+            newcomer = -1 if is_suspect else len(found) + len(earlier)
+            keys[price] = (
+                REASONS.index(entry["reason"]),
+                earlier[price].position if price in earlier else newcomer,
+                worst_first.get(price, at) if is_suspect else at,
             )
-        elif _differs(stored[price], entry):
-            plans.change_item(connection, stored[price].id, **entry)
-    plans.add_items(connection, added)
-    listed = sum(entry["state"] != items.OVERFLOW for entry in entries.values())
-    plans.change_plan(connection, day, last_rank=listed)
-
-
-def _differs(item: Item | None, entry: Entry) -> bool:
-    return item is None or any(getattr(item, name) != value for name, value in entry.items())
+        return keys

@@ -1,4 +1,4 @@
-"""Place the band of scores that decides which candidates are flagged."""
+"""Place the band of scores that decides which doubts are flagged."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
-from settlewatch.evidence.calibration import calibrate
+from settlewatch.evidence.flag_rate import place_band
 from settlewatch.games import Band
 from settlewatch.portfolio.history import read_history
 from settlewatch.portfolio.watchlist import Watchlist
@@ -16,12 +16,15 @@ from settlewatch.store import markets
 
 _SAMPLED_MARKETS = 100
 _SAMPLED_DAYS = 2 * HISTORY * 7 // 5  # the dates that are scored, and the history behind them
-_KEPT_DAYS = 28
 _KEPT_GROWTH = 1.1
+KEPT_DAYS = 28
+"""How long a band holds before it is placed anew."""
 
 
 @dataclass(frozen=True)
 class PlacedBand:
+    """A screening band as a list stores it."""
+
     start: float
     width: float
     day: int
@@ -41,12 +44,12 @@ class PlacedBand:
         return Band(self.start, self.width)
 
 
-def place_band(
+def current_band(
     context: Context, connection: Connection, watchlist: Watchlist, last: PlacedBand | None
 ) -> PlacedBand:
     """A band rests on a year of prices, so the last one holds until many more have come."""
     day, prices = int(np.max(watchlist.newest_day)), markets.price_count(connection)
-    if last and 0 <= day - last.day < _KEPT_DAYS and prices <= last.prices * _KEPT_GROWTH:
+    if last and 0 <= day - last.day < KEPT_DAYS and prices <= last.prices * _KEPT_GROWTH:
         return last
     band = _calibrated(context, connection, watchlist)
     return PlacedBand(band.start, band.width, day, prices)
@@ -54,8 +57,8 @@ def place_band(
 
 def _calibrated(context: Context, connection: Connection, watchlist: Watchlist) -> Band:
     """From the recent history of an even sample of the live markets."""
-    ids = np.unique(watchlist.figures["market_id"][watchlist.is_live]).astype(np.int64)
+    ids = np.unique(watchlist.figures.market_id[watchlist.is_live])
     sample = markets.markets_by_id(connection, ids[:: max(1, len(ids) // _SAMPLED_MARKETS)])
     since = int(np.max(watchlist.newest_day)) - _SAMPLED_DAYS
-    layout = read_history(context, connection, sample, since)
-    return calibrate(layout.panel, layout.track, watchlist.settings.plan.flag_rate)
+    history, ids = read_history(context, connection, sample, since), [each.id for each in sample]
+    return place_band(history.panel, history.track, np.array(ids), context.settings.plan.flag_rate)

@@ -1,4 +1,4 @@
-"""A desk with simulated prices, built by the real pipeline."""
+"""Build the demo's store from simulated prices, through the real pipeline."""
 
 import os
 from dataclasses import replace
@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from settlewatch.analysis.simulation import simulate_prices
-from settlewatch.checks.decisions import sign_off
 from settlewatch.checks.record import verify
+from settlewatch.checks.signing import sign_off
 from settlewatch.checks.verification import Verification
 from settlewatch.context import Context
 from settlewatch.cycle import run_cycle
@@ -25,6 +25,8 @@ _DATES = 400
 _WORKED_DAYS = 15
 # The share of each one's prices that is wrong, in the weeks that the analyst works through.
 _FEEDS = {"exchange-feed": 0.004, "backup-feed": 0.025}
+_ONE_SOURCE = ["GOLD", "LUMBER", "US10Y"]  # their faults must be found with no second opinion
+_SHOCKED = ["CRUDE", "BRENT", "GASOLINE", "DIESEL"]
 _KEY = ["market", "contract", "date"]
 
 
@@ -50,8 +52,7 @@ def run_demo(context: Context, folder: Path) -> None:
     dates = truth["date"].unique().sort().to_list()
     feeds = {feed: _with_errors(truth, rate, generator) for feed, rate in _FEEDS.items()}
     feeds["exchange-feed"] = _with_todays_faults(feeds["exchange-feed"], dates)
-    # These two faults have to be found with no second source to compare with.
-    feeds["backup-feed"] = feeds["backup-feed"].remove(pl.col("market").is_in(["GOLD", "LUMBER"]))
+    feeds["backup-feed"] = feeds["backup-feed"].remove(pl.col("market").is_in(_ONE_SOURCE))
 
     delivered_until = date.min
     for day in dates[-_WORKED_DAYS - 1 :]:
@@ -75,8 +76,9 @@ def _true_prices(folder: Path, last_date: date, generator: np.random.Generator) 
         contracts=3,  # so that the front one has a neighbour with a past even on the day of a roll
         levels=markets["simulated_level"].to_numpy(),
         volatilities=markets["simulated_volatility"].to_numpy(),
+        sectors=markets["simulated_sector"].to_numpy(),
     )
-    is_shocked = pl.col("market").is_in(["CRUDE", "BRENT", "GASOLINE"]) & (
+    is_shocked = pl.col("market").is_in(_SHOCKED) & (
         pl.col("date") >= prices["date"].unique().sort()[-2]
     )
     return _changed(prices, is_shocked, pl.col("settle") * 0.82)
@@ -98,6 +100,8 @@ def _with_todays_faults(prices: pl.DataFrame, dates: list[date]) -> pl.DataFrame
 
     prices = _changed(prices, newest("COCOA") & is_front, settle * 10)
     prices = _changed(prices, newest("GOLD") & is_front, settle * 1.021)
+    # The whole curve is off, so only the other bonds can contradict it.
+    prices = _changed(prices, newest("US10Y"), settle * 1.008)
     frozen = settle.filter(pl.col("date") >= dates[-4]).first().over("market", "contract")
     return _changed(prices, newest("LUMBER", 4), frozen)
 
@@ -123,4 +127,4 @@ def _work_through_list(context: Context, morning: datetime, truth: pl.DataFrame)
         right = truth.filter(**{key: item[key] for key in _KEY})["settle"].item()
         word = Verification(item["market"], item["date"], item["contract"], right, insists=True)
         verify(context, word, analyst)
-    sign_off(context, None, analyst)
+    sign_off(context, None, Signature(analyst.by, "simulated"))

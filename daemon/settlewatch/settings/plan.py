@@ -23,10 +23,10 @@ class PlanSettings(Section):
     """Days on which a list is issued."""
     holidays: frozenset[date] = frozenset()
     """The desk's own holidays, on which no list is issued."""
-    spot_share: Share = 0.2
+    spot_share: Share = 0.1
     """Share of the budget for spot checks."""
-    exposure_share: Share = 0.3
-    """Share of the budget that exposure items keep, however many prices look wrong."""
+    exposure_share: Share = 0.2
+    """Share of the budget, rounded down, that exposure items keep however many prices look odd."""
     flag_rate: float = Field(DEFAULT_FLAG_RATE, gt=0, le=0.05)
     """Share of good prices that may be flagged as suspect."""
 

@@ -11,8 +11,6 @@ from settlewatch.store.tables.checks import checks
 from settlewatch.store.tables.figures import markets, series
 from settlewatch.store.tables.plans import plan_items, plans
 
-_REMEMBERED_DAYS = 120
-
 
 class Plan(NamedTuple):
     """One day's list, with what it was made from."""
@@ -29,8 +27,6 @@ class Plan(NamedTuple):
     settings: str
     holdings: str
     band: str
-    signed_by: str | None
-    signed_at: datetime | None
 
 
 class Item(NamedTuple):
@@ -67,7 +63,6 @@ class Item(NamedTuple):
     source: str | None
     second_source: str | None
     done_by: str | None
-    approved_by: str | None
     note: str | None
     done_at: datetime | None
     market: str
@@ -173,8 +168,14 @@ def change_item(connection: Connection, item_id: int, **values: Any) -> None:
     connection.execute(update(plan_items).where(plan_items.c.id == item_id).values(**values))
 
 
+def reopen_items(connection: Connection, plan_day: int, states: Iterable[str]) -> None:
+    """Make a list's items that are in one of these states open."""
+    own = plan_items.c.plan_day == plan_day, plan_items.c.state.in_(states)
+    connection.execute(update(plan_items).where(*own).values(state="open"))
+
+
 def copy_items(connection: Connection, ids: Iterable[int], plan_day: int) -> None:
-    """Onto another day's list, open again."""
+    """Copy items onto another day's list, where they are open again."""
     rows = connection.execute(select(plan_items).where(among(connection, plan_items.c.id, ids)))
     fresh = {"plan_day": plan_day, "state": "open", "done_by": None, "done_at": None, "note": None}
     copies = [{k: v for k, v in row._asdict().items() if k != "id"} | fresh for row in rows]
@@ -187,15 +188,3 @@ def remove_items(connection: Connection, ids: Sequence[int]) -> None:
         referring = update(checks).where(among(connection, checks.c.item_id, ids))
         connection.execute(referring.values(item_id=None))
         connection.execute(delete(plan_items).where(among(connection, plan_items.c.id, ids)))
-
-
-def answered_faults(connection: Connection, ending: str, plan_day: int) -> set[tuple[Any, ...]]:
-    """The (source, day, fault) of the items that were confirmed, or dealt with on this list."""
-    own = plan_items.c
-    is_dealt_with = (own.plan_day == plan_day) & own.done_by.is_not(None)
-    query = select(own.source, own.day, own.fault).where(
-        own.plan_day > plan_day - _REMEMBERED_DAYS,
-        own.fault.endswith(ending),
-        (own.state == "confirmed") | is_dealt_with,
-    )
-    return set(map(tuple, connection.execute(query)))

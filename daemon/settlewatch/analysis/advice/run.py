@@ -1,4 +1,4 @@
-"""How many checks to fund, and which forecaster to run."""
+"""Advice on how many checks to fund."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from settlewatch.analysis.advice.budget import MOST_CHECKS, BudgetCurve
-from settlewatch.analysis.advice.models import Comparison, Score, compare_models
-from settlewatch.analysis.backtest.policies import LivePlanner
+from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.analysis.backtest.run import Period, read_past
-from settlewatch.analysis.backtest.suspects import PastSuspects
+from settlewatch.analysis.backtest.weighing import PastEvidence
 from settlewatch.context import Context
 from settlewatch.days import to_date
-from settlewatch.plan.choice.worklist import usual_budget
+from settlewatch.plan.choice.worklist import Budget
 from settlewatch.progress import Progress
 from settlewatch.wording import counted, figure_text
 
@@ -36,17 +35,17 @@ def advise_budget(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Advice:
-    past, unit = read_past(context, period)
+    past, unit = read_past(context, period, assessed=True)
     plan, limit = context.settings.plan, limit or context.settings.total_residual_limit
-    suspects, seed = PastSuspects(past, plan.flag_rate, rng.bytes(16)), rng.integers(2**63)
+    evidence, seed = PastEvidence(past, plan.flag_rate, rng.bytes(16)), int(rng.integers(2**62))
 
     def planner(checks: int) -> LivePlanner:
-        budget, draws = usual_budget(plan, checks), np.random.default_rng(seed)
-        return LivePlanner(budget, suspects, draws, is_attacked=False)
+        budget, draws = Budget.of(plan, checks), np.random.default_rng(seed + 1)
+        return LivePlanner(budget, evidence, draws, is_attacked=False)
 
-    curve = BudgetCurve(past, planner, progress)
+    curve = BudgetCurve(evidence, planner, seed, progress)
     curve.survey(plan.budget)
-    shown = set(curve.residual)
+    shown = set(curve.tried)
     needed = None if limit is None else curve.least_budget(limit)
     if needed:
         shown |= {needed - 1, needed}
@@ -56,83 +55,51 @@ def advise_budget(
         [row | common for row in _budget_rows(curve, sorted(shown), plan.budget, limit)],
         _budget_conclusion(curve, plan.budget, limit, needed, unit),
         f"This is the average day from {to_date(curve.days[0])} to {to_date(curve.days[-1])} for"
-        f" {counted(curve.series, 'market')}, with today's positions, the usual share of suspects"
-        f" and spot checks, and every list finished.{caution}",
+        f" {counted(curve.series, 'market')}, with today's positions, the set mix of reasons,"
+        " and every list finished. Wrong money is what stays off the list of one error of ½ to 16"
+        f" mean daily moves in a newest price.{caution}",
     )
 
 
 def _budget_rows(
     curve: BudgetCurve, budgets: list[int], current: int, limit: float | None
 ) -> list[dict[str, Any]]:
-    means = [curve.mean(budget) for budget in budgets]
-    slopes = [*(-np.diff(means) / np.diff(budgets)).tolist(), None]
+    means = [curve.residual(budget) for budget in budgets]
+    wrong = [curve.wrong_money(budget) for budget in budgets]
+    slopes, wrong_slopes = (
+        [*(-np.diff(values) / np.diff(budgets)).tolist(), None] for values in (means, wrong)
+    )
     return [
         {
             "budget": budget,
+            "money_left": wrong[at] / curve.planted_money if curve.planted_money else None,
+            "wrong_money": wrong[at],
+            "next_check_removes_wrong_money": wrong_slopes[at],
             "residual_exposure": mean,
-            "worst_day": float(curve.residual[budget].max()),
+            "worst_day": float(curve.tried[budget].residual.max()),
             "exposure_cut": 1 - mean / means[0] if means[0] else None,
-            "next_check_removes": slope,
+            "next_check_removes": slopes[at],
             "is_current": budget == current,
             "meets_limit": None if limit is None else mean <= limit,
         }
-        for budget, mean, slope in zip(budgets, means, slopes, strict=True)
+        for at, (budget, mean) in enumerate(zip(budgets, means, strict=True))
     ]
 
 
 def _budget_conclusion(
     curve: BudgetCurve, current: int, limit: float | None, needed: int | None, unit: str
 ) -> str:
+    wrong = curve.wrong_money(current)
     today = (
-        f"With {counted(current, 'check')} a day, {figure_text(curve.mean(current))} of"
-        f" {figure_text(curve.mean(0))} {unit} stays exposed, and one more check removes"
-        f" {figure_text(max(0.0, curve.mean(current) - curve.mean(current + 1)))}"
+        f"With {counted(current, 'check')} a day, an average error of"
+        f" {figure_text(curve.planted_money)} {unit} leaves {figure_text(wrong)} of wrong money,"
+        " and one more check removes"
+        f" {figure_text(max(0.0, wrong - curve.wrong_money(current + 1)))}."
+        f" In the worst case {figure_text(curve.residual(current))} of"
+        f" {figure_text(curve.residual(0))} {unit} stays exposed, and one more check removes"
+        f" {figure_text(max(0.0, curve.residual(current) - curve.residual(current + 1)))}"
     )
     if limit is None:
         return f"{today}; --limit finds the budget for a given residual."
     takes = f"over {MOST_CHECKS:,} checks" if needed is None else counted(needed, "check")
     return f"{today}; a limit of {figure_text(limit)} takes {takes} a day."
-
-
-def advise_model(context: Context, period: Period, tolerance: float) -> Advice:
-    past, unit = read_past(context, period)
-    found = compare_models(past)
-    best = found.recommended(tolerance)
-    rows = [
-        {
-            **{key: getattr(score.model, key) for key in ("order", "window", "estimator", "basis")},
-            "exposure": score.exposure,
-            "exposure_after_best": score.after_best,
-            "forecast_error": score.error,
-            "error_change": _change(score.error, found.current.error),
-            "forecasts_as_well": found.is_as_good(score, tolerance),
-            "is_current": score is found.current,
-            "is_recommended": score is best,
-            "unit": unit,
-        }
-        for score in (found.current, *sorted(found.others, key=lambda score: score.after_best))
-    ]
-    return Advice(
-        rows,
-        _model_conclusion(found, best),
-        f"Figures are means in {unit} over {counted(found.forecasts, 'forecast')} of"
-        f" {counted(found.series, 'market')} from {to_date(past.first_day)} to"
-        f" {to_date(past.last_day)}, each made before the prices it is judged on. Only models whose"
-        f" error is at most {tolerance * 100:g}% above today's are recommended.",
-    )
-
-
-def _change(new: float, old: float) -> float | None:
-    return new / old - 1 if old else None
-
-
-def _model_conclusion(found: Comparison, best: Score) -> str:
-    if best is found.current:
-        return "Keep today's model: none that forecasts about as well is clearly harder to move."
-    model = best.model
-    return (
-        f"Order {model.order} on {model.window} dates of {model.basis} ({model.estimator}) leaves"
-        f" {1 - best.after_best / found.current.after_best:.0%} less exposure after the best check"
-        f" than today's model, with a forecast error of {figure_text(best.error)} against"
-        f" {figure_text(found.current.error)}."
-    )

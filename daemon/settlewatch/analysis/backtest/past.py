@@ -5,46 +5,59 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
 from settlewatch.days import FIRST_DAY, LAST_DAY
-from settlewatch.plan.choice.book import Stack
+from settlewatch.plan.choice.exposures import WindowStack
 from settlewatch.portfolio.money import equal_risk_values
 from settlewatch.risk import OK
-from settlewatch.series.figures import compute_figures, describe_windows
-from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
-from settlewatch.series.runs import offsets_of, spans
-from settlewatch.series.spikes import find_spikes
-from settlewatch.series.windows import build_windows
+from settlewatch.series.figures import fit_windows, has_window, mean_moves
+from settlewatch.series.panel import Panel, Track
 from settlewatch.settings.schema import Method
 
 _VALUES_AT_ONCE = 2_000_000
-_FIGURES_AT_ONCE = 100_000
 _DAYS = LAST_DAY - FIRST_DAY + 1
-_MOVES = np.dtype([("move", "<f8"), ("usual", "<f8"), ("mean_move", "<f8")])
+
+
+@dataclass(frozen=True)
+class LiveSeries(Columns):
+    """Series as they stood on past mornings."""
+
+    series: Indexes
+    market: Indexes
+    latest_row: Indexes
+    """The panel row of the newest price, which the next two columns describe."""
+    contract: Indexes
+    day: Indexes
+    change: Floats
+    mean_move: Floats
+    is_held: Flags
+    value: Floats
+    move: Floats
+    """The worst move of the forecast with no evidence and no checks; NaN with no usable window."""
+
+
+@dataclass(frozen=True)
+class PastWindows:
+    """A stack of windows with nothing verified, and the panel row of each column, or -1."""
+
+    stack: WindowStack
+    rows: Codes
 
 
 @dataclass(frozen=True)
 class Morning:
-    """The series that are in the plan on one date. Their stacks' places index these arrays."""
+    """The series that are watched after one trade date. The stacks' places index them."""
 
     day: int
-    series: Indexes
-    market: Indexes
-    value: Floats
-    move: Floats
-    usual: Floats
-    mean_move: Floats
-    change: Floats
-    latest_row: Indexes
-    stacks: list[Stack]
-    """With nothing verified."""
-    rows: list[NDArray[np.int32]]
-    """For each stack, the panel row of each column, or -1 for padding."""
+    live: LiveSeries
+    windows: list[PastWindows]
 
 
 @dataclass(frozen=True)
 class Past:
+    """The prices, settings and positions for a replay from `first_day` to `last_day`."""
+
     panel: Panel
     track: Track
     methods: Sequence[Method]
@@ -65,7 +78,8 @@ class Past:
         return days[(days >= self.first_day) & (days <= self.last_day)]
 
     @cached_property
-    def usual_method(self) -> Method:
+    def common_method(self) -> Method:
+        """The method that most series have."""
         return self.methods[int(np.bincount(self.method_of).argmax())]
 
     def latest(self, series: Indexes, days: Indexes | int) -> Indexes:
@@ -90,77 +104,58 @@ class Past:
         series = np.repeat(np.arange(len(self.method_of)), self.track.lengths)
         return np.asarray(series * _DAYS + self.track.day)
 
-    @cached_property
-    def _moves(self) -> NDArray[np.void]:
-        """For each entry that a morning can show; `move` is NaN unless its status is ok."""
-        moves = np.full(3 * len(self.track.day), np.nan).view(_MOVES)
-        step = max(1, _FIGURES_AT_ONCE // int(self.track.lengths.max(initial=1)))
-        for place, method in enumerate(self.methods):
-            series = np.flatnonzero(self.method_of == place)
-            for begin in range(0, len(series), step):
-                self._fill_moves(moves, series[begin : begin + step], method)
-        return moves
-
-    def _fill_moves(self, moves: NDArray[np.void], series: Indexes, method: Method) -> None:
-        begins = self.latest(series, self.first_day) - method.spikes.baseline
-        begins = np.maximum(begins, self.track.offsets[series])
-        ends = np.maximum(begins, self.latest(series, self.last_day) + 1)
-        entries, horizon = spans(begins, ends), method.model.horizon
-        figures = compute_figures(self.panel, self.track, entries, method.model, method.threat)
-        unused = np.zeros(len(entries))
-        baseline = find_spikes(
-            offsets_of(ends - begins), np.zeros_like(series), np.sqrt(figures["window_loss"]),
-            unused, unused, np.zeros(len(series), np.bool_), method.spikes,
-        ).baseline  # fmt: skip
-        loss = np.where(figures["status"] == OK, figures["loss"], np.nan)
-        moves["move"][entries] = method.threat.move(loss, horizon)
-        moves["usual"][entries] = method.threat.move(baseline**2, horizon)
-        moves["mean_move"][entries] = figures["mean_move"]
-
     def _mornings(self, days: Indexes) -> Iterator[Morning]:
         grid = self.latest(np.arange(len(self.method_of)), days[:, None])
         when, series = np.nonzero(grid >= 0)
+        is_live = self.is_live(grid[when, series], days[when])
+        when, series = when[is_live], series[is_live]
         entries = grid[when, series]
-        moves = self._moves[entries]
-        value = self.value_per_point(series, moves["mean_move"])
-        kept = ~np.isnan(moves["move"]) & self.is_live(entries, days[when])
-        when, series, entries, moves, value = (
-            each[kept] for each in (when, series, entries, moves, value)
-        )
+        live = self._live_series(series, entries)
         batches = [
-            self._batch(np.flatnonzero(self.method_of[series] == place), entries, method)
+            self._assess(live, np.flatnonzero(self.method_of[series] == place), entries, method)
             for place, method in enumerate(self.methods)
             if place in self.method_of[series]
         ]
         edges = when.searchsorted(np.arange(len(days) + 1)).tolist()
         for day, begin, end in zip(days.tolist(), edges, edges[1:], strict=False):
-            if begin < end:
-                at, own = slice(begin, end), entries[begin:end]
-                yield Morning(
-                    day, series[at], self.track.market[series[at]], value[at], moves["move"][at],
-                    moves["usual"][at], moves["mean_move"][at], self.track.change[own],
-                    self.track.row[own], *_cut(batches, begin, end),
-                )  # fmt: skip
+            if not np.isnan(live.move[begin:end]).all():
+                parts = (_cut(batch, begin, end) for batch in batches if batch)
+                yield Morning(day, live[begin:end], [part for part in parts if len(part.rows)])
 
-    def _batch(
-        self, places: Indexes, entries: Indexes, method: Method
-    ) -> tuple[Stack, NDArray[np.int32]]:
-        unverified = np.broadcast_to(False, len(self.panel.day))
-        source = self.panel, self.track, entries[places]
-        windows = describe_windows(*source, unverified, method.model, method.threat)
-        rows = build_windows(*source, method.model.window).rows
-        return Stack(places, windows, method.model, method.threat), rows
+    def _live_series(self, series: Indexes, entries: Indexes) -> LiveSeries:
+        track, mean_move = self.track, mean_moves(self.track, entries)
+        return LiveSeries.unknown(
+            len(series),
+            series=series,
+            market=track.market[series],
+            latest_row=track.row[entries],
+            contract=self.panel.contract[track.row[entries]],
+            day=track.day[entries],
+            change=track.change[entries],
+            mean_move=mean_move,
+            is_held=self.is_held is None or self.is_held[series],
+            value=self.value_per_point(series, mean_move),
+        )
+
+    def _assess(
+        self, live: LiveSeries, places: Indexes, entries: Indexes, method: Method
+    ) -> PastWindows | None:
+        """Fill in `live.move` at these places, and return the windows that are usable."""
+        model, threat = method.model, method.threat
+        places = places[has_window(self.track, entries[places], model.window)]
+        if not len(places):
+            return None
+        fits = fit_windows(self.panel, self.track, entries[places], model, threat, whole=True)
+        windows = fits.assessed_windows(np.broadcast_to(False, len(self.panel.day)))
+        is_usable = fits.found.status == OK
+        live.move[places[is_usable]] = threat.move(fits.found.loss[is_usable], model.horizon)
+        stack = WindowStack(places, live.market[places], windows, model, threat)
+        return PastWindows(stack.rows(is_usable), fits.windows.rows[is_usable])
 
 
-def _cut(
-    batches: list[tuple[Stack, NDArray[np.int32]]], begin: int, end: int
-) -> tuple[list[Stack], list[NDArray[np.int32]]]:
-    """The part of each batch that belongs to one morning."""
-    stacks, rows = [], []
-    for batch, all_rows in batches:
-        at = slice(*batch.series.searchsorted((begin, end)))
-        if at.start < at.stop:
-            series, windows = batch.series[at] - begin, batch.windows[at]
-            stacks.append(Stack(series, windows, batch.model, batch.threat, compiled=True))
-            rows.append(all_rows[at])
-    return stacks, rows
+def _cut(batch: PastWindows, begin: int, end: int) -> PastWindows:
+    """The part of a batch that belongs to one morning."""
+    stack = batch.stack
+    at = slice(*stack.series.searchsorted((begin, end)))
+    own = stack.series[at] - begin, stack.market[at], stack.windows[at]
+    return PastWindows(WindowStack(*own, stack.model, stack.threat), batch.rows[at])

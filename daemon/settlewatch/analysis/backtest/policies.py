@@ -1,86 +1,106 @@
-"""Ways to spend a morning's checks. Each makes its checks, and returns an attacker's gain."""
+"""What a way of spending checks must provide, and the rules of thumb to compare the list with."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from settlewatch.analysis.backtest.attacker import attacker_gain
-from settlewatch.analysis.backtest.suspects import PastSuspects
-from settlewatch.analysis.backtest.view import View
-from settlewatch.plan.choice.book import Price
-from settlewatch.plan.choice.worklist import Budget, plan_day
-from settlewatch.series.panel import Floats, Indexes
-
-Policy = Callable[[View], float]
+from settlewatch.analysis.backtest.checked import CheckedMorning
+from settlewatch.analysis.backtest.wrong_money import IsListed, PlantedErrors
+from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.plan.choice.exposures import Price
 
 OURS = "settlewatch"
+MOVE_RULES = ("biggest-move", "biggest-move-times-position")
 
 
-@dataclass
-class LivePlanner:
-    budget: Budget
-    suspects: PastSuspects | None
-    rng: np.random.Generator
-    is_attacked: bool = True
-    """Without this the attacker's gain, which takes time, is NaN."""
-    _answered: set[Price] = field(default_factory=set)
+@dataclass(frozen=True)
+class Turn:
+    """What a policy did with one morning, and what it would have done had prices been wrong."""
 
-    def __call__(self, view: View) -> float:
-        faults = self.suspects.on(view.morning.day, self._answered) if self.suspects else []
-        named = [fault[0] for fault in faults]
-        worklist = plan_day(view.book, view.load, named, {}, self.budget, self.rng)
-        gain = attacker_gain(view, worklist) if self.is_attacked else np.nan
-        view.check([pick.price for pick in worklist.picks])
-        for pick in worklist.picks:
-            self._answered.update([pick.price] if pick.suspect is None else faults[pick.suspect])
-        return gain
+    is_listed: IsListed
+    is_foreseen: IsListed
+    """The same, leaving out what is listed only by a draw that an attacker cannot know."""
+    weak_spots: Indexes | None = None
+    """The series in which to look for the largest unlisted error, if not in all."""
+    attacker_gain: float | None = None
+    """None where nothing is left to chance, so that it is the largest residual exposure."""
+
+
+Policy = Callable[[CheckedMorning], Turn]
+"""Makes a morning's checks."""
 
 
 def rules_of_thumb(checks: int, series: int) -> dict[str, Policy]:
-    """For one replay of a history with this many series."""
+    """A fresh set of rules for one replay of a history with this many series."""
     return {
-        "none": _largest_left,
+        "none": lambda morning: _by_rank(morning, 0, _position(morning)),
         "rotation": _Rotation(checks, np.zeros(series)),
-        "biggest-move": lambda view: _biggest_move(view, checks),
-        "largest-position": lambda view: _by_rank(view, checks, _position(view)),
-        "largest-exposure": lambda view: _by_rank(view, checks, view.book.money(view.book.move)),
+        MOVE_RULES[0]: lambda morning: _biggest(morning, checks, 1 / _mean_move(morning)),
+        MOVE_RULES[1]: lambda morning: _biggest(morning, checks, morning.live.value),
+        "largest-position": lambda morning: _by_rank(morning, checks, _position(morning)),
+        "largest-exposure": lambda morning: _by_rank(
+            morning, checks, morning.exposures.money(morning.live.move)
+        ),
     }
 
 
-def _largest_left(view: View) -> float:
-    """With nothing left to chance, an attacker takes the largest residual exposure."""
-    return float(view.book.money(view.book.residual).max())
+def latest_among(morning: CheckedMorning, prices: Sequence[Price]) -> Flags:
+    """Which series have their newest price among these."""
+    wanted = set(prices)
+    latest = morning.latest_prices(np.arange(len(morning.live)))
+    return np.array([price in wanted for price in latest], np.bool_)
 
 
-def _position(view: View) -> Floats:
-    """In money per usual daily move. Rounded, so that equal risks are equal."""
-    return (view.morning.value * view.morning.mean_move).astype(np.float32).astype(np.float64)
+def _mean_move(morning: CheckedMorning) -> Floats:
+    return np.where(morning.live.mean_move > 0, morning.live.mean_move, np.nan)
 
 
-def _ranked(view: View, rank: Floats) -> Indexes:
+def _position(morning: CheckedMorning) -> Floats:
+    """In money per mean daily move. Rounded, so that equal risks are equal."""
+    return morning.exposures.money(morning.live.mean_move).astype(np.float32).astype(np.float64)
+
+
+def _ranked(morning: CheckedMorning, rank: Floats) -> Indexes:
     """The series that have money at risk, highest rank first."""
-    order = np.argsort(-rank, kind="stable")
-    return order[view.book.money(view.book.residual)[order] > 0]
+    order, exposures = np.argsort(-rank, kind="stable"), morning.exposures
+    return order[exposures.money(exposures.residual)[order] > 0]
 
 
-def _by_rank(view: View, checks: int, rank: Floats) -> float:
-    """The best price of each leading series, going round again if checks are left."""
-    while checks > 0 and len(series := _ranked(view, rank)):
-        prices = list(dict.fromkeys(view.best_prices(series[:checks])))
-        view.check(prices)
+def _by_rank(morning: CheckedMorning, checks: int, rank: Floats) -> Turn:
+    """Check the best price of each leading series, going round again if checks are left."""
+    while checks > 0 and len(series := _ranked(morning, rank)):
+        prices = list(dict.fromkeys(morning.best_prices(series[:checks])))
+        morning.check(prices)
         checks -= len(prices)
-    return _largest_left(view)
+    is_checked = morning.verified[morning.live.latest_row]
+
+    def is_listed(errors: PlantedErrors) -> Flags:
+        return is_checked[errors.series]
+
+    return Turn(is_listed, is_listed)
 
 
-def _biggest_move(view: View, checks: int) -> float:
-    """The latest price of the series whose latest change is the most usual moves."""
-    size = np.abs(view.morning.change) / view.morning.mean_move
-    series = _ranked(view, size)
-    series = series[~view.is_latest_verified()[series]][:checks]
-    prices = list(dict.fromkeys(view.latest_prices(series)))
-    view.check(prices)
-    return _by_rank(view, checks - len(prices), size)
+def _biggest(morning: CheckedMorning, checks: int, weight: Floats) -> Turn:
+    """Check the newest prices of the held series whose weighted changes are the largest."""
+    live = morning.live
+    size = np.abs(live.change) * weight
+    competes = (live.value > 0) & ~np.isnan(size) & ~morning.verified[live.latest_row]
+    order = np.argsort(-np.where(competes, size, -1), kind="stable")[: competes.sum()]
+    prices = list(dict.fromkeys(morning.latest_prices(order[:checks])))
+    morning.check(prices)
+    _by_rank(morning, checks - len(prices), size)
+
+    # To be listed, a wrong price has to beat the last of the others that would have a place.
+    sizes = np.concatenate(([np.inf], size[order], np.full(checks + 1, -1.0)))
+    to_beat = np.full(len(live), sizes[checks])
+    to_beat[order[:checks]] = sizes[checks + 1]
+
+    def is_listed(errors: PlantedErrors) -> Flags:
+        at = errors.series
+        return np.asarray(np.abs(live.change[at] + errors.size) * weight[at] > to_beat[at])
+
+    return Turn(is_listed, is_listed)
 
 
 @dataclass
@@ -88,8 +108,8 @@ class _Rotation:
     checks: int
     last_turn: Floats
 
-    def __call__(self, view: View) -> float:
-        rank = -self.last_turn[view.morning.series]
-        chosen = view.morning.series[_ranked(view, rank)[: self.checks]]
+    def __call__(self, morning: CheckedMorning) -> Turn:
+        rank = -self.last_turn[morning.live.series]
+        chosen = morning.live.series[_ranked(morning, rank)[: self.checks]]
         self.last_turn[chosen] = self.last_turn.max() + 1 + np.arange(len(chosen))
-        return _by_rank(view, self.checks, rank)
+        return _by_rank(morning, self.checks, rank)

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.analysis.backtest.past import Past
-from settlewatch.analysis.backtest.policies import LivePlanner
-from settlewatch.analysis.backtest.replay import Replay, compare
-from settlewatch.analysis.backtest.suspects import PastSuspects
+from settlewatch.analysis.backtest.policies import OURS, rules_of_thumb
+from settlewatch.analysis.backtest.replay import ReplayedDays, replay
+from settlewatch.analysis.backtest.weighing import PastEvidence
 from settlewatch.columns import UNKNOWN
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY, LAST_DAY, to_date, to_day
 from settlewatch.errors import InvalidInput, TooLittleEvidence
-from settlewatch.evidence.trial import run_trial
 from settlewatch.figures import WatchedFigures
-from settlewatch.plan.choice.worklist import Budget, usual_budget
+from settlewatch.plan.choice.worklist import Budget
 from settlewatch.portfolio.history import read_history
 from settlewatch.portfolio.holdings import current_holdings
 from settlewatch.portfolio.lateness import (
@@ -31,11 +31,12 @@ from settlewatch.series.panel import HISTORY, UNKNOWN_EXPIRY, Flags, Indexes, Pa
 from settlewatch.store import markets
 
 YEAR = 365
+_SLOW_DAYS = 7  # a forecaster that is refitted for every price takes seconds for a window
 
 
 @dataclass(frozen=True)
 class Period:
-    """By default it ends on the newest trade date, and is `days` long."""
+    """The trade dates to replay. By default they are the last `days` up to the newest one."""
 
     first: date | None = None
     last: date | None = None
@@ -56,13 +57,15 @@ class Period:
 
 @dataclass(frozen=True)
 class Backtest:
-    replay: Replay[str]
+    """A replay of every policy, with the number of checks a day and the unit of its money."""
+
+    replayed: ReplayedDays[str]
     budget: int
     unit: str
 
 
 class Liveness:
-    """The board's rule for which series are watched, as it stood on a past day."""
+    """The watchlist's rule for which series are watched, as it stood on a past day."""
 
     def __init__(self, panel: Panel, track: Track) -> None:
         self._panel, self._track = panel, track
@@ -84,19 +87,24 @@ class Liveness:
         return np.asarray(is_recent & ~have_expired(figures, days))
 
 
-def read_past(context: Context, period: Period) -> tuple[Past, str]:
-    """The prices now in force up to the period's end, with today's positions and their unit."""
+def read_past(context: Context, period: Period, *, assessed: bool = False) -> tuple[Past, str]:
+    """The prices now in force up to the period's end, with today's positions and their unit.
+
+    Where every window is to be `assessed` by a slow forecaster, the default period is a week.
+    """
     settings = context.settings
     with context.store.read() as connection:
         stored = [m for m in markets.all_markets(connection) if not settings.market(m.key).retired]
-        first, last = period.within(stored)
         own = [settings.method(market.key) for market in stored]
         methods = list(dict.fromkeys(own))
+        if any(method.model.is_slow for method in methods) and assessed:
+            period = replace(period, days=_SLOW_DAYS)
+        first, last = period.within(stored)
         # Enough for the first morning's band, and for the history behind the scores that set it.
-        dates = 2 * HISTORY + max(3 * m.model.window + m.spikes.baseline for m in methods)
-        layout = read_history(context, connection, stored, max(FIRST_DAY, first - 2 * dates), last)
+        dates = 2 * HISTORY + max(3 * m.model.window for m in methods)
+        history = read_history(context, connection, stored, max(FIRST_DAY, first - 2 * dates), last)
         holdings = current_holdings(context, connection)
-    panel, track = layout.panel, layout.track
+    panel, track = history.panel, history.track
     if not (track.day >= first).any():
         raise TooLittleEvidence(f"There are no prices from {to_date(first)} to {to_date(last)}.")
     method_of = np.array([methods.index(method) for method in own])[track.market]
@@ -119,26 +127,30 @@ def run_backtest(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Backtest:
-    past, unit = read_past(context, period)
-    plan = context.settings.plan
-    budget = usual_budget(plan, checks)
+    """Replay the live planner beside every rule of thumb, on the same budget."""
+    (past, unit), plan = read_past(context, period, assessed=True), context.settings.plan
+    budget, evidence = Budget.of(plan, checks), PastEvidence(past, plan.flag_rate, rng.bytes(16))
+    draws, errors = rng.spawn(2)
     if exposure_only:
-        planner = LivePlanner(Budget(budget.checks, 0, 1), None, rng)
+        planner = LivePlanner(Budget(budget.checks, 0, 1), None, draws)
     else:
-        planner = LivePlanner(budget, PastSuspects(past, plan.flag_rate, rng.bytes(16)), rng)
-    return Backtest(compare(past, planner, progress), budget.checks, unit)
+        planner = LivePlanner(budget, evidence, draws)
+    policies = {OURS: planner, **rules_of_thumb(budget.checks, len(past.method_of))}
+    return Backtest(replay(evidence, policies, errors, progress), budget.checks, unit)
 
 
 def backtest_rows(backtest: Backtest) -> list[dict[str, Any]]:
-    """Money is the mean over the days."""
-    found = backtest.replay
+    """A row for each policy. Money is the mean over the days."""
+    found = backtest.replayed
     return [
         {
             "policy": name,
+            "money_left": found.money_left(name),
+            "largest_unlisted": found.largest_unlisted(name),
             "exposure_cut": found.cut(name),
-            "residual_exposure": float(outcome.residual.mean()),
-            "largest_residual_exposure": float(outcome.largest.mean()),
-            "attacker_gain": float(outcome.attacker_gain.mean()),
+            "residual_exposure": float(figures.residual.mean()),
+            "largest_residual_exposure": float(figures.largest_residual.mean()),
+            "attacker_gain": float(figures.attacker_gain.mean()),
             "unit": backtest.unit,
             "budget": backtest.budget,
             "markets": float(found.series.mean()),
@@ -147,23 +159,23 @@ def backtest_rows(backtest: Backtest) -> list[dict[str, Any]]:
             "from": to_date(found.days[0]),
             "to": to_date(found.days[-1]),
         }
-        for name, outcome in found.outcomes.items()
+        for name, figures in found.policies.items()
     ]
 
 
-def trial_rows(
+def flag_rate_rows(
     context: Context,
     period: Period,
     checks: int | None,
     flag_rate: float | None,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
-    """How many injected errors the screening catches, beside a threshold on the daily move."""
+    """How many planted errors are flagged as suspect, beside a threshold on the daily move."""
+    from settlewatch.evidence.planting_report import measure_flags
+
     past, _ = read_past(context, period)
-    budget = usual_budget(context.settings.plan, checks)
     flag_rate = flag_rate or context.settings.plan.flag_rate
-    found = run_trial(
-        past.panel, past.track, past.first_day, past.last_day, rng, past.usual_method.model,
-        flag_rate, budget.suspects,
-    )  # fmt: skip
+    found = measure_flags(
+        past.panel, past.track, past.first_day, past.last_day, rng, flag_rate=flag_rate
+    )
     return [asdict(row) | {"flag_rate": flag_rate} for row in found]

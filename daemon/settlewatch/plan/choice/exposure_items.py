@@ -1,28 +1,29 @@
-"""Choose the checks that remove the most exposure, today and over the coming dates."""
+"""Choose the checks that take the most money off the worst case."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.plan.choice.book import Book, Loader, Price, Stack, load_unlisted
-from settlewatch.plan.choice.outlook import look_ahead
-from settlewatch.series.panel import Indexes
+from settlewatch.columns import Indexes
+from settlewatch.plan.choice.exposures import Exposures, Price, WindowStack
 
 _RIVALS_A_PLACE = 2
 _LEAST_RIVALS = 50
+_LEAST_GAIN = 0.01  # of `Exposures.daily_money`
 
 
 class _Offer(NamedTuple):
-    worth: float
-    queue: "_Queues"
+    gain: float
+    queues: "_Queues"
     row: int
     depth: int
     price: Price
 
 
 def choose_exposure_items(
-    book: Book, load: Loader, count: int, listed: Sequence[Price]
+    exposures: Exposures, count: int, listed: Sequence[Price], most_in_market: int
 ) -> list[Price]:
     """At most `count` prices, best first, each the best once those before it are verified.
 
@@ -31,64 +32,75 @@ def choose_exposure_items(
     """
     if count <= 0:
         return []
-    stacks = load_unlisted(book, load, _shortlist(book, count + len(listed)), listed)
-    queues = [_Queues(book, stack) for stack in stacks]
-    offers = [offer for each in queues for offer in each.extend(np.arange(len(each.depth)))]
+    shortlist = _shortlist(exposures, count + len(listed), most_in_market)
+    offers = [
+        offer
+        for stack in exposures.windows(shortlist, listed)
+        for offer in _Queues(exposures, stack).extend(np.arange(len(stack.series)))
+    ]
     while True:
-        offers.sort(key=lambda offer: -offer.worth)
-        chosen: set[Price] = set()
+        offers.sort(key=lambda offer: -offer.gain)
+        accepted = _accept(offers, count, listed, most_in_market)
         exhausted: dict[_Queues, list[int]] = {}
-        for offer in offers:
-            if len(chosen) == count:
-                break
-            chosen.add(offer.price)
-            if offer.depth == offer.queue.depth[offer.row]:
-                exhausted.setdefault(offer.queue, []).append(offer.row)
+        for offer in accepted:
+            if offer.depth == offer.queues.depth[offer.row]:
+                exhausted.setdefault(offer.queues, []).append(offer.row)
         if not exhausted:
-            return list(dict.fromkeys(offer.price for offer in offers))[:count]
-        for queue, rows in exhausted.items():
-            offers += queue.extend(np.array(rows))
+            return list(dict.fromkeys(offer.price for offer in accepted))
+        for queues, rows in exhausted.items():
+            offers += queues.extend(np.array(rows))
 
 
-def _shortlist(book: Book, places: int) -> Indexes:
-    """The series that lead by today's best check or by their exposure in the days ahead."""
-    today = book.money(book.residual - book.after_best)
-    ahead = book.money(book.move + book.usual_moves())
-    series = np.flatnonzero((book.residual > 0) & (ahead > 0))
+def _accept(
+    offers: Sequence[_Offer], count: int, listed: Sequence[Price], most_in_market: int
+) -> list[_Offer]:
+    """The leading offers, for `count` distinct prices. Two series may offer the same one."""
+    taken, chosen, accepted = Counter(price.market for price in listed), set[Price](), []
+    for offer in offers:
+        if len(chosen) == count:
+            break
+        if offer.price not in chosen and taken[offer.price.market] < most_in_market:
+            chosen.add(offer.price)
+            taken[offer.price.market] += 1
+        if offer.price in chosen:
+            accepted.append(offer)
+    return accepted
+
+
+def _shortlist(exposures: Exposures, places: int, most_in_market: int) -> Indexes:
+    """The series whose best check removes most, without letting one long curve fill the field."""
+    gain = exposures.money(exposures.residual - exposures.after_best)
+    series = np.flatnonzero(gain > 0)
+    series = series[np.lexsort((-gain[series], exposures.market[series]))]
+    market = exposures.market[series]
+    place_in_market = np.arange(len(series)) - market.searchsorted(market)
+    series = series[place_in_market < _RIVALS_A_PLACE * most_in_market]
     keep = max(_LEAST_RIVALS, _RIVALS_A_PLACE * places)
-    if len(series) <= keep:
-        return series
-    leaders = [np.argpartition(-worth[series], keep)[:keep] for worth in (today, ahead)]
-    return series[np.union1d(*leaders)]
+    return np.sort(series[np.argsort(-gain[series], kind="stable")[:keep]])
 
 
 class _Queues:
-    """For each window of a stack, its checks in the order of their worth."""
+    """For each window of a stack, its checks in the order of what they remove."""
 
-    def __init__(self, book: Book, stack: Stack) -> None:
-        self.book, self.stack, self.outlook = book, stack, look_ahead(book, stack)
-        self.has_outlook = ~np.isin(stack.series, list(book.distorted))
+    def __init__(self, exposures: Exposures, stack: WindowStack) -> None:
+        self.stack, self.value = stack, exposures.value[stack.series]
+        self.least_gain = _LEAST_GAIN * exposures.daily_money
         self.verified = stack.verified.copy()
         self.depth = np.zeros(len(stack.series), np.int64)
-        self.worth = np.full(len(stack.series), np.inf)
+        self.gain = np.full(len(stack.series), np.inf)
 
     def extend(self, rows: Indexes) -> list[_Offer]:
-        verified = self.verified[rows]
-        value = self.book.value[self.stack.series[rows], None]
-        residual, today = self.stack.gains(rows, verified)
-        ahead = self.outlook.gains(rows, verified, residual) * self.has_outlook[rows, None]
-        worth = value * (today + ahead)
-        worth[verified] = 0
-        columns = worth.argmax(axis=1)
+        """The next check of each of these windows, where it is worth making."""
+        _, moves = self.stack.gains(rows, self.verified[rows])
+        gains = self.value[rows, None] * np.nan_to_num(moves)
+        columns = gains.argmax(axis=1)
         self.verified[rows, columns] = True
         self.depth[rows] += 1
         # A check is on offer only after the one before it, so it cannot rank above that one.
-        self.worth[rows] = np.minimum(self.worth[rows], worth.max(axis=1))
+        self.gain[rows] = np.minimum(self.gain[rows], gains.max(axis=1))
+        fields = (each.tolist() for each in (self.gain[rows], rows, self.depth[rows], columns))
         return [
-            _Offer(worth, self, row, depth, self.stack.price(self.book, row, column))
-            for worth, row, depth, column in zip(
-                *(each.tolist() for each in (self.worth[rows], rows, self.depth[rows], columns)),
-                strict=True,
-            )
-            if worth > 0
+            _Offer(gain, self, row, depth, self.stack.price(row, column))
+            for gain, row, depth, column in zip(*fields, strict=True)
+            if gain > self.least_gain
         ]

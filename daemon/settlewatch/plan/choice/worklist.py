@@ -1,155 +1,125 @@
-"""The day's list: suspects, then exposure items, then spot checks. Daemon and backtest share it."""
+"""Share a day's checks between doubts, exposure items and spot checks. The backtest uses it too."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.plan.choice.book import Book, Loader, Price, load_unlisted
-from settlewatch.plan.choice.calming import calmed
 from settlewatch.plan.choice.exposure_items import choose_exposure_items
+from settlewatch.plan.choice.exposures import Exposures, Price
+from settlewatch.plan.choice.reasons import EXPOSURE, REASONS, SPOT, SUSPECT, UNUSUAL
 from settlewatch.plan.choice.spot_checks import draw_spot_checks
 from settlewatch.settings.plan import PlanSettings
 
-SUSPECT, EXPOSURE, SPOT = "suspect", "exposure", "spot"
+_MOST_IN_MARKET = 3
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The most checks that a list may hold, and how they are shared."""
+
     checks: int
-    spot_share: float = 0.2
-    exposure_share: float = 0.3
+    spot_share: float = PlanSettings().spot_share
+    exposure_share: float = PlanSettings().exposure_share
+
+    @classmethod
+    def of(cls, plan: PlanSettings, checks: int | None = None) -> "Budget":
+        return cls(plan.budget if checks is None else checks, plan.spot_share, plan.exposure_share)
 
     @property
     def spot_checks(self) -> float:
-        """On average: a fraction of a check is the chance of one."""
+        """The mean number of spot checks: a fraction of a check is the chance of one."""
         return round(self.spot_share * self.checks, 9)
 
     @property
     def exposure_items(self) -> int:
-        """The least number. A list of one still has room for a price that looks wrong."""
-        kept = math.ceil(round(self.exposure_share * self.checks, 9))
-        return kept if self.exposure_share == 1 else min(kept, max(0, self.checks - 1))
+        """The places that are kept for exposure items."""
+        return math.floor(round(self.exposure_share * self.checks, 9))
 
     @property
-    def suspects(self) -> int:
-        """Their places on a new list, where there is enough else to check."""
-        shared = self.checks - self.exposure_items
-        return max(shared - math.ceil(self.spot_checks), min(1, shared))
+    def replayed_doubts(self) -> int:
+        """How many doubts are worth a refit of the forecast: all that could win a place."""
+        return 3 * self.checks + 20
+
+    def most_in_market(self, exposures: Exposures) -> int:
+        """The places that a market may take, suspects apart. It is more where markets are few."""
+        return max(_MOST_IN_MARKET, math.ceil(self.checks / max(1, exposures.held_markets)))
 
 
-def usual_budget(plan: PlanSettings, checks: int | None = None) -> Budget:
-    return Budget(plan.budget if checks is None else checks, plan.spot_share, plan.exposure_share)
+class Candidate(NamedTuple):
+    """A doubtful price that competes for a place, as `suspect` or as `unusual`."""
 
-
-@dataclass(frozen=True)
-class Pick:
-    reason: str
     price: Price
-    series: int | None
-    """The place in the book of the series that it helps most; None if no window holds it."""
-    removes: float | None
-    """Today's residual exposure that it removes once the items above it are done, if known."""
-    removes_from: float | None
-    """The residual exposure, by then, of the series that use the price."""
-    is_joint: bool
-    """It links two contracts at a roll."""
-    probability: float | None
-    """For a spot check, the chance that this very price had of being drawn."""
-    suspect: int | None
-    """Its place among the suspects. One that overflowed may still be picked for another reason."""
-
-
-class _Use(NamedTuple):
-    """What checking a price does for one series, in money."""
-
-    removes: float
-    residual: float
-    series: int
-    is_joint: bool
-
-
-_Effect = tuple[int | None, float | None, float | None, bool]
+    reason: str
 
 
 @dataclass(frozen=True)
 class Worklist:
-    picks: list[Pick]
-    overflow: list[int]
-    """The places of the suspects that found no room."""
+    """The items chosen for a list."""
+
+    reasons: dict[Price, str]
+    """Why each price is listed, in the list's order."""
+    chances: dict[Price, float]
+    """For each spot check, the chance that this very price had of being drawn."""
+    listed_before_draw: list[Price]
     spot_checks: float
     """How many were to be drawn, on average."""
 
 
 def plan_day(
-    book: Book,
-    load: Loader,
-    suspects: Sequence[Price],
-    standing: Mapping[Price, str],
+    exposures: Exposures,
+    candidates: Iterable[Candidate],
+    kept: Mapping[Price, str],
     budget: Budget,
     rng: np.random.Generator,
+    spot_checks: float | None = None,
 ) -> Worklist:
-    """The items to add to those `standing`, which map to their reasons and count as verified.
+    """Choose the items to add to those `kept`, which map to their reasons and count as verified.
 
-    `suspects` are ranked, worst first. Spot checks are drawn after the suspects are placed and
-    before the exposure items are, so that no later choice alters a stated probability.
+    `candidates` are ranked, and are gone through more than once. `spot_checks` overrules the
+    budget's number. The draw comes last, so that the other items give nothing of it away.
     """
-    waiting: dict[Price, int] = {}
-    for place, price in enumerate(suspects):
-        if price not in standing:
-            waiting.setdefault(price, place)
-    room, used = max(0, budget.checks - len(standing)), Counter(standing.values())
-    shared = max(0, room - max(0, budget.exposure_items - used[EXPOSURE]))
-    # A fraction of a spot check that has had its draw gets no second one.
-    spots = (
-        max(0, math.floor(budget.spot_checks) - used[SPOT]) if used[SPOT] else budget.spot_checks
-    )
+    used, most = Counter(kept.values()), budget.most_in_market(exposures)
+    free = max(0, budget.checks - len(kept))
+    shared = max(0, free - max(0, budget.exposure_items - used[EXPOSURE]))
+    if spot_checks is None:
+        # A fraction of a spot check that has had its draw gets no second one.
+        whole = math.floor(budget.spot_checks) if used[SPOT] else budget.spot_checks
+        spot_checks = max(0, whole - used[SPOT])
+    # Even a list of one has a place for a price that looks wrong.
+    sure = min(shared, max(shared - math.ceil(spot_checks), 1 - used[SUSPECT] - used[UNUSUAL]))
+    chosen = choose_doubts(candidates, sure, kept, most)
+    spot_checks = min(spot_checks, shared - len(chosen))
 
-    flagged = list(waiting)[: min(shared, max(0, budget.suspects - used[SUSPECT]))]
-    spots = min(spots, shared - len(flagged))
-    calm = calmed(book, load)
-    drawn = draw_spot_checks(calm, load, spots, [*standing, *flagged], rng)
-    chosen = choose_exposure_items(
-        calm, load, room - len(flagged) - len(drawn), [*standing, *flagged, *drawn]
-    )
-    others = dict.fromkeys(chosen, EXPOSURE) | dict.fromkeys(drawn, SPOT)
-    flagged = [price for price in waiting if price not in others][: room - len(others)]
-    reasons = dict.fromkeys(flagged, SUSPECT) | others
+    def add_exposure_items(places: int) -> None:
+        best = choose_exposure_items(exposures, places - len(chosen), [*kept, *chosen], most)
+        chosen.update(dict.fromkeys(best, EXPOSURE))
 
-    # Spot checks come last on a list, so even those that stand count after the other items.
-    listed = {**standing, **reasons}
-    in_turn = sorted(listed, key=lambda price: listed[price] == SPOT)
-    effects = dict(zip(in_turn, _effects(book, load, in_turn), strict=True))
-    picks = [
-        Pick(reason, price, *effects[price], drawn.get(price), waiting.get(price))
-        for price, reason in reasons.items()
-    ]
-    overflow = [place for price, place in waiting.items() if price not in reasons]
-    return Worklist(picks, overflow, spots)
+    add_exposure_items(free - math.ceil(spot_checks))
+    before_draw = [*kept, *chosen]
+    chances = draw_spot_checks(exposures, spot_checks, before_draw, most, rng)
+    chosen |= dict.fromkeys(chances, SPOT)
+    chosen |= choose_doubts(candidates, free - len(chosen), [*kept, *chosen], most)
+    if len(chances) < math.ceil(spot_checks):
+        add_exposure_items(free)
+    in_order = sorted(chosen, key=lambda price: REASONS.index(chosen[price]))
+    return Worklist({price: chosen[price] for price in in_order}, chances, before_draw, spot_checks)
 
 
-def _effects(book: Book, load: Loader, prices: list[Price]) -> list[_Effect]:
-    """For each price in turn, the fields of its `Pick` from `series` to `is_joint`."""
-    uses: list[list[_Use]] = [[] for _ in prices]
-    series = np.flatnonzero(np.isin(book.market, [price.market for price in prices]))
-    for stack in load_unlisted(book, load, series):
-        place, row, column = stack.locate(book, prices)
-        turn = np.where(stack.verified, -1, len(prices))
-        np.minimum.at(turn, (row, column), place)
-        residual, gains = stack.gains(row, turn[row] < place[:, None])
-        owners, gains = stack.series[row], np.nan_to_num(gains[np.arange(len(row)), column])
-        value = book.value[owners]
-        fields = place, value * gains, value * residual, owners, stack.is_joint(row, column)
-        for at, *use in zip(*(each.tolist() for each in fields), strict=True):
-            uses[at].append(_Use(*use))
-    return [_summed(each) for each in uses]
-
-
-def _summed(uses: list[_Use]) -> _Effect:
-    if known := [use for use in uses if not math.isnan(use.removes)]:
-        removes, residual = sum(use.removes for use in known), sum(use.residual for use in known)
-        return max(known).series, removes, residual, max(known).is_joint
-    return (uses[0].series if uses else None), None, None, False
+def choose_doubts(
+    candidates: Iterable[Candidate], count: int, listed: Iterable[Price], most_in_market: int
+) -> dict[Price, str]:
+    """The first `count` candidates that are not listed and, unless suspect, fit their market."""
+    seen, chosen = set(listed), dict[Price, str]()
+    taken = Counter(price.market for price in seen)
+    for price, reason in candidates:
+        if len(chosen) >= count:
+            break
+        if price not in seen and (reason == SUSPECT or taken[price.market] < most_in_market):
+            seen.add(price)
+            taken[price.market] += 1
+            chosen[price] = reason
+    return chosen

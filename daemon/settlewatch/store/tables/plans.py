@@ -31,6 +31,7 @@ plans = Table(
     *required(Integer, "budget", "overflow", "last_delivery"),
     *required(BigInteger, "version"),  # of the store, when the list was last brought up to date
     *required(Text, "unit", "settings", "holdings", "band"),
+    # The audit trail has replaced these two and `approved_by`, which SQLite 3.34 cannot drop.
     *optional(Text, "signed_by"),
     *optional(Moment, "signed_at"),
     Column("last_rank", Integer, nullable=False, server_default="0"),

@@ -1,0 +1,80 @@
+"""Turn doubts into ranked questions for an analyst, one for each fault."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.evidence.doubts import CERTAIN, Doubts, Fault
+from settlewatch.evidence.suspects import group_faults
+from settlewatch.plan.choice.appraisal import Appraisal
+from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.reasons import SUSPECT, UNUSUAL
+from settlewatch.plan.choice.worklist import Candidate
+
+# Below these shares of `Exposures.daily_money`, a price that is not flagged is not worth a check.
+_LEAST_ERROR = 0.05
+_LEAST_EXPECTED_MONEY = 1e-5
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The faults that are worth a check, in the order in which they get a place."""
+
+    doubts: Doubts
+    appraisal: Appraisal
+    fault_of: Indexes
+    """For each doubt, a label that the doubts of one fault share."""
+    markets: Indexes
+    """For each doubt, the number of markets that its fault covers."""
+    is_suspect: Flags
+    """For each doubt, whether it is part of a suspect fault."""
+    leads: Indexes
+    """For each fault in turn, the doubt that names it: the one with the most money."""
+
+    def price(self, doubt: int) -> Price:
+        own = self.doubts
+        return Price(int(own.market[doubt]), int(own.contract[doubt]), int(own.day[doubt]))
+
+    def lead_of(self, price: Price) -> int | None:
+        """The doubt about this price, if it names one of the ranked faults."""
+        own, leads = self.doubts, self.leads
+        leads = leads[own.market[leads] == price.market]
+        found = leads[(own.contract[leads] == price.contract) & (own.day[leads] == price.day)]
+        return int(found[0]) if len(found) else None
+
+    def __iter__(self) -> Iterator[Candidate]:
+        for lead in self.leads.tolist():
+            yield Candidate(self.price(lead), SUSPECT if self.is_suspect[lead] else UNUSUAL)
+
+
+def rank_doubts(
+    doubts: Doubts,
+    appraisal: Appraisal,
+    is_flagged: Flags,
+    source_sizes: Mapping[int, int],
+    daily_money: float,
+) -> Ranking:
+    """Missing prices of held contracts lead. Then come suspects, then the rest, by expected money.
+
+    `source_sizes` counts the markets that each source supplies.
+    """
+    # Where nothing is held, only a gross fault is worth one of the day's few checks.
+    is_gross = doubts.score >= CERTAIN
+    faults = group_faults(doubts, is_flagged & (appraisal.is_held | is_gross), source_sizes)
+    labels, fault_of = np.unique(faults.group, return_inverse=True)
+
+    def total(values: Floats | Flags) -> Floats:
+        return np.asarray(np.bincount(fault_of, values, len(labels)), np.float64)
+
+    is_unmarked = (doubts.kind == Fault.MISSING) & (doubts.age == 0) & appraisal.is_held
+    expected, is_suspect = total(appraisal.expected_money), total(faults.is_suspect) > 0
+    is_worthwhile = total(appraisal.weighed_error) >= _LEAST_ERROR * daily_money
+    is_worthwhile &= expected >= _LEAST_EXPECTED_MONEY * daily_money
+
+    by_fault = np.lexsort((-doubts.score, -appraisal.expected_money, ~is_unmarked, fault_of))
+    leads = by_fault[fault_of[by_fault].searchsorted(np.arange(len(labels)))]
+    order = np.lexsort((-doubts.score[leads], -expected, total(is_unmarked) == 0, ~is_suspect))
+    order = order[(is_suspect | is_worthwhile)[order]]
+    return Ranking(doubts, appraisal, fault_of, faults.markets, is_suspect[fault_of], leads[order])
