@@ -1,6 +1,7 @@
 """The first stage: all that can be said of a market without looking at any other."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -39,15 +40,10 @@ def examine(
     width = min(window + 1, DATES)
     own, spreads, breaks = _read(panel, until, width)
     first_rows, window_rows, end_rows = own.starts[:, [0, DATES - width + 1, DATES]].T
-    series = np.arange(len(track.market))
+    series, rows = np.arange(len(track.market)), cast(Codes, track.row)
     entries = (
-        first_on_or_after(
-            track.offsets,
-            track.row,
-            series,  # type: ignore[arg-type]
-            rows[track.market],
-        )
-        for rows in (first_rows, window_rows, end_rows)
+        first_on_or_after(track.offsets, rows, series, bounds[track.market])
+        for bounds in (first_rows, window_rows, end_rows)
     )
     recent = Recent(panel, track, ids, own.starts, own.usual, *entries)
     is_watched = np.zeros(len(panel.day), np.bool_)

@@ -1,14 +1,16 @@
 """Place the band of the screening game so that it flags the tolerated share of earlier prices."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
+from settlewatch.columns import Columns
 from settlewatch.days import FIRST_DAY, LAST_DAY
-from settlewatch.evidence.doubts import CERTAIN, FLOOR, Doubts, Fault
+from settlewatch.evidence.doubts import CERTAIN, FLOOR
 from settlewatch.evidence.examine import Examined, examine, summarise
 from settlewatch.evidence.related import fit_markets
-from settlewatch.evidence.summaries import anchor_of
+from settlewatch.evidence.summaries import Witnesses, anchor_of, places_of
 from settlewatch.evidence.weigh import Hearing
 from settlewatch.evidence.witnesses import choose_witnesses
 from settlewatch.games import Band, flag_band
@@ -26,6 +28,16 @@ _CEILING = 2.0  # times the score at which the prior alone meets the rate
 _PRIOR_SHARES = np.geomspace(1e-4, 1, 200)
 
 
+@dataclass(frozen=True)
+class ScoredDates(Columns):
+    """Earlier dates of markets, each with the highest score of its prices."""
+
+    cell: Indexes
+    """As in `Curves`."""
+    day: Indexes
+    score: Floats
+
+
 def place_band(
     panel: Panel,
     track: Track,
@@ -33,25 +45,35 @@ def place_band(
     flag_rate: float = DEFAULT_FLAG_RATE,
     until: int = LAST_DAY,
 ) -> Band:
-    """From these markets' dates before their newest, each scored on its day and a date later."""
+    """From the last 220 dates of these markets, which may be a sample of the store."""
     examined = examine(panel, track, ids, _SCORED_DATES, until)
-    summaries, curves = examined.summaries, examined.curves
-    anchor = anchor_of(int(summaries.last_day.max(initial=FIRST_DAY)))
-    witnesses = choose_witnesses(summarise(panel, ids, anchor))
-    moves, products = fit_markets(summaries, witnesses, ids, _SCORED_DATES + 1)
-    later = Hearing.of(curves, examined.usual, moves, products)
-    on_its_day = Hearing.of(curves, examined.usual, moves, products, with_later_dates=False)
+    anchor = anchor_of(int(examined.summaries.last_day.max(initial=FIRST_DAY)))
+    scored = score_dates(examined, choose_witnesses(summarise(panel, ids, anchor)))
+    return fit_band(scored.score, scored.day, flag_rate)
+
+
+def score_dates(examined: Examined, witnesses: Witnesses) -> ScoredDates:
+    """The watched dates before each market's newest, without those that a source disputes.
+
+    Each has the higher of its score on its own day, and its score once the next had arrived.
+    """
+    curves, values, width = examined.curves, examined.second_values, examined.usual.shape[1]
+    ids = examined.summaries.market
+    moves, products = fit_markets(examined.summaries, witnesses, ids, width)
     scores = np.zeros(examined.usual.size)
-    for hearing in (on_its_day, later):
+    for is_later in (False, True):
+        hearing = Hearing.of(curves, examined.usual, moves, products, with_later_dates=is_later)
         is_reported = hearing.is_reported()
         np.maximum.at(scores, curves.cell[is_reported], hearing.verdicts.score[is_reported])
-    is_clean = _is_clean(examined)
-    gross = _gross_faults(examined.gross)
-    return fit_band(scores[is_clean], moves.day[: len(ids)].ravel()[is_clean], gross, flag_rate)
+    gross = examined.gross[(examined.gross.score >= CERTAIN) & (examined.gross.age < width)]
+    scores[(places_of(ids, gross.market) + 1) * width - 1 - gross.age] = CERTAIN
+    cells = np.setdiff1d(curves.cell[curves.is_watched], curves.cell[values.price[values.size > 1]])
+    cells = cells[(cells % width > 0) & (cells % width < width - 1)]
+    return ScoredDates(cells, moves.day[: len(ids)].ravel()[cells], scores[cells])
 
 
-def fit_band(scores: Floats, days: Indexes, gross: int, flag_rate: float) -> Band:
-    """The band for earlier prices with these scores and days, among which were `gross` faults.
+def fit_band(scores: Floats, days: Indexes, flag_rate: float) -> Band:
+    """The band for earlier prices with these scores and days.
 
     The scores are mixed with a prior worth a few flags, which decides where history is short.
     The band aims under the rate by the sampling error of the count.
@@ -59,8 +81,8 @@ def fit_band(scores: Floats, days: Indexes, gross: int, flag_rate: float) -> Ban
     allowed = flag_rate * len(days)
     allowed /= 1 + _CONFIDENCE / math.sqrt(allowed + _PRIOR_FLAGS)
     # A spell of gross faults is no reason to stop looking for subtle ones.
-    allowed -= min(gross, allowed / 2)
-    graded = _without_bursts(scores, days, flag_rate)
+    allowed -= min(int((scores >= CERTAIN).sum()), allowed / 2)
+    graded = _without_bursts(scores * (scores < CERTAIN), days, flag_rate)
 
     prior_shares = _PRIOR_SHARES * min(_PRIOR_AT_FLOOR, 20 * flag_rate)  # the tail that matters
     score = np.concatenate((graded, _prior_score(prior_shares)))
@@ -71,18 +93,6 @@ def fit_band(scores: Floats, days: Indexes, gross: int, flag_rate: float) -> Ban
     rate = min(1.0, (allowed + _PRIOR_FLAGS) / weight.sum())
     width = _WIDTH * flag_band(score, weight, rate, 1e-3).start
     return Band(max(FLOOR, flag_band(score, weight, rate, width).start), width)
-
-
-def _is_clean(examined: Examined) -> Indexes:
-    """The dates before each market's newest that are watched, and that no source disputes."""
-    curves, values, width = examined.curves, examined.second_values, examined.usual.shape[1]
-    cells = np.setdiff1d(curves.cell[curves.is_watched], curves.cell[values.price[values.size > 1]])
-    return cells[(cells % width > 0) & (cells % width < width - 1)]
-
-
-def _gross_faults(gross: Doubts) -> int:
-    gross = gross[(gross.score >= CERTAIN) & (gross.age > 0) & (gross.kind != Fault.CONFLICT)]
-    return len(np.unique((gross.market << 16) + gross.age))
 
 
 def _without_bursts(scores: Floats, days: Indexes, flag_rate: float) -> Floats:

@@ -23,6 +23,7 @@ _DECAY = 0.5 ** (1 / 20)
 _CAP = 4.0  # in usual moves: what one move may add to the next usual move
 _LEAST_MOVES = 5
 _LARGE, _HUGE = 7, 35  # in usual moves: the least break, and the least near zero
+_UNSETTLED = 2.0  # after more recent breaks than this, the series is taken to hover around zero
 
 
 class OwnMoves(NamedTuple):
@@ -82,7 +83,7 @@ def read_moves(
     least a fifth of the year's. A lasting change of unit rescales it.
     """
     starts, first = own.starts[market], own.starts[market, 0]
-    total = weight = year_total = path = 0.0
+    total = weight = year_total = path = unsettled = 0.0
     usual, tick, count, moved = np.nan, np.inf, 0, 0
     kept = DATES - own.usual.shape[1]
     for date in range(DATES):
@@ -105,7 +106,10 @@ def read_moves(
                 # Near zero an ordinary move can change a price by any factor.
                 plain = total / weight
                 least = _LARGE if abs(old) > _LARGE * plain else _HUGE
-                if not abs(price - old) <= least * plain:
+                is_far = not abs(price - old) <= least * plain
+                if is_far and unsettled > _UNSETTLED and _is_no_factor(price, old):
+                    total, usual = total + abs(price - old), usual + abs(price - old) / weight
+                elif is_far:
                     breaks[row] = row - reference
                     step, ratio, is_off = np.nan, abs(price / old), is_linked and not is_off
                     broken += is_linked
@@ -116,7 +120,9 @@ def read_moves(
                 change, used = change + step, used + 1
                 if 1e-9 * abs(price) < abs(step) < tick:
                     tick = abs(step)
+        unsettled *= _DECAY
         if broken and broken == linked:
+            unsettled += 1
             for row in range(begin, end):
                 work.is_off[row - first] = False
             if 1e-9 < ratio < 1e9:
@@ -149,3 +155,12 @@ def read_moves(
                 # A mean of few moves is often too small, as in Student's t.
                 usual = max(total / weight, year_total / count / 5) * (1 + 2 / moved)
             own.year_move[market], own.tick[market] = year_total / count, tick
+
+
+@compiled
+def _is_no_factor(price: float, old: float) -> bool:
+    """Neither is zero, and they do not differ by about a power of ten."""
+    if price * old <= 0:
+        return price * old < 0
+    power = math.log10(price / old)
+    return abs(power - math.floor(power + 0.5)) > 0.1

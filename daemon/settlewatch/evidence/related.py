@@ -25,10 +25,11 @@ from settlewatch.series.runs import spans
 _LEARNING_DATES = 60
 _SLOW, _FAST = 20, 3  # half-lives of the residuals' size, in dates
 # The scale of a residual is a product of powers, fitted by likelihood to real settles.
-_SCALE = 0.85
-_POWER_OF_SLOW, _POWER_OF_FAST, _POWER_OF_DAY, _POWER_OF_SESSIONS = 0.5, 0.3, 0.3, 0.25
+_SCALE = 0.8
+_POWER_OF_SLOW, _POWER_OF_FAST, _POWER_OF_DAY, _POWER_OF_SESSIONS = 0.7, 0.25, 0.3, 0.15
+_POWER_OF_YEAR = 0.2
 _QUIET_WITNESSES = 3.0  # a day's unrest is drawn towards one, as if by this many more witnesses
-_TICKS = 0.5
+_TICKS = 0.3
 _TWIN_SCALE = 0.03
 _WORTH_A_DOUBT = 0.2  # the odds from which a witness is also left out
 
@@ -99,6 +100,7 @@ def fit_markets(
     day = summaries.last_day[places, None].astype(np.int64) - summaries.days_back[places, -length:]
     fits = np.arange(len(ids))
     unrest = _unrest(move, day, _predict(products, fits, seen), dates, width)
+    unrest *= summaries.year_move[places, None] ** _POWER_OF_YEAR
     moves = MarketMoves(
         ids, day[:, -width:], move[:, -width:], seen[:, -width:].copy(), twin_move[:, -width:],
         places_of(ids, witness), is_lagged, fits, dates, unrest,
@@ -108,7 +110,7 @@ def fit_markets(
 
 
 def judge_moves(moves: MarketMoves, products: Floats) -> Levels:
-    """A wrong price makes its witnesses look wrong, so each is also judged without the likeliest."""
+    """A wrong price makes its witnesses look wrong, so each is also judged without it."""
     count, width = moves.move.shape
     market, date = np.arange(count)[:, None], np.arange(width)
     residual, scale = _residuals(moves, products, market, date, moves.seen)

@@ -103,7 +103,7 @@ def judge_prices(
     error = np.where(is_alone, alone.error, whole_error)
     is_answered = (np.abs(error) < 1.2 * confirmed[cell]) & (is_alone | (prior[cell] == 0))
     return Verdicts(
-        chance, error, np.where(is_known, size, 2 * year_move[cell]),
+        chance, error, np.where(is_known, size, np.fmax(year_move[cell], np.abs(curves.step))),
         np.where(curves.verified, 0.0, room * np.where(curves.seconded, 0.5, 1.0)),
         np.sqrt(np.sqrt(score / PRIOR)), is_alone, is_answered, residual[cell], scale[cell],
         gap_scale,
@@ -113,7 +113,7 @@ def judge_prices(
 def _whole_errors(
     curves: Curves, whole: Finding, moves: MarketMoves, usual: Floats, by_twin: Flags
 ) -> Floats:
-    """Each price's error if its curve is wrong: from a verified contract, a twin or the witnesses."""
+    """Each price's error if its curve is wrong, by a verified contract, a twin or the witnesses."""
     twin_gap = ((moves.move - moves.twin_move)[: len(usual)] * usual).ravel()
     error = np.where(by_twin, twin_gap, whole.error)[curves.cell]
     is_sure = curves.verified & ~np.isnan(curves.step)
