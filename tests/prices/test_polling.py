@@ -4,6 +4,7 @@ import os
 
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.reports.pipeline import read_pipeline
+from settlewatch.store.sources import begin_poll, ensure_source
 from tests.desks import simulated
 
 
@@ -55,3 +56,15 @@ def test_a_failing_source_spares_the_others(office):
     office.cycle()
     assert "nowhere" in sources(office)["gone"].error
     assert sources(office)["inbox"].statuses == {"ok": 1}
+
+
+def test_the_poll_after_a_crash_names_each_file_and_reads_it_apart(office, caplog):
+    caplog.set_level("INFO", "settlewatch")
+    inbox, prices = office.folder / "inbox", simulated(["A", "B"], 30)
+    with office.context.store.write() as connection:
+        begin_poll(connection, ensure_source(connection, "inbox"), office.now)
+    for market in "AB":
+        drop(inbox, f"{market}.csv", prices.filter(market=market).write_csv())
+        assert office.cycle().prices == 60
+    apart = [record.getMessage() for record in caplog.records if record.event == "reading_apart"]
+    assert [message.split()[1] for message in apart] == ["A.csv"]

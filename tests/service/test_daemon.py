@@ -11,9 +11,11 @@ from contextlib import closing, suppress
 
 import pytest
 
+from settlewatch.service.daemon import reload_settings
 from settlewatch.store.migrate import open_store
 from tests.servers import free_port, wait_for
-from tests.service.daemons import HTTP, Daemon, configure, drop, recent_prices, run_command
+from tests.service.daemons import HTTP, Daemon, Scrape, configure, drop, recent_prices, run_command
+from tests.service.runners import running
 
 
 def test_it_loads_the_inbox_follows_a_check_and_stops_cleanly(tmp_path, database):
@@ -92,12 +94,14 @@ def test_where_scrapes_need_a_token_readiness_tells_of_a_lost_database(
     tmp_path, postgres_url, postgres_server
 ):
     configure(tmp_path, postgres_url, "metrics: {require_token: true}")
-    with Daemon(tmp_path) as daemon:
+    with Daemon(tmp_path, environment={"SETTLEWATCH_METRICS_TOKEN": "own"}) as daemon:
         wait_for(lambda: daemon.status("/-/ready") == 200)
         postgres_server.stop()
         try:
             scraped = HTTP.get(f"{daemon.url}/metrics", headers={"Authorization": "Bearer any"})
             assert scraped.status_code == 503
+            scraped = HTTP.get(f"{daemon.url}/metrics", headers={"Authorization": "Bearer own"})
+            assert Scrape(scraped.content)("store_up") == 0
             assert (daemon.status("/-/healthy"), daemon.status("/-/ready")) == (200, 503)
         finally:
             postgres_server.start()
@@ -224,3 +228,13 @@ def test_a_full_disk_fails_the_cycle_visibly_and_heals(tmp_path):
             assert db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
         stored = json.loads(run_command(tmp_path, "prices", "--format", "json").out)
         assert len(stored) == prices.height
+
+
+def test_a_reload_of_unchanged_settings_keeps_what_the_daemon_holds(second_office):
+    path = second_office.folder / "settlewatch.yaml"
+    with running(second_office) as runner:
+        before = runner.context
+        path.write_text(f"# A new comment.\n{path.read_text()}")
+        assert reload_settings(runner, path) and runner.context is before
+        path.write_text("timezone: UTC\nmarkets: {GOLD: {model: {window: 30}}}")
+        assert reload_settings(runner, path) and runner.context is not before

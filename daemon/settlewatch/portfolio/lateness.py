@@ -81,7 +81,7 @@ def sessions_between(earlier: Any, later: Any) -> Any:
 
 
 def have_expired(figures: WatchedFigures, newest_day: Any) -> Flags:
-    """For each series, whether it follows one contract that has stopped trading."""
+    """Tell for each series whether it follows one contract that has stopped trading."""
     follows = figures.follows
     months = (follows // 10_000 - 1970) * 12 + follows // 100 % 100 - 1
     near = (months.astype("datetime64[M]").astype("datetime64[D]") - _EARLIEST_EXPIRY).astype(int)

@@ -16,6 +16,8 @@ from settlewatch.store.sources import StoredSource
 
 @dataclass(frozen=True)
 class SourceState:
+    """How a source's last poll went, and how current its markets are."""
+
     name: str
     is_polled: bool
     """It is in the settings. Other sources only name prices that were loaded or pushed."""
@@ -26,7 +28,7 @@ class SourceState:
     refused: list[str]
     """Why each file that it still offers was refused."""
     statuses: Counter[str]
-    """Of the watched series whose newest price is from this source."""
+    """The count by status of the watched series whose newest price is from this source."""
     newest_date: date | None
 
 

@@ -76,7 +76,7 @@ def _serve(
         cleanup.callback(deadline.start)
         notify("READY=1")
         while _next_signal(signals, runner) == signal.SIGHUP:
-            if _reload(runner, path):
+            if reload_settings(runner, path):
                 cycles.reschedule()
         notify("STOPPING=1")
         log.info("Stopping once the current step is done", extra={"event": "stopping"})
@@ -96,7 +96,7 @@ def _next_signal(signals: "queue.SimpleQueue[int]", runner: Runner) -> int:
 
 
 def _abandon() -> None:
-    """Nothing can interrupt a thread that waits on a source or the store, and a kill is safe."""
+    """End the process at once, which is safe. A thread that waits cannot be interrupted."""
     log.warning("Leaving a slow step to the next start", extra={"event": "step_abandoned"})
     os._exit(0)
 
@@ -125,7 +125,8 @@ def serving(runner: Runner, address: str) -> Iterator[str]:
         thread.join()
 
 
-def _reload(runner: Runner, path: Path | None) -> bool:
+def reload_settings(runner: Runner, path: Path | None) -> bool:
+    """Read the settings again, and tell whether they were taken."""
     old = runner.context.settings
     try:
         settings = load_checked_settings(path)

@@ -15,7 +15,7 @@ _EXTRAS = ("source", "market")
 
 
 class _Lines(logging.Handler):
-    """Looks standard error up each time, since a progress bar stands in for it while it shows."""
+    """Writes to whatever standard error is at the time, since a progress bar replaces it."""
 
     def __init__(self, as_json: bool) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ def configure_logs(settings: LogSettings) -> None:
 
 
 class Fault:
-    """True while a repeated step fails. It is logged when it begins, changes and ends."""
+    """A repeated step's failure: true while it lasts, and logged as it begins, changes and ends."""
 
     def __init__(self, log: logging.Logger, event: str, step: str) -> None:
         self._log, self._event, self._step = log, event, step
@@ -64,7 +64,7 @@ class Fault:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Swallows the step's error."""
+        """Run the step, and record any error of it instead of raising it."""
         try:
             yield
         except Exception as error:

@@ -61,8 +61,7 @@ def _market_lines(watchlist: Watchlist, places: Indexes, is_failed: Flags) -> It
         """A stopped market's last figures are not today's risk."""
         return family(name, meaning, np.where(watchlist.is_live, values, np.nan))
 
-    best = _seconds(figures.best_day)
-    first = np.where(figures.doubt_day == UNKNOWN, best, _seconds(figures.doubt_day))
+    best, first = _seconds(figures.best_day), _seconds(watchlist.next_checks.day)
     residual, limit = watchlist.residual_exposure, watchlist.residual_limit
     yield while_live("worst_case_loss", "Worst-case loss, in price squared.", figures.loss)
     yield while_live("exposure", "Worst forecast move, in the desk's unit.", watchlist.exposure)

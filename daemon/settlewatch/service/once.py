@@ -31,7 +31,7 @@ def already_running(store: Store) -> Conflict:
 
 
 def run_once(settings: Settings, progress: Progress, say: Callable[[str], None]) -> None:
-    """If a source failed or a file was newly refused, raises FeedError once all else is done."""
+    """Run a cycle and report it. Then raise FeedError if any input was newly found to be bad."""
     with closing(open_store(settings.database)) as store:
         context = Context(settings, store)
         with store.read() as connection:

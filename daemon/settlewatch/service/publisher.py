@@ -25,11 +25,11 @@ class Publisher:
         self._busy_since: datetime | None = None
         self._fault = Fault(log, "publish", "Reading the store for the metrics")
         self.rendered = b""
-        """While the store is out of reach this stays, so that no alert resolves by mistake."""
+        """The last metrics. They stay while the store is away, so no alert resolves by mistake."""
 
     @property
     def is_store_up(self) -> bool:
-        """A read that hangs counts as a failure too, since it raises no error."""
+        """The last read of the store neither failed nor hangs."""
         since = self._busy_since
         is_silent = since is not None and abs(self._context().clock() - since) > SILENT_AFTER
         return not (self._fault or is_silent)

@@ -48,8 +48,8 @@ class Runner:
         self._fault = Fault(log, "cycle", "The cycle")
         self._cycles = {"succeeded": 0, "failed": 0}
         self._is_ticking = self._has_tried = False
-        self._is_whole = False
-        """The metrics show a store that this process has brought up to date, not one half done."""
+        self._is_up_to_date = False
+        """The metrics show a store on which this process has finished a cycle."""
         self._started_at = self._alive_at = self._refreshed_at = context.clock()
         self._progress_at: datetime | None = None
         context.store.refuse_once_replaced()
@@ -66,13 +66,15 @@ class Runner:
         if self._fault or self.is_leader:
             self._cycles["failed" if self._fault else "succeeded"] += 1
         is_published = self._publisher.refresh(SILENT_AFTER.total_seconds())
-        self._is_whole = self.is_leader and is_published and (self._is_whole or not self._fault)
+        self._is_up_to_date = (
+            self.is_leader and is_published and (self._is_up_to_date or not self._fault)
+        )
         self._alive_at = self.context.clock()
         self._is_ticking, self._has_tried = False, True
 
     def retry(self) -> None:
         """Between scheduled cycles, take over from a lost leader or recover from a failure."""
-        if self._fault or not (self._is_whole and self.leadership.is_held()):
+        if self._fault or not (self._is_up_to_date and self.leadership.is_held()):
             self.tick()
 
     def liveness_fault(self) -> str | None:
@@ -120,7 +122,7 @@ class Runner:
         return is_leader
 
     def _progress(self, done: int, total: int) -> None:
-        self._is_whole = False
+        self._is_up_to_date = False
         self._show_progress(done, total)
 
     def _keep_going(self) -> bool:
@@ -133,7 +135,7 @@ class Runner:
         return timedelta(seconds=max((source.timeout_seconds for source in remote), default=0))
 
     def _refresh(self) -> None:
-        """A cycle changes the store all the time, so during one a scrape takes what is ready."""
+        """Bring the metrics up to date, but do not wait while a cycle keeps changing the store."""
         if self.stopping.is_set():
             return
         if not self._is_ticking:
@@ -156,7 +158,7 @@ class Runner:
         for name, meaning, value in (
             ("start_timestamp_seconds", "When this daemon started.", self._started_at),
             ("leader", "1 if this daemon runs the cycles.", self.is_leader),
-            ("authoritative", "1 if alerts can rely on it.", self._is_whole and is_store_up),
+            ("authoritative", "1 if alerts can rely on it.", self._is_up_to_date and is_store_up),
             ("store_up", "1 if the store can be read.", is_store_up),
             ("cycle_failed", "1 if the last cycle failed.", bool(self._fault)),
             ("cycle_progress_timestamp_seconds", "When a cycle last moved on.", self._progress_at),

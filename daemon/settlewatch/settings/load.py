@@ -57,7 +57,7 @@ def load_settings(
 
 
 def _without_empty_sections(values: Any) -> Any:
-    """A section whose keys are all commented out reads as null, and means the defaults."""
+    """Drop the sections whose keys are all commented out, so that they mean the defaults."""
     if not isinstance(values, dict):
         return values
     sections = {name for name, field in Settings.model_fields.items() if field.default_factory}
@@ -106,7 +106,7 @@ def _problems(error: ValidationError, document: Document) -> list[tuple[Key, str
 
 
 def _written_key(detail: ErrorDetails, document: Document) -> Key:
-    """The error's location without the names that pydantic gives to the members of a union."""
+    """Return the error's location, less pydantic's names for the members of a union."""
     key: Key = ()
     for part in detail["loc"]:
         key = (*key, part) if (*key, part) in document.lines else key
@@ -114,7 +114,7 @@ def _written_key(detail: ErrorDetails, document: Document) -> Key:
 
 
 def _is_inherited(detail: ErrorDetails, document: Document) -> bool:
-    """A market repeats a general setting's fault, which is reported where it was written."""
+    """Tell whether a market only inherits the fault, which is reported where it was written."""
     location = detail["loc"]
     if location[:1] != ("markets",) or len(location) < 3:
         return False

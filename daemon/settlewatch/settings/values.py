@@ -40,7 +40,7 @@ def _cron(expression: str) -> str:
 
 
 def split_address(address: str) -> tuple[str, int]:
-    """`HOST:PORT`, where an empty host is loopback and an IPv6 host is in brackets."""
+    """Split `HOST:PORT`, where an empty host is loopback and an IPv6 host is in brackets."""
     host, _, port = address.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port) < 65_536):
         raise ValueError(f"{address!r} is not an address such as 127.0.0.1:9780")
@@ -53,7 +53,7 @@ def _address(address: str) -> str:
 
 
 def currency_code(text: str) -> str:
-    """In capitals. Vendors write pence as GBp and cents as USd, which become GBX and USX."""
+    """Put a code in capitals. Vendors' GBp (pence) and USd (cents) become GBX and USX."""
     return re.sub(r"^([A-Z]{2})[a-z]$", r"\1X", text.strip()).upper()
 
 

@@ -19,7 +19,7 @@ _NUMBER_ROWS, _OTHER_ROWS = 100_000, 2_000
 
 
 def copy_store(database: str, destination: str) -> str:
-    """Returns the copy's name. Nothing is ever overwritten, and a failed copy leaves no data."""
+    """Make the copy and return its name. It overwrites nothing, and a failure leaves no data."""
     with closing(Store(database)) as source, closing(Store(destination)) as target:
         if source.file and not source.file.is_file():
             raise NotFound(f"there is no store at {source.file}; name your settings with --config")
@@ -33,7 +33,7 @@ def copy_store(database: str, destination: str) -> str:
 
 @contextmanager
 def _new_file(file: Path) -> Iterator[Path]:
-    """A private file that gets its name only once it is whole and on the disk."""
+    """Yield a private file that gets its name only once it is whole and on the disk."""
     _require_free(file)
     try:
         with tempfile.TemporaryDirectory(prefix=".settlewatch-", dir=file.parent) as folder:
@@ -64,7 +64,7 @@ def _sync(path: Path) -> None:
 
 
 def _copy_file(source: Store, file: str) -> None:
-    """The schema stays as it is, so the copy is a way back from an upgrade."""
+    """Copy a SQLite file with its schema as it is, so the copy is a way back from an upgrade."""
     try:
         with source.read() as connection, driver_cursor(connection) as cursor:
             cursor.execute("VACUUM INTO ?", [file])
@@ -121,7 +121,7 @@ def _write(
 
 
 def _advance_sequences(connection: Connection) -> None:
-    """PostgreSQL does not notice the ids that were copied in."""
+    """Move the id sequences past the rows that were copied in, which PostgreSQL does not do."""
     for table in tables.metadata.sorted_tables:
         if (column := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(table.name, column.name)

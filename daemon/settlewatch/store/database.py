@@ -92,7 +92,7 @@ class Store:
 
     @contextmanager
     def write(self, *, durable: bool = True) -> Iterator[Connection]:
-        """A power cut may undo a write that is not `durable`, but only as a whole."""
+        """Run a transaction. A power cut may undo one that is not `durable`, but only whole."""
         self._require_same_file()
         with (
             self._taking_turns() if self.is_sqlite else nullcontext(),
@@ -118,9 +118,9 @@ class Store:
 
     @contextmanager
     def _taking_turns(self) -> Iterator[None]:
-        """SQLite has no queue for writers: another process only tries again ten times a second.
+        """Queue this process's writers, and leave a gap now and then in a long run of writes.
 
-        So this one's threads queue here, and a long run of writes leaves a gap now and then.
+        SQLite has no queue of its own: another process only tries again ten times a second.
         """
         if not self._turn.acquire(timeout=WAIT_SECONDS):
             raise StoreError(f"store {self.name}: database is locked")

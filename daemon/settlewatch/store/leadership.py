@@ -31,7 +31,7 @@ class Leadership:
         self._session: Connection | None = None
 
     def acquire(self) -> bool:
-        """Take it, or make sure that it is still held. Never waits."""
+        """Take the lock, or make sure that it is still held, without ever waiting."""
         if self.is_held():
             return True
         self.release()
@@ -44,7 +44,7 @@ class Leadership:
         return is_taken
 
     def is_held(self) -> bool:
-        """A restart of the server ends the session, and someone may delete the file."""
+        """Check the lock, which a restart of the server or a deleted lock file takes away."""
         with suppress(OSError, SQLAlchemyError):
             if self._path and self._descriptor is not None:
                 return os.path.samestat(os.fstat(self._descriptor), self._path.stat())

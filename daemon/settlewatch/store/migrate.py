@@ -45,13 +45,13 @@ def schema_of(store: Store) -> str | None:
 
 
 def require_unchanged_schema(store: Store, schema: str | None) -> None:
-    """For a process that runs on while a newer one upgrades the store."""
+    """Raise StoreError if a newer Settlewatch has upgraded the store since this one opened it."""
     if schema_of(store) != schema:
         raise StoreError(f"store {store.name} was upgraded; restart with the newer Settlewatch")
 
 
 def known_revisions() -> list[str]:
-    """Oldest first. A migration's file name begins with its revision."""
+    """List the schemas, oldest first. A migration's file name begins with its revision."""
     return sorted(file.name[:4] for file in resource_folder("migrations").glob("versions/0*.py"))
 
 

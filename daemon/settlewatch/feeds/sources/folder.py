@@ -101,7 +101,7 @@ def _read(path: Path, state: _State, poll: Poll) -> Fetched:
 
 
 def _is_open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on such a file. It tells only the file's owner, and root."""
+    """Ask for a read lease, which Linux refuses on such a file. Only its owner or root may ask."""
     if sys.platform != "linux":
         return False
     import fcntl
