@@ -33,7 +33,7 @@ def _widen_deliveries() -> None:
     for kind, names in _OPTIONAL:
         for name in names:
             op.add_column("deliveries", sa.Column(name, kind))
-    for name in ("digest", "state", "number", "part_of"):
+    for name in ("digest", "state", "number", "part_of", "fault"):
         op.create_index(f"ix_deliveries_{name}", "deliveries", [name])
 
 

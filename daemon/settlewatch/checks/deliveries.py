@@ -47,7 +47,7 @@ def decide_on_delivery(
     wanted = _STATES[action]
     with context.store.write() as connection:
         delivery = require_delivery(connection, delivery_id)
-        if delivery.state == wanted:
+        if delivery.state == wanted and not delivery.is_doubted:
             return _leave(context, connection, delivery, signature)
         if context.settings.checks.second_approval:
             if delivery.proposed_state != wanted:

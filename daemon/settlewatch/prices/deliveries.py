@@ -16,7 +16,7 @@ from settlewatch.prices.states import read_delivered
 from settlewatch.prices.values import Values
 from settlewatch.series.runs import ends_run
 from settlewatch.store import deliveries, markets, sources
-from settlewatch.store.deliveries import Delivery
+from settlewatch.store.deliveries import HELD, Delivery
 from settlewatch.store.tables.columns import LARGEST_ID
 
 Row = dict[str, Any]
@@ -55,6 +55,12 @@ def delivery_rows(
             limit=limit,
         )
     return [delivery_row(context, delivery) for delivery in found]
+
+
+def undecided_rows(context: Context) -> list[Row]:
+    """List the open incidents, oldest first."""
+    with context.store.read() as connection:
+        return [delivery_row(context, each) for each in deliveries.undecided_deliveries(connection)]
 
 
 def view_delivery(context: Context, delivery_id: int, limit: int | None = None) -> DeliveryView:
@@ -102,6 +108,7 @@ def delivery_row(context: Context, delivery: Delivery) -> Row:
         "state": delivery.state,
         "reason": delivery.reason,
         "fault": delivery.fault,
+        "is_undecided": delivery.state == HELD or delivery.is_doubted,
         "first_date": first,
         "last_date": last,
         "part_of": delivery.part_of,

@@ -193,7 +193,9 @@ def _take_alone(batch: Batch, rows: Values, zeros: Values) -> Values:
     for fault in faults:
         part = rows[fault.rows]
         part = part[~_was_kept_out(batch, part)]
-        if len(part):
+        if fault.state == ACCEPTED:
+            recording.accept(batch, part, stored, _expiries_of(batch, part), fault)
+        elif len(part):
             recording.set_aside(batch, part, fault, _expiries_of(batch, part))
     return rows[is_faulty]
 

@@ -20,67 +20,78 @@ from settlewatch.prices.values import FINAL_SETTLE, GRADES, Values, add_values
 from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.store import checks, deliveries, markets, prices
 from settlewatch.store.database import raise_version
-from settlewatch.store.deliveries import ACCEPTED, HELD, REJECTED, StateChange
+from settlewatch.store.deliveries import ACCEPTED, REJECTED, State, StateChange
 from settlewatch.store.prices import Expiries
 
 log = logging.getLogger(__name__)
 
 
-def accept(batch: Batch, rows: Values, stored: Values, given: Expiries) -> None:
-    """Store the rows of some readings, in order. `stored` has the accepted values of their days."""
+def accept(
+    batch: Batch, rows: Values, stored: Values, given: Expiries, doubt: Fault | None = None
+) -> None:
+    """Store the rows of some readings, in order. `stored` has the accepted values of their days.
+
+    With a `doubt`, they are a part of one reading that stays in force until someone decides.
+    """
     if not len(rows):
         return
-    is_repeat = np.array(batch.is_repeat)[rows.portion]
-    fates = judge(rows, is_repeat, stored)
+    fates = judge(rows, np.array(batch.is_repeat)[rows.portion], stored)
     _count(batch, rows, fates)
     is_kept = fates.is_stored | fates.is_said_again
-    portion, numbers = _add_portions(
-        batch, rows.where(is_kept), fates.is_said_again[is_kept], given
-    )
+    kept = rows.where(is_kept)
+    portion, numbers = _add_portions(batch, kept, fates.is_said_again[is_kept], given, doubt)
     for place in np.flatnonzero(numbers).tolist():
-        batch.receipts[place].delivery, batch.receipts[place].state = int(numbers[place]), ACCEPTED
-        if batch.readings[place].products:
-            note_products(
-                batch, place, rows.market[rows.portion == place].tolist(), int(numbers[place])
-            )
+        _name_delivery(batch, place, int(numbers[place]), ACCEPTED, kept)
 
-    news = rows.where(fates.is_stored)
-    numbered = replace(news, portion=portion[fates.is_stored[is_kept]])
-    _store(batch, numbered, rows[_contested(batch, rows, fates, stored)])
+    news = replace(rows.where(fates.is_stored), portion=portion[fates.is_stored[is_kept]])
+    _store(batch, news, rows[_contested(batch, rows, fates, stored)])
     expiries.learn(batch.connection, expiries.given_by(given, numbers))
-    close_replaced(batch, rows.where(is_kept | (fates.fate == UNCHANGED)))
+    close_replaced(batch, rows, fates)
     if (is_outdated := fates.fate == OUTDATED).any():
         explain_outdated(batch, rows.portion[is_outdated], fates.last_portion[is_outdated])
+    if doubt and len(kept):
+        _announce(batch, int(kept.portion[0]), int(numbers.max()), doubt)
 
 
 def set_aside(batch: Batch, rows: Values, fault: Fault, given: Expiries) -> None:
     """Store the faulty rows of one reading out of force, as a delivery of their own."""
-    place, connection = int(rows.portion[0]), batch.connection
-    receipt = batch.receipts[place]
-    details: dict[str, Any] = {"fault": fault.kind, "reason": fault.reason, "factor": fault.factor}
-    details |= {"part_of": receipt.delivery, "awaited": deliveries.pack(np.unique(rows.curve))}
-    portion, numbers = _add_portions(batch, rows, np.zeros(len(rows), np.bool_), given, details)
+    place = int(rows.portion[0])
+    portion, numbers = _add_portions(batch, rows, np.zeros(len(rows), np.bool_), given, fault)
     number = int(numbers[place])
+    _name_delivery(batch, place, number, fault.state, rows)
     if fault.kind != "zeros":
-        add_values(connection, replace(rows, portion=portion))
-    prices.add_expiries(connection, expiries.given_by(given, numbers))
-    note_products(batch, place, rows.market.tolist(), number)
+        add_values(batch.connection, replace(rows, portion=portion))
+        batch.receipts[place].skip(f"{fault.state} as delivery {number}", len(rows))
+    prices.add_expiries(batch.connection, expiries.given_by(given, numbers))
+    _announce(batch, place, number, fault)
 
-    delivery = deliveries.find_delivery(connection, number)
-    assert delivery is not None
-    state: deliveries.State = REJECTED if fault.is_certain else HELD
-    change = StateChange(number, batch.now, state, trail.PROGRAM, fault.reason, None)
-    trail.set_state(connection, delivery, change)
-    raise_version(connection)
 
+def _name_delivery(batch: Batch, place: int, number: int, state: State, rows: Values) -> None:
+    receipt = batch.receipts[place]
     if receipt.delivery is None:
         receipt.delivery, receipt.state = number, state
-    if fault.kind != "zeros":
-        receipt.skip(f"{state} as delivery {number}", len(rows))
-    receipt.notices.append(f"Delivery {number} is {state}. {fault.reason}")
+    if batch.readings[place].products:
+        note_products(batch, place, rows.market[rows.portion == place].tolist(), number)
+
+
+def _announce(batch: Batch, place: int, number: int, fault: Fault) -> None:
+    """Tell the audit trail, the sender and the log about a faulty delivery."""
+    connection, receipt = batch.connection, batch.receipts[place]
+    delivery = deliveries.find_delivery(connection, number)
+    assert delivery is not None
+    if fault.state == ACCEPTED:
+        trail.note_decision(connection, delivery, batch.now, trail.PROGRAM, "doubted", fault.reason)
+        what = f"in force but in doubt; `settlewatch deliveries reject {number}` takes it out"
+    else:
+        change = StateChange(number, batch.now, fault.state, trail.PROGRAM, fault.reason, None)
+        trail.set_state(connection, delivery, change)
+        what = fault.state
+    raise_version(connection)
+    receipt.notices.append(f"Delivery {number} is {what}. {fault.reason}")
     receipt.is_refused |= fault.kind == "product"
     if batch.by is None:
-        extra = {"event": f"delivery_{state}", "source": batch.source}
+        event = "delivery_doubted" if fault.state == ACCEPTED else f"delivery_{fault.state}"
+        extra = {"event": event, "source": batch.source}
         log.warning("%s: %s", receipt.file, receipt.notices[-1], extra=extra)
 
 
@@ -90,7 +101,9 @@ def _count(batch: Batch, rows: Values, fates: Fates) -> None:
     counts = counts.reshape(-1, kinds)
     for place in np.flatnonzero(counts.any(axis=1)).tolist():
         receipt, own = batch.receipts[place], counts[place].tolist()
-        receipt.new, receipt.unchanged, receipt.revised = own[NEW], own[UNCHANGED], own[REVISED]
+        receipt.new += own[NEW]
+        receipt.unchanged += own[UNCHANGED]
+        receipt.revised += own[REVISED]
         for fate, reason in SKIPPED.items():
             if own[fate]:
                 receipt.skip(reason, own[fate])
@@ -101,7 +114,7 @@ def _add_portions(
     rows: Values,
     is_said_again: Flags,
     given: Expiries,
-    details: dict[str, Any] | None = None,
+    fault: Fault | None,
 ) -> tuple[Indexes, Indexes]:
     """Record a delivery for each reading in `rows`.
 
@@ -120,7 +133,7 @@ def _add_portions(
         own, said_again = rows[at], is_said_again[at]
         grades = np.flatnonzero(is_used[place * GRADES : (place + 1) * GRADES]).tolist()
         numbers[place] = ids[place * GRADES + grades[0]]
-        common = _description(batch, place, own) | {"number": int(numbers[place])} | (details or {})
+        common = _description(batch, place, own, fault) | {"number": int(numbers[place])}
         told = expiries.packed(given[given.delivery_id == place]) if len(given) else b""
         portions += [
             common
@@ -133,8 +146,8 @@ def _add_portions(
     return ids[slot], numbers
 
 
-def _description(batch: Batch, place: int, rows: Values) -> dict[str, Any]:
-    return {
+def _description(batch: Batch, place: int, rows: Values, fault: Fault | None) -> dict[str, Any]:
+    described = {
         "source_id": batch.source_id,
         "file": batch.file(place),
         "digest": batch.digests[place],
@@ -143,6 +156,15 @@ def _description(batch: Batch, place: int, rows: Values) -> dict[str, Any]:
         "first_day": int(rows.day.min()),
         "last_day": int(rows.day.max()),
         "markets": deliveries.pack(rows.market[first_of_each(rows.market)]),
+    }
+    if fault is None:
+        return described
+    return described | {
+        "fault": fault.kind,
+        "reason": fault.reason,
+        "factor": fault.factor,
+        "part_of": batch.receipts[place].delivery,
+        "awaited": None if fault.state == REJECTED else deliveries.pack(np.unique(rows.curve)),
     }
 
 

@@ -41,6 +41,8 @@ class Delivery(NamedTuple):
     proposed_by: str | None
     source_id: int
     digest: str
+    is_doubted: bool
+    """It is in force in spite of its fault, and nobody has decided on it yet."""
 
 
 class Portion(NamedTuple):
@@ -68,7 +70,12 @@ class StateChange(NamedTuple):
     cause_id: int | None
 
 
-_RENAMED = {"source": sources.c.name, "prices": deliveries.c.price_count}
+_IS_DOUBTED = deliveries.c.state.not_in((HELD, REJECTED)) & deliveries.c.awaited.is_not(None)
+_RENAMED: dict[str, Any] = {
+    "source": sources.c.name,
+    "prices": deliveries.c.price_count,
+    "is_doubted": _IS_DOUBTED,
+}
 _DELIVERIES = (
     select(*(_RENAMED[n] if n in _RENAMED else deliveries.c[n] for n in Delivery._fields))
     .join_from(deliveries, sources)
@@ -107,10 +114,11 @@ def change_delivery(connection: Connection, delivery_id: int, **values: Any) -> 
 
 
 def set_state(connection: Connection, change: StateChange) -> None:
-    """Change a delivery's state, which ends any proposal about it."""
-    change_delivery(
-        connection, change.delivery_id, state=change.state, proposed_state=None, proposed_by=None
-    )
+    """Change a delivery's state, which ends any proposal about it, and any doubt."""
+    values: dict[str, Any] = {"state": change.state, "proposed_state": None, "proposed_by": None}
+    if change.state == ACCEPTED:
+        values["awaited"] = None
+    change_delivery(connection, change.delivery_id, **values)
     connection.execute(insert(delivery_changes).values(change._asdict()))
 
 
@@ -150,16 +158,19 @@ def newest_deliveries(
 
 
 def held_deliveries(connection: Connection) -> list[Delivery]:
-    """The open incidents, oldest first."""
+    """Oldest first."""
     return _deliveries(connection, deliveries.c.state == HELD)
 
 
+def undecided_deliveries(connection: Connection) -> list[Delivery]:
+    """The open incidents, oldest first: those held, and those in force but in doubt."""
+    doubted = _deliveries(connection, deliveries.c.fault == "shifted", _IS_DOUBTED)
+    return sorted(held_deliveries(connection) + doubted)
+
+
 def incidents(connection: Connection, since: datetime, until: datetime) -> list[Delivery]:
-    """The deliveries that were held or rejected in this time, oldest first."""
-    changes = delivery_changes.c
-    ids = select(changes.delivery_id).where(
-        changes.at.between(since, until), changes.state != ACCEPTED
-    )
+    """The deliveries whose state changed in this time, on arrival or later, oldest first."""
+    ids = select(delivery_changes.c.delivery_id).where(delivery_changes.c.at.between(since, until))
     return _deliveries(connection, deliveries.c.id.in_(ids))
 
 

@@ -17,7 +17,6 @@ from settlewatch.store.bulk import (
     insert_records,
     read_columns,
     read_records,
-    records_of,
 )
 from settlewatch.store.deliveries import ACCEPTED, Portion, excluded_portions, unpack
 from settlewatch.store.periods import PERIOD_DAYS, insert_by_period, read_spans, spans_of
@@ -131,7 +130,7 @@ def last_days(connection: Connection, market_ids: Iterable[int], until: int) -> 
     query = select(prices.c.market_id, func.max(prices.c.day)).group_by(prices.c.market_id)
     for since in (until - 4, until - 100, FIRST_DAY):
         for span in spans_of(connection, prices, dict.fromkeys(missing, since), until):
-            found.update(connection.execute(query.where(span, is_accepted)).tuples().all())
+            found.update(connection.execute(query.where(span, is_accepted)).all())
         missing -= found.keys()
     return found
 
@@ -191,11 +190,6 @@ def expiries_in_force(
     is_newest = np.ones(len(rows), np.bool_)
     is_newest[:-1] = (np.diff(rows.market_id) != 0) | (np.diff(rows.contract) != 0)
     return rows[is_newest]
-
-
-def read_expiries(connection: Connection, market_ids: Iterable[int]) -> Records:
-    rows = expiries_in_force(connection, market_ids)
-    return records_of(market_id=rows.market_id, contract=rows.contract, day=rows.day)
 
 
 def add_expiries(connection: Connection, rows: Expiries) -> None:

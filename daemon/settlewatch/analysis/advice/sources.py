@@ -1,70 +1,30 @@
-"""Which feed is the lemon, and what a second one is worth."""
+"""Advises which feed is worst, and what a second one is worth."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-import numpy as np
-
-from settlewatch.analysis.advice.rates import CONFIDENCE, Rate, plain_rate, weighted_rate
+from settlewatch.analysis.advice.rates import CONFIDENCE, Rate, plain_rate
 from settlewatch.analysis.advice.run import Advice
 from settlewatch.analysis.advice.second_feed import LARGEST_ATTACK, FeedGame, Payoffs
 from settlewatch.analysis.backtest.run import Period, read_past
+from settlewatch.analysis.source_records import LEAST_SAMPLE, SourceRecord, read_source_records
 from settlewatch.context import Context
 from settlewatch.days import to_date
 from settlewatch.errors import TooLittleEvidence
-from settlewatch.store import quality
-from settlewatch.store.markets import AnyRow
 from settlewatch.wording import counted, figure_text
-
-_LEAST_SPOT_CHECKS = 10
-
-
-@dataclass
-class _Finding:
-    """One source's word on one checked price."""
-
-    said: float
-    truth: float | None
-    probability: float | None
-
-    @property
-    def is_wrong(self) -> bool:
-        return self.truth is None or not math.isclose(self.said, self.truth, rel_tol=1e-9)
-
-
-@dataclass(frozen=True)
-class _Record:
-    name: str
-    prices: int
-    revised: int
-    spot: list[_Finding]
-    other: list[_Finding]
-
-    @property
-    def rate(self) -> Rate | None:
-        if len(self.spot) < _LEAST_SPOT_CHECKS:
-            return None
-        is_wrong = np.array([each.is_wrong for each in self.spot])
-        return weighted_rate(is_wrong, np.array([each.probability for each in self.spot]))
-
-    @property
-    def other_rate(self) -> Rate | None:
-        errors = sum(each.is_wrong for each in self.other)
-        return plain_rate(errors, len(self.other)) if self.other else None
 
 
 def advise_sources(context: Context, period: Period, price: float | None) -> Advice:
-    """A row for each source. With payoffs there is one more, for a feed with no record."""
+    """Give a row for each source. With payoffs there is one more, for a feed with no record."""
     past, unit = read_past(context, period)
-    records = _read_records(context, past.first_day, past.last_day)
+    with context.store.read() as connection:
+        records = read_source_records(connection, context.settings, past.first_day, past.last_day)
     rates = {record.name: rate for record in records if (rate := record.rate)}
     rows = [_source_row(record) | _payoff_row(None, unit) for record in records]
     basis = (
         f"Prices from {to_date(past.first_day)} to {to_date(past.last_day)}; intervals are"
-        f" {CONFIDENCE:.0%}. The error rate uses spot checks alone, weighted by their chances;"
+        f" {CONFIDENCE:.0%}. The error rate is against the reference source if there is one, else"
+        " by spot checks alone, weighted by their chances;"
         " other checks seek out errors, and revisions show only those that a source admits."
     )
     try:
@@ -88,44 +48,14 @@ def advise_sources(context: Context, period: Period, price: float | None) -> Adv
     )
 
 
-def _read_records(context: Context, first: int, last: int) -> list[_Record]:
-    with context.store.read() as connection:
-        sources = quality.deliveries_and_revisions(connection, first, last)
-        findings = _findings(quality.checked_values(connection, first, last))
-    records = []
-    for source in sources:
-        own = [finding for key, finding in findings.items() if key[0] == source.id]
-        spot = [finding for finding in own if finding.probability]
-        other = [finding for finding in own if not finding.probability]
-        records.append(_Record(source.name, source.prices, source.revised, spot, other))
-    return records
-
-
-def _findings(values: Sequence[AnyRow]) -> dict[tuple[int, ...], _Finding]:
-    """What each source said when a price was first checked, against the analysts' last word.
-
-    A later revision does not clear a source. One that came late is judged on its first value.
-    """
-    findings: dict[tuple[int, ...], _Finding] = {}
-    first_checked: dict[tuple[int, ...], datetime] = {}
-    for row in values:
-        key = (row.source_id, row.market_id, row.day, row.contract)
-        finding = findings.setdefault(key, _Finding(row.settle, row.truth, row.probability))
-        finding.truth = row.truth
-        if row.arrived_at <= first_checked.setdefault(key, row.made_at):
-            finding.said = row.settle
-    return findings
-
-
-def _require_two_measured(records: list[_Record], rates: dict[str, Rate]) -> None:
+def _require_two_measured(records: list[SourceRecord], rates: dict[str, Rate]) -> None:
     missing = []
     if len(records) < 2:
         missing.append("a second source (`settlewatch ingest --source NAME` loads a trial file)")
-    if len(rates) < min(2, len(records)) or not rates:
+    if len(rates) < min(2, sum(not record.is_reference for record in records)) or not rates:
         most = max((len(record.spot) for record in records if record.name not in rates), default=0)
         missing.append(
-            f"{_LEAST_SPOT_CHECKS} finished spot checks of each source's prices"
-            f" ({most or 'none'} so far)"
+            f"{LEAST_SAMPLE} finished spot checks of each source's prices ({most or 'none'} so far)"
         )
     if missing:
         raise TooLittleEvidence(
@@ -133,7 +63,7 @@ def _require_two_measured(records: list[_Record], rates: dict[str, Rate]) -> Non
         )
 
 
-def _source_row(record: _Record) -> dict[str, Any]:
+def _source_row(record: SourceRecord) -> dict[str, Any]:
     spot, other = (sum(each.is_wrong for each in found) for found in (record.spot, record.other))
     return {
         "source": record.name,
@@ -144,6 +74,10 @@ def _source_row(record: _Record) -> dict[str, Any]:
         "other_checks": len(record.other),
         "other_errors": other,
         **_rate_row("other_rate", record.other_rate),
+        "reference_checks": record.compared,
+        "reference_errors": record.differing,
+        **_rate_row("reference_rate", record.reference_rate),
+        "faulty_deliveries": record.faulty_deliveries,
         "revisions": record.revised,
         **_rate_row("revision_rate", plain_rate(record.revised, record.prices)),
     }
@@ -161,10 +95,11 @@ def _payoff_row(payoffs: Payoffs | None, unit: str) -> dict[str, Any]:
     return {"assumed_error_rate": rate, **row, "worth": worth, "unit": unit}
 
 
-def _lemon(records: list[_Record], rates: dict[str, Rate]) -> str:
+def _lemon(records: list[SourceRecord], rates: dict[str, Rate]) -> str:
     if worst := _clearly_worst(rates):
         return f"The lemon is {worst}, with {rates[worst].share:.1%} of its prices wrong"
-    unproven = "Spot checks cannot tell the feeds apart yet"
+    witness = "The reference" if any(record.compared for record in records) else "Spot checks"
+    unproven = f"{witness} cannot tell the feeds apart yet"
     other = {record.name: rate for record in records if (rate := record.other_rate)}
     if worst := _clearly_worst(other):
         return f"{unproven}, though other checks point to {worst}"

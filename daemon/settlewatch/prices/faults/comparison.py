@@ -64,6 +64,17 @@ class Comparison:
         begin, end = self.rows.curve.searchsorted([curve, curve + 1])
         return self.rows[begin:end]
 
+    def beside(self, values: Floats, step: int) -> Floats:
+        """For each row, the value of its curve's next (1) or previous (-1) contract, or NaN."""
+        curve = self.rows.curve
+        moved = np.where(np.roll(curve, -step) == curve, np.roll(values, -step), np.nan)
+        moved[-1 if step > 0 else 0] = np.nan
+        return moved
+
+    def bends(self, changes: Floats) -> Floats:
+        """The size of each row's second difference along its curve. Real changes bend little."""
+        return np.abs(self.beside(changes, 1) - 2 * changes + self.beside(changes, -1))
+
     @cached_property
     def is_seconded(self) -> Flags:
         """Whether another source gives the same curve, which speaks for its being real."""

@@ -11,6 +11,7 @@ from settlewatch.prices.faults.found import Fault, named
 from settlewatch.prices.keys import price_keys
 from settlewatch.prices.values import Values
 from settlewatch.series.runs import ends_run, first_of_each, same_as_previous
+from settlewatch.store.deliveries import HELD, REJECTED
 from settlewatch.wording import first_few
 
 WEEKEND_REACH = 15
@@ -117,7 +118,7 @@ def weekend_rows(
                 else "a weekend price in a market that has had none."
             )
             wrong = np.isin(rows.curve, curves.keys[chosen])
-            yield Fault("weekend", reason, wrong, is_certain=is_copy)
+            yield Fault("weekend", reason, wrong, state=REJECTED if is_copy else HELD)
 
 
 class _Weeks:

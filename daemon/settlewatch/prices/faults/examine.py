@@ -21,7 +21,8 @@ from settlewatch.prices.keys import locate
 from settlewatch.prices.values import Values, read_values
 from settlewatch.series.runs import ends_run
 
-_AGAINST_THE_PAST = (units, copies, swaps, shifts)
+# Swaps come first, since two swapped markets may each look as if it had changed its unit.
+_AGAINST_THE_PAST = (swaps, units, copies, shifts)
 
 
 def doubtful_readings(batch: Batch, rows: Values) -> set[int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from settlewatch.columns import Flags
+from settlewatch.store.deliveries import HELD, State
 from settlewatch.wording import first_few
 
 Kind = Literal[
@@ -21,8 +22,8 @@ class Fault:
     rows: Flags
     factor: float | None = None
     """By how much a wrong unit is off."""
-    is_certain: bool = False
-    """The rows hold no news, so they are rejected without asking anyone."""
+    state: State = HELD
+    """Rows with no news are rejected unasked. Those that may well be right stay in force."""
 
 
 def named(ids: Iterable[int], names: Mapping[int, str]) -> str:

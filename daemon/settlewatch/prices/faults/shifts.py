@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.columns import Flags, Floats
 from settlewatch.days import to_date
 from settlewatch.prices.faults.case import Case
 from settlewatch.prices.faults.comparison import Comparison, CurveRows
 from settlewatch.prices.faults.found import Fault, named
 from settlewatch.prices.faults.past import MarketPast
 from settlewatch.series.rounding import agree
+from settlewatch.store.deliveries import ACCEPTED, HELD
 
 _STEPS = {1: "next", -1: "previous"}
 _FEWEST_CONTRACTS, _FEWEST_DAYS = 4, 20
@@ -30,46 +31,36 @@ def at_first_sight(comparison: Comparison) -> Flags:
 def find(case: Case) -> Iterator[Fault]:
     comparison = case.comparison
     doubted = np.flatnonzero(at_first_sight(comparison) & ~comparison.is_seconded)
-    past = case.read_past(comparison.curves[doubted])
-    for step, neighbour in _STEPS.items() if len(doubted) else ():
-        is_proven = _matches_other_source(comparison, step)[doubted]
-        pairs = [
-            (comparison.rows_of(at), past[comparison.curves.market[at]]) for at in doubted.tolist()
-        ]
+    curves = comparison.curves[doubted]
+    past = case.read_past(curves)
+    pairs = [
+        (comparison.rows_of(at), past[comparison.curves.market[at]]) for at in doubted.tolist()
+    ]
+    for step, neighbour in _STEPS.items() if pairs else ():
         gain = np.array([_gain(*pair, step) for pair in pairs])
         has_sign = np.array([_end_shows(*pair, step) for pair in pairs])
         has_sign |= np.count_nonzero(gain > _ENOUGH) > 1
-        is_shifted = gain > np.where(has_sign, _ENOUGH_WITH_A_SIGN, _ENOUGH)
-        chosen = doubted[is_shifted | (is_proven & ~(gain < 1))]
-        if len(chosen):
-            curves = comparison.curves[chosen]
-            reason = (
-                f"The prices of {named(curves.market.tolist(), case.names)} on"
-                f" {to_date(curves.day.min())} seem shifted by a contract: each fits the"
-                f" {neighbour} contract, not its own."
-            )
-            yield Fault("shifted", reason, case.rows_of(curves))
-
-
-def _neighbours(curve: Indexes, values: Floats, step: int) -> Floats:
-    """Each row's neighbour within its curve, or NaN."""
-    moved = np.where(np.roll(curve, -step) == curve, np.roll(values, -step), np.nan)
-    moved[-1 if step > 0 else 0] = np.nan
-    return moved
+        is_proven = _matches_other_source(comparison, step)[doubted] & ~(gain < 1)
+        is_shifted = is_proven | (gain > np.where(has_sign, _ENOUGH_WITH_A_SIGN, _ENOUGH))
+        is_shifted &= [not _is_repair(*pair, step) for pair in pairs]
+        # Names that roll a day out of step with the prices may be wrong today or may have been
+        # wrong until today. They also last, so holding them would stop the market for weeks.
+        is_open = np.array([_has_rolled(*pair) for pair in pairs]) & ~is_proven
+        for chosen, state in ((is_shifted & ~is_open, HELD), (is_shifted & is_open, ACCEPTED)):
+            if chosen.any():
+                reason = (
+                    f"The prices of {named(curves.market[chosen].tolist(), case.names)} on"
+                    f" {to_date(curves.day[chosen].min())} seem shifted by a contract: each fits"
+                    f" the {neighbour} contract, not its own."
+                )
+                yield Fault("shifted", reason, case.rows_of(curves[chosen]), state=state)
 
 
 def _is_smoother(comparison: Comparison, step: int) -> Flags:
     """Whether the day's changes bend less along the curve when taken from the neighbours."""
     rows = comparison.rows
-    plain, shifted = (
-        np.abs(
-            _neighbours(rows.curve, change, 1) - 2 * change + _neighbours(rows.curve, change, -1)
-        )
-        for change in (
-            rows.settle - rows.before,
-            rows.settle - _neighbours(rows.curve, rows.before, step),
-        )
-    )
+    plain = comparison.bends(rows.settle - rows.before)
+    shifted = comparison.bends(rows.settle - comparison.beside(rows.before, step))
     is_known = ~np.isnan(plain + shifted)
     plain, shifted = (comparison.total(np.where(is_known, each, 0)) for each in (plain, shifted))
     return np.asarray(plain > _WORTH_A_LOOK * shifted)
@@ -78,7 +69,7 @@ def _is_smoother(comparison: Comparison, step: int) -> Flags:
 def _matches_other_source(comparison: Comparison, step: int) -> Flags:
     """Whether another source has these very prices, two or more, under the neighbouring names."""
     rows = comparison.rows
-    theirs = _neighbours(rows.curve, rows.other, step)
+    theirs = comparison.beside(rows.other, step)
     is_known = ~np.isnan(theirs)
     matches = is_known.copy()
     matches[is_known] = agree(rows.settle[is_known], theirs[is_known])
@@ -121,6 +112,17 @@ def _size(change: Floats, history: Floats, least: float) -> float:
     spread, axes = np.linalg.eigh(history.T @ history / len(history))
     spread += abs(spread[0]) + 1e-5 * spread.mean() + least**2
     return float(((change @ axes) ** 2 / spread).sum() + 1)
+
+
+def _is_repair(rows: CurveRows, past: MarketPast, step: int) -> bool:
+    """Whether the curve fits the one of two days ago, so that it was yesterday's that slipped."""
+    earlier = MarketPast(past.contracts, past.settles[:-1])
+    return len(earlier.settles) > 0 and _gain(rows, earlier, step) < 1 / _ENOUGH_WITH_A_SIGN
+
+
+def _has_rolled(rows: CurveRows, past: MarketPast) -> bool:
+    listed = past.contracts[~np.isnan(past.settles[-1])]
+    return bool(rows.contract[0] > listed[0] and rows.contract[-1] > listed[-1])
 
 
 def _end_shows(rows: CurveRows, past: MarketPast, step: int) -> bool:

@@ -1,7 +1,7 @@
 """Two markets that have each other's prices."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from settlewatch.columns import Flags, Indexes
 from settlewatch.days import to_date
 from settlewatch.prices.faults.case import Case
-from settlewatch.prices.faults.comparison import Comparison, Curves
+from settlewatch.prices.faults.comparison import Comparison, CurveRows, Curves
 from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.keys import look_up
 from settlewatch.series.runs import first_of_each
 from settlewatch.wording import first_few
 
@@ -20,16 +21,19 @@ _MOST_LEFT = 0.4
 _MOST_JUMPS = 300
 # A swap must explain the prices this many times better than chance, for each pair of markets.
 _ODDS_A_PAIR, _LEAST_ODDS = 1e3, 4e5
+# Curves at much the same level are told apart by their shapes.
+_FEWEST_CONTRACTS, _LEAST_BEND, _MOST_BENT, _BETTER_SHAPE = 5, 0.003, 6, 3
 
 
 def at_first_sight(comparison: Comparison) -> Flags:
     flags = np.zeros(len(comparison.curves), np.bool_)
-    flags[_pairs(comparison).ravel()] = True
+    flags[_by_level(comparison).ravel()] = flags[_by_shape(comparison).ravel()] = True
     return flags
 
 
 def find(case: Case) -> Iterator[Fault]:
-    curves, pairs = case.comparison.curves, _pairs(case.comparison)
+    curves, by_shape = case.comparison.curves, _by_shape(case.comparison)
+    pairs = np.concatenate((by_shape, _by_level(case.comparison)))
     if not len(pairs):
         return
     involved = np.unique(pairs)
@@ -44,7 +48,9 @@ def find(case: Case) -> Iterator[Fault]:
     is_repair = (np.abs(curves.level - usual) < np.abs(curves.level_before - usual) / 2)[own].all(1)
     as_given = _surprise((curves.level[own] - curves.level_before[own]) / move[own])
     swapped = _surprise((curves.level[other] - curves.level_before[own]) / move[own])
-    log_odds = np.where(is_repair, 0, (as_given - swapped).sum(axis=1))
+    log_odds = (as_given - swapped).sum(axis=1)
+    log_odds[: len(by_shape)] = np.inf
+    log_odds[is_repair] = 0
 
     needed = np.log(max(_LEAST_ODDS, _ODDS_A_PAIR * len(curves) ** 2 / 2))
     found: list[int] = []
@@ -60,7 +66,7 @@ def _surprise(moves: Any) -> Any:
     return 2.5 * np.log1p(moves**2 / 4)
 
 
-def _pairs(comparison: Comparison) -> Indexes:
+def _by_level(comparison: Comparison) -> Indexes:
     """Pairs of curves in one reading of which each has jumped to about where the other was."""
     curves = comparison.curves
     new, old = curves.level, curves.level_before
@@ -77,6 +83,35 @@ def _pairs(comparison: Comparison) -> Indexes:
             fits &= fits.T & (curves.day[at, None] == curves.day[at])
             pairs.append(at[np.argwhere(np.triu(fits, 1))])
     return np.concatenate(pairs)
+
+
+def _by_shape(comparison: Comparison) -> Indexes:
+    """Pairs of long curves in one reading of which each has taken on the other's shape."""
+    curves, rows = comparison.curves, comparison.rows
+    pairs: list[tuple[int, int]] = []
+    if np.count_nonzero(curves.size >= _FEWEST_CONTRACTS) > 1:
+        bent = comparison.total(np.nan_to_num(comparison.bends(rows.settle - rows.before)))
+        bent /= np.maximum(curves.size * np.abs(curves.level), 1e-300)
+        odd = np.flatnonzero((bent > _LEAST_BEND) & ~comparison.is_seconded)
+        odd = odd[np.lexsort((-bent[odd], curves.reading[odd]))]
+        for begin, end in pairwise([*first_of_each(curves.reading[odd]).tolist(), len(odd)]):
+            for one, other in combinations(odd[begin:end][:_MOST_BENT].tolist(), 2):
+                first, second = comparison.rows_of(one), comparison.rows_of(other)
+                if _has_shape_of(first, second) and _has_shape_of(second, first):
+                    pairs.append((one, other))
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def _has_shape_of(rows: CurveRows, other: CurveRows) -> bool:
+    theirs = look_up(
+        other.contract.astype(np.int64), other.before, rows.contract.astype(np.int64), np.nan
+    )
+    is_known = ~np.isnan(theirs + rows.before)
+    own, swapped = (
+        np.abs(np.diff((rows.settle - before)[is_known], 2)).sum()
+        for before in (rows.before, theirs)
+    )
+    return bool(is_known.sum() >= _FEWEST_CONTRACTS and own > _BETTER_SHAPE * swapped)
 
 
 def _fault(case: Case, curves: Curves) -> Fault:

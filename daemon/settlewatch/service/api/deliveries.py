@@ -33,6 +33,8 @@ class DeliveryRow(_Described):
     """Why it was kept out of force on arrival."""
     fault: str | None
     """The same in a word."""
+    is_undecided: bool
+    """It is held, or it is in force but in doubt."""
     first_date: dt.date | None
     last_date: dt.date | None
     part_of: int | None

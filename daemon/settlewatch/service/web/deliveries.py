@@ -6,12 +6,12 @@ from fastapi import APIRouter, Depends, Form, Query, Response
 from pydantic import BaseModel
 
 from settlewatch.checks.deliveries import Action, decide_on_delivery
-from settlewatch.prices.deliveries import delivery_rows, view_delivery
+from settlewatch.prices.deliveries import delivery_rows, undecided_rows, view_delivery
 from settlewatch.service.api.models import Id
 from settlewatch.service.web.actions import require_form_key
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
-from settlewatch.store.deliveries import HELD, State
+from settlewatch.store.deliveries import State
 
 router = APIRouter()
 
@@ -34,9 +34,7 @@ def deliveries_page(
         visit,
         "deliveries.html",
         rows=rows[:_DELIVERIES_SHOWN],
-        held=delivery_rows(visit.context, state=HELD, limit=_DELIVERIES_SHOWN)
-        if state is None and before is None
-        else [],
+        undecided=[] if state or before else undecided_rows(visit.context)[-_DELIVERIES_SHOWN:],
         state=state,
         before=before,
         older=rows[-2]["id"] if len(rows) > _DELIVERIES_SHOWN else None,

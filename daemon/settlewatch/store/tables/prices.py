@@ -30,13 +30,14 @@ deliveries = Table(
     *optional(Double, "factor"),  # by which a wrong unit is off
     # Packed lists of integers, null where an older release stored the delivery. `repeats` has the
     # keys of the prices that it only said again, which are not stored a second time. `awaited`
-    # has the markets and days for which a held delivery has no replacement yet.
+    # has the markets and days for which a faulty delivery has no replacement yet.
     *optional(LargeBinary, "markets", "repeats", "expiries", "awaited"),
     Index(None, "file"),
     Index(None, "digest"),
     Index(None, "state"),
     Index(None, "number"),
     Index(None, "part_of"),
+    Index(None, "fault"),
 )
 
 # Every change of a delivery's state. A delivery with no row here has always been accepted.
