@@ -6,7 +6,7 @@ python -m benchmarks.planner [FOLDER] [--half first] [--years N] [--rows 0 4]
 import argparse
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +23,7 @@ from settlewatch.analysis.backtest.run import Liveness
 from settlewatch.analysis.backtest.weighing import PastEvidence
 from settlewatch.analysis.backtest.wrong_money import LARGEST, SMALLEST, PlantedErrors
 from settlewatch.contracts import NO_CONTRACT, contract_code
-from settlewatch.days import to_day
+from settlewatch.days import to_date, to_day
 from settlewatch.plan.choice.worklist import Budget, plan_day
 from settlewatch.series.figures import mean_moves
 from settlewatch.series.panel import Panel, Track
@@ -32,8 +32,7 @@ from settlewatch.settings.plan import DEFAULT_FLAG_RATE
 from settlewatch.settings.schema import Settings
 
 BUDGETS = (10, 3)
-TRIPLES = 4
-QUARTER = 91
+TRIPLES = 3
 
 
 @dataclass(frozen=True)
@@ -104,14 +103,16 @@ def every_contract(panel: Panel) -> Track:
 
 
 def periods(case: Case, folder: Path, half: str, most: int) -> Iterator[Past]:
-    """One quarter from each year of a half of the file, taking the quarters in turn."""
+    """A stretch from each year of a half of the file. Together they cover each season once."""
     panel = read_panel(folder / case.file)
     track = every_contract(panel) if case.holds_all else build_track(panel)
-    years = range(case.first_year, np.datetime64(int(panel.day.max()), "D").item().year + 1)
-    middle = len(years) // 2
-    for year in (years[:middle] if half == "first" else years[middle:])[:most]:
-        first = min(to_day(date(year, 1 + year % 4 * 3, 1)), int(panel.day.max()) - QUARTER)
-        past = past_of(panel, track, first, first + QUARTER)
+    last_year = (to_date(int(panel.day.max())) + timedelta(days=7)).year - 1  # the last whole one
+    years = range(case.first_year, last_year + 1)
+    years = years[: len(years) // 2] if half == "first" else years[len(years) // 2 :]
+    days = 365 // len(years)
+    for turn, year in enumerate(years[:most]):
+        first = to_day(date(year, 1, 1)) + turn * days
+        past = past_of(panel, track, first, first + days - 1)
         if case.has_positions:
             entries = past.latest(np.arange(len(track.market)), first)
             moves = np.where(entries >= 0, mean_moves(track, np.maximum(entries, 0)), np.nan)

@@ -102,7 +102,7 @@ def test_the_largest_unlisted_error_is_the_one_that_just_stays_below_the_cut():
     turn, moves = rules_of_thumb(3, 12)[MOVE_RULES[1]](morning), abs(morning.live.change) * values
     # The largest move can be reversed, and then be as large as the third of the others.
     expected = moves.max() + np.sort(moves)[-4]
-    found = largest_unlisted(morning.live, np.arange(12), turn.is_foreseen)
+    found = largest_unlisted(morning.live, np.arange(12), turn.surprise, turn.is_foreseen)
     assert expected / 1.025 < found <= expected
 
 

@@ -101,7 +101,7 @@ def _with_todays_faults(prices: pl.DataFrame, dates: list[date]) -> pl.DataFrame
     prices = _changed(prices, newest("COCOA") & is_front, settle * 10)
     prices = _changed(prices, newest("GOLD") & is_front, settle * 1.021)
     # The whole curve is off, so only the other bonds can contradict it.
-    prices = _changed(prices, newest("US10Y"), settle * 1.008)
+    prices = _changed(prices, newest("US10Y"), settle * 0.992)
     frozen = settle.filter(pl.col("date") >= dates[-4]).first().over("market", "contract")
     return _changed(prices, newest("LUMBER", 4), frozen)
 

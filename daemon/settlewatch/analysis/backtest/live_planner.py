@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from settlewatch.analysis.backtest.attacker import attacker_gain
 from settlewatch.analysis.backtest.checked import CheckedMorning
 from settlewatch.analysis.backtest.policies import Turn, latest_among
 from settlewatch.analysis.backtest.weighing import PastEvidence
-from settlewatch.analysis.backtest.wrong_money import PlantedErrors
-from settlewatch.columns import Flags, Indexes
+from settlewatch.analysis.backtest.wrong_money import LARGEST, PlantedErrors
+from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.evidence.doubts import Doubts, Fault
 from settlewatch.evidence.planting import WHOLE_CURVE, Errors, plant
 from settlewatch.evidence.suspects import flagged
@@ -18,8 +19,9 @@ from settlewatch.plan.choice.appraisal import appraise
 from settlewatch.plan.choice.ranking import Ranking, rank_doubts
 from settlewatch.plan.choice.reasons import EXPOSURE, SPOT
 from settlewatch.plan.choice.worklist import Budget, Worklist, choose_doubts, plan_day
+from settlewatch.prices.keys import locate
 
-_WEAK_SPOTS = 12
+_WEAK_SPOTS = 24
 _APART = 2**32  # above every market's and source's number
 
 
@@ -58,7 +60,9 @@ class LivePlanner:
         def is_listed(errors: PlantedErrors) -> Flags:
             return is_drawn[errors.series] | is_foreseen(errors)
 
-        return Turn(is_listed, is_foreseen, doubted and doubted.weak_spots(~is_certain), gain)
+        if doubted is None:
+            return Turn(is_listed, is_foreseen, morning.live.change, None, gain)
+        return Turn(is_listed, is_foreseen, doubted.surprise, doubted.weak_spots(~is_certain), gain)
 
 
 class _DoubtedMorning:
@@ -69,6 +73,7 @@ class _DoubtedMorning:
     ) -> None:
         self._planner, self._morning, self._secret = planner, morning, evidence.secret
         self._weighed = evidence.weigh(morning.day, morning.verified)
+        self._settles = evidence.past.panel.settle
         self._band, live = evidence.band(morning.day), morning.live
         _, firsts = np.unique(live.market, return_index=True)
         self._source_sizes = Counter(evidence.past.panel.source[live.latest_row[firsts]].tolist())
@@ -79,11 +84,20 @@ class _DoubtedMorning:
         self._lasting = doubts[(doubts.age > 0) | ~is_move]
         self.ranking = self._rank(doubts, np.zeros(len(doubts), np.int64))
 
+    @cached_property
+    def surprise(self) -> Floats:
+        """Each series' newest price less the value expected of it; zero where that is unknown."""
+        evidence, rows = self._weighed.evidence, self._morning.live.latest_row
+        at, is_known = locate(evidence.rows, rows)
+        surprise = np.zeros(len(rows))
+        surprise[is_known] = self._settles[rows[is_known]] - evidence.expected[at[is_known]]
+        return np.nan_to_num(surprise)
+
     def weak_spots(self, is_open: Flags) -> Indexes:
         """The series where the evidence leaves room for the most money."""
         live = self._morning.live
-        room = self._weighed.evidence.room_at(live.latest_row)
-        hidden = self._morning.exposures.money(np.fmin(room, 1e3 * live.mean_move))
+        room = np.abs(self.surprise) + self._weighed.evidence.room_at(live.latest_row)
+        hidden = self._morning.exposures.money(np.fmin(room, LARGEST * live.mean_move))
         return np.argsort(-hidden * is_open * (live.day == self._morning.day))[:_WEAK_SPOTS]
 
     def would_list(self, errors: PlantedErrors, worklist: Worklist) -> Flags:

@@ -21,6 +21,8 @@ class Turn:
     is_listed: IsListed
     is_foreseen: IsListed
     """The same, leaving out what is listed only by a draw that an attacker cannot know."""
+    surprise: Floats
+    """For each series, how far its newest price is from the one that would look most ordinary."""
     weak_spots: Indexes | None = None
     """The series in which to look for the largest unlisted error, if not in all."""
     attacker_gain: float | None = None
@@ -78,7 +80,7 @@ def _by_rank(morning: CheckedMorning, checks: int, rank: Floats) -> Turn:
     def is_listed(errors: PlantedErrors) -> Flags:
         return is_checked[errors.series]
 
-    return Turn(is_listed, is_listed)
+    return Turn(is_listed, is_listed, morning.live.change)
 
 
 def _biggest(morning: CheckedMorning, checks: int, weight: Floats) -> Turn:
@@ -100,7 +102,7 @@ def _biggest(morning: CheckedMorning, checks: int, weight: Floats) -> Turn:
         at = errors.series
         return np.asarray(np.abs(live.change[at] + errors.size) * weight[at] > to_beat[at])
 
-    return Turn(is_listed, is_listed)
+    return Turn(is_listed, is_listed, morning.live.change)
 
 
 @dataclass

@@ -125,7 +125,7 @@ def _take_turn(policy: Policy, morning: CheckedMorning, trials: _Trials) -> tupl
         searched = np.flatnonzero(is_open & trials.is_searched)
         if turn.weak_spots is not None:
             searched = np.intersect1d(searched, turn.weak_spots)
-        largest = largest_unlisted(morning.live, searched, turn.is_foreseen)
+        largest = largest_unlisted(morning.live, searched, turn.surprise, turn.is_foreseen)
     left = morning.exposures.money(morning.exposures.residual)
     return (
         trials.money[tried][~turn.is_listed(errors)].sum(),

@@ -15,6 +15,7 @@ from settlewatch.columns import UNKNOWN
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY, LAST_DAY, to_date, to_day
 from settlewatch.errors import InvalidInput, TooLittleEvidence
+from settlewatch.evidence.planting_report import measure_flags
 from settlewatch.figures import WatchedFigures
 from settlewatch.plan.choice.worklist import Budget
 from settlewatch.portfolio.history import read_history
@@ -171,7 +172,6 @@ def flag_rate_rows(
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """How many planted errors are flagged as suspect, beside a threshold on the daily move."""
-    from settlewatch.evidence.planting_report import measure_flags
 
     past, _ = read_past(context, period)
     flag_rate = flag_rate or context.settings.plan.flag_rate

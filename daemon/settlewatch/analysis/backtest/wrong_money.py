@@ -58,28 +58,33 @@ def draw_errors(morning: Morning, rng: np.random.Generator) -> tuple[PlantedErro
     return PlantedErrors.alone(series, size), moves * worth[worth > 0].mean() / count
 
 
-def largest_unlisted(live: LiveSeries, series: Indexes, is_listed: IsListed) -> float:
+def largest_unlisted(
+    live: LiveSeries, series: Indexes, surprise: Floats, is_listed: IsListed
+) -> float:
     """The most money that one error in these series can hold and stay off the list.
 
-    It is found by bisection, to within 2%, among errors of up to `LARGEST` mean moves.
+    The error that hides best first undoes the price's own `surprise`, and the further it goes
+    beyond that, the more it shows. So it is found by bisection, to within 2%, among errors of up
+    to `LARGEST` mean moves.
     """
-    series, sign = np.tile(series, 2), np.repeat((1.0, -1.0), len(series))
-    most = LARGEST * money(live.value[series], live.mean_move[series])
     if not len(series):
         return 0.0
-    found, high = 0.0, float(most.max())
-    low, amount = high / _SEARCHED_RANGE, high
+    value, surprise = live.value[series], np.nan_to_num(surprise[series])
+    most = LARGEST * money(value, live.mean_move[series])
+    least, sign = np.minimum(money(value, surprise), most), np.where(surprise > 0, -1, 1)
+    is_open, found, high = np.ones(len(series), np.bool_), 0.0, float(most.max())
+    low, level = high / _SEARCHED_RANGE, high
     for _ in range(_HALVINGS + 1):
-        tried = np.flatnonzero(most >= amount)
-        size = sign[tried] * amount / live.value[series[tried]]
-        escaped = tried[~is_listed(PlantedErrors.alone(series[tried], size))]
-        if not len(escaped):
-            high = amount
-        elif amount == high:
-            return amount
+        tried = np.flatnonzero(is_open & (most >= level))
+        amount = np.maximum(level, least[tried])
+        errors = PlantedErrors.alone(series[tried], sign[tried] * amount / value[tried])
+        escapes = ~is_listed(errors)
+        if escapes.any():
+            is_open[tried[~escapes]] = False
+            found = low = float(amount[escapes].max())
         else:
-            # Where an error of this size is listed, a larger one will be too.
-            series, sign, most = series[escaped], sign[escaped], most[escaped]
-            found = low = amount
-        amount = float(np.sqrt(low * high))
+            high = level
+        if found >= high:
+            break
+        level = float(np.sqrt(low * high))
     return found
