@@ -233,3 +233,29 @@ def test_one_stray_date_stops_no_market_and_ends_no_alert(second_office):
     after = served(office)
     assert after("markets", status="stopped") == 0
     assert before("spike_active", market="GOLD") == after("spike_active", market="GOLD") == 1
+
+
+def test_a_held_delivery_is_counted_and_leaves_its_source_late(office):
+    prices = simulated(markets=12)
+    office.configure(
+        "sources: [{name: primary, folder: a}, {name: second, folder: b}]\n"
+        "market_defaults: {grace_sessions: 0}"
+    )
+    office.load(prices.filter(pl.col("date") < LAST_DATE), "primary")
+    office.load(prices, "second")
+    today = prices.filter(date=LAST_DATE)
+    office.load(today.with_columns(pl.col("settle") * 100), "primary")
+    with running(office) as runner:
+        runner.tick()
+        found = scrape(runner)
+        assert found.by("source_held_deliveries", "source") == {
+            "primary": 1,
+            "second": 0,
+            "inbox": 0,
+        }
+        assert found("source_late_markets", source="primary") == found("markets", status="ok") == 12
+        office.load(today, "primary")
+        runner.tick()
+        found = scrape(runner)
+    assert found("source_held_deliveries", source="primary") == 0
+    assert found("source_late_markets", source="primary") == 0

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 
 from settlewatch.context import Context
 from settlewatch.errors import FeedError, InvalidInput, StoreError
-from settlewatch.feeds.reading import Fetched
+from settlewatch.feeds.reading import Fetched, Reading
 from settlewatch.feeds.sources.common import Poll
 from settlewatch.feeds.sources.poll import fetch_new, offered_keys
 from settlewatch.feeds.sources.reader import ChildReader, Reader
-from settlewatch.prices.intake import Receipt, take_in
+from settlewatch.prices.intake import Receipt, receive
 from settlewatch.settings.sources import Source
 from settlewatch.store import sources
 
@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Small files share a transaction, since a commit costs more than reading one.
 _FILES_AT_ONCE, _ROWS_AT_ONCE = 1000, 1_000_000
+_HUGE_ROWS = 5_000_000
+_TOO_LARGE = "takes more memory to store than there is; split it into smaller parts"
 
 
 def poll_sources(context: Context, *, all_are_due: bool, keep_going: Callable[[], bool]) -> int:
@@ -54,6 +56,8 @@ def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> i
         if source.folder is not None and source.folder == context.settings.inbox:
             source.folder.mkdir(parents=True, exist_ok=True)
         for batch in _batches(fetch_new(poll), keep_going):
+            if last.polling_since is not None:
+                _refuse_in_advance(context, source_id, batch[-1])
             changed += _save(context, source, source_id, batch)
         gone = seen.keys() - offered_keys(poll)
     except StoreError:
@@ -103,11 +107,21 @@ def _batches(found: Iterator[Fetched], keep_going: Callable[[], bool]) -> Iterat
 
 
 def _save(context: Context, source: Source, source_id: int, batch: Sequence[Fetched]) -> int:
-    readings = [item.reading for item in batch if item.reading]
-    with context.store.write() as connection:
-        receipts = take_in(connection, source_id, readings, context.clock())
-        files = {item.key: (item.fingerprint, item.error) for item in batch}
-        sources.remember_files(connection, source_id, files)
+    """Store a batch. If that fails, halve it until the item at fault is found, and refuse that."""
+    try:
+        with context.store.write() as connection:
+            readings = [item.reading for item in batch if item.reading]
+            receipts = receive(context, connection, source_id, readings)
+            files = {item.key: (item.fingerprint, item.error) for item in batch}
+            sources.remember_files(connection, source_id, files)
+    except (FeedError, InvalidInput, MemoryError) as error:
+        if half := len(batch) // 2:
+            parts = batch[:half], batch[half:]
+            return sum(_save(context, source, source_id, part) for part in parts)
+        if batch[0].reading is None:
+            raise
+        why = _TOO_LARGE if isinstance(error, MemoryError) else str(error)
+        return _save(context, source, source_id, [_refused(batch[0], batch[0].reading, why)])
     for item in batch:
         if item.error:
             extra = {"event": "file_refused", "source": source.name}
@@ -115,6 +129,21 @@ def _save(context: Context, source: Source, source_id: int, batch: Sequence[Fetc
     if receipts:
         _log_receipts(source, receipts)
     return sum(receipt.new + receipt.revised for receipt in receipts)
+
+
+def _refused(item: Fetched, reading: Reading, why: str) -> Fetched:
+    error = why if why.startswith(reading.name) else f"{reading.name}: {why}"
+    return Fetched(item.key, item.fingerprint, error=error)
+
+
+def _refuse_in_advance(context: Context, source_id: int, item: Fetched) -> None:
+    """Mark a huge item as refused, which storing it undoes. If that kills us too, it stays so."""
+    if item.reading and item.reading.prices.height >= _HUGE_ROWS:
+        why = "the daemon died twice with it in hand; split it, or touch it to try again"
+        refused = _refused(item, item.reading, why)
+        with context.store.write() as connection:
+            files = {item.key: (item.fingerprint, refused.error)}
+            sources.remember_files(connection, source_id, files)
 
 
 def _log_receipts(source: Source, receipts: Sequence[Receipt]) -> None:

@@ -27,7 +27,8 @@ from settlewatch.reports.pipeline import Pipeline, read_pipeline
 from settlewatch.service.families import DAY_SECONDS, exposition, gauge, single
 from settlewatch.service.market_metrics import render_markets
 from settlewatch.service.schedule import next_run
-from settlewatch.store import supply, tokens
+from settlewatch.store import sources, supply, tokens
+from settlewatch.store.deliveries import held_deliveries
 from settlewatch.store.suspects import FlaggedPrice, flagged_now
 
 
@@ -44,7 +45,7 @@ class StoreMetrics:
         with context.store.read() as connection:
             watchlist = read_watchlist(context, connection)
             pipeline = read_pipeline(context, connection, watchlist)
-            expiries = _token_expiries(connection)
+            others = [_held_deliveries(connection), _token_expiries(connection)]
             flagged = flagged_now(connection)
             if watchlist is not self._watchlist or flagged != self._flagged:
                 self._list = stored_list(context, connection, overflow=False)
@@ -55,7 +56,7 @@ class StoreMetrics:
                 self._watchlist, self._flagged = watchlist, flagged
         listed = _list_families(context, self._list) if self._list else ()
         return self._rendered + exposition(
-            [*listed, *_source_families(pipeline), *_cycle_families(context, pipeline), expiries]
+            [*listed, *_source_families(pipeline), *_cycle_families(context, pipeline), *others]
         )
 
 
@@ -83,6 +84,12 @@ def _late_markets(
     )
     counts = count_late_markets(connection, watchlist, is_expected, supplied).items()
     return gauge("source_late_markets", "Markets whose next settle is late.", ["source"], counts)
+
+
+def _held_deliveries(connection: Connection) -> Metric:
+    held = Counter(delivery.source_id for delivery in held_deliveries(connection))
+    counts = [(source.name, held[source.id]) for source in sources.all_sources(connection)]
+    return gauge("source_held_deliveries", "Deliveries that await a decision.", ["source"], counts)
 
 
 def _token_expiries(connection: Connection) -> Metric:

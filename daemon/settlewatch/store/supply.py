@@ -6,8 +6,9 @@ from sqlalchemy import Connection, func, select
 
 from settlewatch.columns import Columns, Indexes
 from settlewatch.store.bulk import read_columns
+from settlewatch.store.deliveries import ACCEPTED
 from settlewatch.store.periods import PERIOD_DAYS
-from settlewatch.store.tables.prices import deliveries, prices
+from settlewatch.store.tables.prices import deliveries, delivery_changes, prices
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ def read_supply(connection: Connection, since: int) -> Supply:
         )
         .join_from(prices, deliveries, prices.c.delivery_id == deliveries.c.id)
         .where(prices.c.period >= since // PERIOD_DAYS, prices.c.day >= since)
+        .where(deliveries.c.state == ACCEPTED)
         .group_by(*keys)
         .order_by(*keys)
     )
@@ -43,4 +45,5 @@ def read_supply(connection: Connection, since: int) -> Supply:
 
 def deliveries_version(connection: Connection) -> tuple[int, ...]:
     """Return a value that changes whenever the set of accepted deliveries does."""
-    return tuple(connection.execute(select(func.count(), func.sum(deliveries.c.id))).one())
+    newest = (select(func.max(t.c.id)).scalar_subquery() for t in (deliveries, delivery_changes))
+    return tuple(connection.execute(select(*newest)).one())
