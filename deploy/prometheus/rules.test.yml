@@ -614,7 +614,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: settlewatch, severity: critical, team: analysts, source: vendor}
             exp_annotations:
-              summary: 1 file(s) from vendor look wrong as a whole, and are held
+              summary: 1 file(s) from vendor look wrong, and await a decision
               page: https://desk.example/deliveries
               runbook: docs/runbooks.md#settlewatchdeliveryheld
       - {eval_time: 10m, alertname: SettlewatchDeliveryHeld, exp_alerts: []}

@@ -138,7 +138,7 @@ groups:
         labels: {severity: critical, team: analysts}
         annotations:
           summary: >-
-            {{ $value }} file(s) from {{ $labels.source }} look wrong as a whole, and are held
+            {{ $value }} file(s) from {{ $labels.source }} look wrong, and await a decision
           page: |-
             {{ with printf "job:settlewatch_page_info{job=%q}" $labels.job | query -}}
             {{ first . | label "url" }}{{ end }}/deliveries

@@ -28,7 +28,7 @@ from settlewatch.service.families import DAY_SECONDS, exposition, gauge, single
 from settlewatch.service.market_metrics import render_markets
 from settlewatch.service.schedule import next_run
 from settlewatch.store import sources, supply, tokens
-from settlewatch.store.deliveries import held_deliveries
+from settlewatch.store.deliveries import undecided_deliveries
 from settlewatch.store.suspects import FlaggedPrice, flagged_now
 
 
@@ -87,7 +87,7 @@ def _late_markets(
 
 
 def _held_deliveries(connection: Connection) -> Metric:
-    held = Counter(delivery.source_id for delivery in held_deliveries(connection))
+    held = Counter(delivery.source_id for delivery in undecided_deliveries(connection))
     counts = [(source.name, held[source.id]) for source in sources.all_sources(connection)]
     return gauge("source_held_deliveries", "Deliveries that await a decision.", ["source"], counts)
 

@@ -16,7 +16,7 @@ from settlewatch.reports.pipeline import read_pipeline
 from settlewatch.settings.schema import Settings
 from settlewatch.store import sources
 from settlewatch.store.database import Store
-from settlewatch.store.deliveries import held_deliveries
+from settlewatch.store.deliveries import undecided_deliveries
 from settlewatch.store.leadership import Leadership
 from settlewatch.store.migrate import open_store
 from settlewatch.wording import counted, one_line
@@ -42,12 +42,12 @@ def run_once(settings: Settings, progress: Progress, say: Callable[[str], None])
             watchlist = read_watchlist(context, connection)
             found = stored_list(context, connection, overflow=False)
             states = read_pipeline(context, connection, watchlist).sources
-            refused, held = sources.refused_files(connection), held_deliveries(connection)
+            refused, held = sources.refused_files(connection), undecided_deliveries(connection)
 
     for sentence in _account(cycle, watchlist, found):
         say(sentence)
     for delivery in _first([f"{each.id} from {each.source}: {each.reason}" for each in held]):
-        say(f"Warning: held, see `settlewatch deliveries`: {one_line(delivery)}")
+        say(f"Warning: `settlewatch deliveries` awaits a decision on {one_line(delivery)}")
     offered = {error for source in states for error in source.refused}
     for error in _first(
         [file.error for file in refused if file in known and file.error in offered]
@@ -96,8 +96,8 @@ def _account(cycle: Cycle, watchlist: Watchlist, found: DayList | None) -> Itera
         yield "Stale means that a newer settle is overdue; the last figures still count."
     if counts["stopped"]:
         yield (
-            f"Stopped means more than {STOPPED_AFTER_SESSIONS} weekdays behind the other markets' prices,"
-            f" of {to_date(int(watchlist.newest_day))};"
+            f"Stopped means more than {STOPPED_AFTER_SESSIONS} weekdays behind the other"
+            f" markets' prices, of {to_date(int(watchlist.newest_day))};"
             " such markets are not in the totals or the list."
         )
     if spiking := int(watchlist.spike_active.sum()):
