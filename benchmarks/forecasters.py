@@ -7,6 +7,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -46,16 +47,25 @@ def tight_arima(window: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.n
     return model.filter(found.x * scales, cov_type="none").forecast(7), found.x * scales
 
 
-def replayed_share(window: np.ndarray, sensitivity: np.ndarray, *, in_moves: bool) -> float:
-    """A tight refit's move under a small attack in the reported direction, over the reported."""
+class TightReplay(NamedTuple):
+    share: float
+    """The refit's move under a small attack in the reported direction, over the reported move."""
+    peak: np.ndarray
+    """The AR and MA coefficients of the tight fit."""
+    shortfall: float
+    """How far the ordinary fit's forecast is from the tight one's, in daily moves."""
+
+
+def replay_tightly(window: np.ndarray, sensitivity: np.ndarray, *, in_moves: bool) -> TightReplay:
     move = np.sqrt(np.mean(np.diff(window) ** 2))
     if in_moves:
         window, move = (window - window[-1]) / move, 1.0
     _, gains, directions = np.linalg.svd(sensitivity)
-    start = ARIMA(window, order=(1, 1, 1)).fit(cov_type="none").params
-    clean, peak = tight_arima(window, start)
+    ordinary = ARIMA(window, order=(1, 1, 1)).fit(cov_type="none")
+    clean, peak = tight_arima(window, ordinary.params)
     attacked, _ = tight_arima(window + SMALL_ATTACK * move * directions[0], peak)
-    return float(np.linalg.norm(attacked - clean) / (SMALL_ATTACK * move * gains[0]))
+    share = np.linalg.norm(attacked - clean) / (SMALL_ATTACK * move * gains[0])
+    return TightReplay(share, peak[:2], np.abs(ordinary.forecast(7) - clean).max() / move)
 
 
 def least_squares(windows: np.ndarray) -> Findings:
@@ -73,12 +83,14 @@ def arima(windows: np.ndarray, file: Path, name: str) -> Findings:
     model, began = risk.Model(forecaster=risk.PythonFunction(f"{file}:{name}")), time.monotonic()
     found = risk.assess(windows, model, keep_sensitivity=True)
     yield f"{name}: seconds for {len(windows)} windows", f"{time.monotonic() - began:.0f}"
-    shares = np.full(len(windows), np.nan)
-    for row in np.flatnonzero(found.status == risk.OK):
-        shares[row] = replayed_share(windows[row], found.sensitivity[row], in_moves=name == "arima")
-    is_close = np.abs(shares - 1) <= 0.05
-    yield f"{name}: replays within 5%", f"{is_close.sum()} of {len(windows)}"
-    yield f"{name}: replayed over reported in the rest", str(np.sort(shares[~is_close]).round(2))
+    replays = [
+        replay_tightly(windows[row], found.sensitivity[row], in_moves=name == "arima")
+        for row in np.flatnonzero(found.status == risk.OK)
+    ]
+    misses = [each for each in replays if abs(each.share - 1) > 0.05]
+    yield f"{name}: replays within 5%", f"{len(replays) - len(misses)} of {len(windows)}"
+    for share, peak, shortfall in misses:
+        yield f"  {share:.2f} times the figure", f"peak {peak.round(3)}, {shortfall:.1g} moves off"
 
 
 def _timed(work: Callable[[], object]) -> tuple[object, float]:

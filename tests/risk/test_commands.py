@@ -12,7 +12,9 @@ from scipy.stats import chi2
 
 from settlewatch.analysis import paper
 from settlewatch.cli.main import main
+from settlewatch.errors import SettingsError
 from settlewatch.risk import forecast
+from settlewatch.settings.load import load_settings
 from tests.desks import LAST_DATE, Office, simulated
 from tests.risk import plain
 
@@ -209,3 +211,75 @@ def test_figure_one_is_the_spectral_norm_of_the_fixed_model():
     (found,) = paper.market_losses(prices)
     expected = np.linalg.norm(matrix, 2) ** 2, np.mean(after), min(after)
     assert (found.no_action, found.random_action, found.optimal) == pytest.approx(expected)
+
+
+OWN = """
+import numpy as np
+
+def drift(prices, horizon):
+    print("noise")
+    if prices[-1] < 0:
+        raise ValueError("a negative price")
+    return prices[-1] + np.arange(1, horizon + 1) * np.diff(prices).mean()
+
+def last(prices, horizon):
+    return [prices[-1]] * horizon
+"""
+
+
+def test_a_function_is_explained_and_attacked_and_its_failure_spares_other_markets(
+    context, run, tmp_path
+):
+    (tmp_path / "own.py").write_text(OWN)
+    context.configure("model: {python: 'own.py:drift'}\nmarkets: {C: {model: {order: 2}}}")
+    settles = plain.walks(9, 1)[0]
+    context.assess(lines("A", settles) + lines("B", -settles) + lines("C", settles))
+    assert context.statuses() == {"A": "ok", "B": "failed", "C": "ok"}
+    (row,), stored = (
+        run("explain", "A", "--plot", "a.png", "--format", "json"),
+        context.exposure("A"),
+    )
+    slopes = np.arange(1, 8) / 20
+    expected = (np.linalg.norm([1 + slopes, -slopes], 2) * row["attack_size"]) ** 2
+    assert row["loss"] == stored["loss"] == pytest.approx(expected)
+    assert {row["coefficients"], row["fixed_loss"], stored["fixed_loss"]} == {None}
+    assert "own.py:drift on the prices of 21 dates" in run("explain", "A")
+    assert len(run("explain", "C", "--format", "json")[0]["coefficients"]) == 2
+    (attack,) = run("attack", "A", "--format", "json")
+    assert attack["replayed_loss"] == pytest.approx(attack["loss"])
+    for command in ("explain", "attack"):
+        assert "ValueError: a negative price (line 7)" in run(command, "B", status=1)
+
+
+def test_a_functions_file_is_found_from_the_settings_file(tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    path = tmp_path / "settlewatch.yaml"
+    for reference in ("own.py:last", "own:last"):
+        path.write_text(f"markets: {{A: {{model: {{python: '{reference}'}}}}}}")
+        model = load_settings(path).method("A").model
+        assert forecast([np.arange(21.0)], model).tolist() == [[20] * 7]
+    for reference, fault in (("gone.py:f", "no file"), ("gone:f", "no module"), ("own.py", "FILE")):
+        path.write_text(f"model: {{python: '{reference}'}}")
+        with pytest.raises(SettingsError, match=f":1: model.python: .*{fault}"):
+            load_settings(path)
+
+
+def test_advice_scores_each_function_beside_no_change(context, run, tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    context.configure(
+        "model: {python: 'own.py:drift'}\nmarkets: {C: {model: {python: 'own.py:last'}}}\n"
+        "positions: {A: 1, B: 1, C: 1}\npoint_values: {A: 1, B: 1, C: 1}"
+    )
+    settles = plain.walks(10, 3, 100)
+    context.load("".join(lines(name, each) for name, each in zip("ABC", settles, strict=True)))
+    today, *rivals, other = run("advise", "model", "--format", "json")
+    spans = np.lib.stride_tricks.sliding_window_view(settles[:2], 70, axis=1).reshape(-1, 70)
+    followed = spans[:, 63:] - spans[:, 62:63]
+    drift = (spans[:, 62:63] - spans[:, 42:43]) / 20 * np.arange(1, 8)
+    expected = [np.sqrt(((followed - each) ** 2).mean(axis=1)).mean() for each in (drift, 0)]
+    assert [today["forecast_error"], today["no_change_error"]] == pytest.approx(expected)
+    assert (today["python"], other["python"]) == ("own.py:drift", "own.py:last")
+    assert other["forecast_error"] == other["no_change_error"] != today["no_change_error"]
+    assert any((row["order"], row["window"]) == (5, 21) for row in rivals)
+    assert run("advise", "model").count("no change") >= 2
+    assert run("backtest", "--from", LAST_DATE - timedelta(2), "--format", "json")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.forecasters import manual_examples, replayed_share
+from benchmarks.forecasters import manual_examples, replay_tightly
 from settlewatch import risk
 from settlewatch.errors import InvalidInput
 from settlewatch.risk import FAILED, FLAT, OK, Model, PythonFunction, Threat, assess, forecast
@@ -231,5 +231,5 @@ def test_the_manuals_examples_report_what_a_refit_does(tmp_path):
         _, gains, directions = np.linalg.svd(fitted.sensitivity[0])
         up, down = (examples[name](window[0] + size * directions[0], 7) for size in (0.02, -0.02))
         assert np.linalg.norm(up - down) / 0.04 == pytest.approx(gains[0], rel=0.05), name
-    share = replayed_share(window[0], fitted.sensitivity[0], in_moves=True)
+    share = replay_tightly(window[0], fitted.sensitivity[0], in_moves=True).share
     assert share == pytest.approx(1, abs=0.05)
