@@ -19,9 +19,11 @@ from tests.desks import LAST_DATE, Office, simulated
 from tests.risk import plain
 
 SETTINGS = [
-    "",
-    "model: {basis: changes, estimator: robust, window: 30}\nattack: {correlation: 0.4}",
-    "model: {estimator: fixed, coefficients: [0.8, 0.1]}\nattack: {norm: linf, loss_norm: l1}",
+    "attack: {evidence: false}",
+    "model: {basis: changes, estimator: robust, window: 30}\n"
+    "attack: {correlation: 0.4, evidence: false}",
+    "model: {estimator: fixed, coefficients: [0.8, 0.1]}\n"
+    "attack: {norm: linf, loss_norm: l1, evidence: false}",
 ]
 
 
@@ -74,6 +76,28 @@ def test_explain_agrees_with_exposure_and_foretells_a_check(context, run, settin
         assert after[key] == pytest.approx(stored[key]), key
     (checked,) = [price for price in after["prices"] if price["verified"]]
     assert (checked["attack"], checked["loss_after"]) == (0, None)
+
+
+def test_explain_counts_the_evidence_and_names_a_doubtful_price_first(context, run):
+    rng = np.random.default_rng(11)
+    settles = plain.walks(11, 1, 300) + 0.05 * rng.normal(size=(4, 300)).cumsum(axis=1)
+    settles[0, -4] += 3
+    context.assess("".join(lines(name, each) for name, each in zip("ABCD", settles, strict=True)))
+    for market in "AB":
+        (row,), stored = run("explain", market, "--format", "json"), context.exposure(market)
+        assert row["residual_exposure"] == pytest.approx(stored["residual_exposure"])
+        assert row["residual_loss"] < row["loss"]
+        assert row["next_check_date"] == str(stored["next_check_date"])
+        moved = np.subtract(row["attacked_forecast"], row["forecast"])
+        assert moved @ moved == pytest.approx(row["residual_loss"])
+        (attack,) = run("attack", market, "--format", "json")
+        assert attack["loss"] == pytest.approx(row["residual_loss"])
+        assert all(abs(p["attack"]) <= p["room"] * (1 + 1e-9) for p in attack["prices"])
+    assert f"Check next: {np.busday_offset(LAST_DATE, -3)}, which may be" in run("explain", "A")
+    best = next(price for price in row["prices"] if price["best"])
+    assert best["exposure_cut"] == pytest.approx(
+        1 - best["exposure_after"] / row["residual_exposure"]
+    )
 
 
 def test_the_diagnostic_is_ljung_box_on_the_one_step_errors(context, run):

@@ -8,6 +8,7 @@ import numpy as np
 from settlewatch.analysis.explain import assess_window, exposure_of, stored_price_rows, window_row
 from settlewatch.analysis.history import SeriesWindow
 from settlewatch.risk import strongest_attack
+from settlewatch.series.residuals import room_scales
 
 
 def attack_row(
@@ -18,22 +19,23 @@ def attack_row(
 ) -> dict[str, Any]:
     """The attack and its effect, with a row in `prices` for each stored price.
 
-    `size` replaces the configured size, in the configured unit. Verified prices are not attacked.
+    `size` replaces the configured size, in the configured unit. Verified prices are not attacked,
+    and the others only within the room that the evidence leaves them.
     """
     if size is not None:
         threat = replace(window.method.threat, size=size)
         window = replace(window, method=replace(window.method, threat=threat))
-    assess_window(window)
+    scales = room_scales(window.room, float(assess_window(window).attack_size[0]))
     found = strongest_attack(
         window.values,
         window.method.model,
         window.method.threat,
-        splice_matrix=window.splice.matrix(0),
+        splice_matrix=window.splice.matrix(0) * scales,
         verified=np.flatnonzero(window.verified).tolist(),
         target=target,
         effort=effort,
     )
-    changes = zip(stored_price_rows(window), found.attack.tolist(), strict=True)
+    changes = zip(stored_price_rows(window), (found.attack * scales).tolist(), strict=True)
     return window_row(window) | {
         "attack_size": found.attack_size,
         "target": target,

@@ -14,6 +14,7 @@ from settlewatch.figures import known
 from settlewatch.portfolio.money import money
 from settlewatch.risk import FLAT, OK, Assessments, Scenario, assess, fit, residual, worst_case
 from settlewatch.series.panel import Floats
+from settlewatch.series.residuals import room_scales
 
 _SPARE_LAGS = 5
 
@@ -34,17 +35,25 @@ class Explanation:
     attack_size: float
     loss: float
     residual_loss: float
+    """What the checks made and the evidence leave."""
     loss_after: Floats
-    """By price: what verifying it too would leave. NaN where it is verified."""
+    """By price: what verifying it too would leave of that. NaN where it is verified."""
     best: int
-    """The price to verify next, or -1 if all are verified."""
+    """The price whose check leaves the least, evidence aside, or -1 if all are verified."""
+    loss_after_best: float | None
+    """What it leaves, evidence aside."""
     attack: Floats
-    """By price: the worst errors in those that are not verified."""
+    """By price: the worst errors that checks and evidence still allow."""
     attacked_forecast: Floats
     """To first order."""
     fixed_loss: float | None
     fixed_best_date: date | None
     fixed_loss_after_best: float | None
+
+    @property
+    def next_check(self) -> int:
+        """A price that may be wrong comes before the best check. It is -1 if none is left."""
+        return self.window.doubtful if self.window.doubtful >= 0 else self.best
 
 
 @dataclass(frozen=True)
@@ -61,9 +70,14 @@ def explain(window: SeriesWindow) -> Explanation:
     model, threat, found = window.method.model, window.method.threat, assess_window(window)
     assert found.sensitivity is not None
     sensitivity, size = found.sensitivity[0], float(found.attack_size[0])
-    left = residual(sensitivity, window.verified, size, threat)
+    scales = room_scales(window.room, size)
+    checked = residual(sensitivity, window.verified, size, threat)
+    left = residual(sensitivity * scales, window.verified, size, threat)
     verified = np.flatnonzero(window.verified).tolist()
-    attack = worst_case(Scenario.under(threat, sensitivity, size, verified)).attack
+    after_checks = checked.loss if verified else float(found.loss[0])
+    attack = (
+        worst_case(Scenario.under(threat, sensitivity * scales, size, verified)).attack * scales
+    )
     fitted, is_own = fit(window.values[None], model), model.forecaster is not None
     return Explanation(
         window=window,
@@ -72,9 +86,10 @@ def explain(window: SeriesWindow) -> Explanation:
         forecast=fitted.forecast[0],
         attack_size=size,
         loss=float(found.loss[0]),
-        residual_loss=left.loss if verified else float(found.loss[0]),
+        residual_loss=min(left.loss, after_checks) if (scales < 1).any() else after_checks,
         loss_after=left.loss_after,
-        best=left.best,
+        best=checked.best,
+        loss_after_best=known(checked.loss_after_best),
         attack=attack,
         attacked_forecast=fitted.forecast[0] + sensitivity @ attack,
         fixed_loss=known(found.fixed_loss[0]),
@@ -137,6 +152,7 @@ def stored_price_rows(window: SeriesWindow) -> list[dict[str, Any]]:
             "contract": contract_label(int(window.price_contracts[column])),
             "settle": float(window.price_settles[column]),
             "verified": bool(window.verified[column]),
+            "room": known(window.room[column]),
         }
         for column in range(len(window.verified))
     ]
@@ -146,6 +162,8 @@ def explanation_row(explanation: Explanation) -> dict[str, Any]:
     """The figures under the names that `exposure` uses, with a row in `prices` for each price."""
     window, prices = explanation.window, _price_rows(explanation)
     best = prices[explanation.best] if explanation.best >= 0 else {}
+    following = prices[explanation.next_check] if explanation.next_check >= 0 else {}
+    reason = "doubtful" if window.doubtful >= 0 else "exposure"
     coefficients = explanation.coefficients
     return window_row(window) | {
         "model": window.method.model.description,
@@ -156,7 +174,10 @@ def explanation_row(explanation: Explanation) -> dict[str, Any]:
         "residual_exposure": exposure_of(window, explanation.residual_loss),
         "best_date": best.get("date"),
         "best_contract": best.get("contract"),
-        "loss_after_best": best.get("loss_after"),
+        "loss_after_best": explanation.loss_after_best,
+        "next_check_date": following.get("date"),
+        "next_check_contract": following.get("contract"),
+        "next_check_reason": reason if following else None,
         "fixed_loss": explanation.fixed_loss,
         "fixed_best_date": explanation.fixed_best_date,
         "fixed_loss_after_best": explanation.fixed_loss_after_best,
@@ -185,6 +206,7 @@ def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
             "exposure_cut": known(max(1 - (after / before) ** 0.5, 0.0)) if before else None,
             "exposure_after": exposure_of(window, after),
             "best": column == explanation.best,
+            "doubtful": column == window.doubtful,
         }
         for column, (row, after) in enumerate(
             zip(stored_price_rows(window), explanation.loss_after.tolist(), strict=True)

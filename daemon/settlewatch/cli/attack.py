@@ -62,13 +62,14 @@ def _print(row: Row) -> None:
     )
     show_prices(row, columns)
     show_forecasts(row)
-    unverified = " on the unverified prices" * any(price["verified"] for price in row["prices"])
+    is_limited = any(price["verified"] or price["room"] is not None for price in row["prices"])
+    given = ", given checks and evidence," * is_limited
     money = (
         f"In {row['unit']} that is {figure_text(row['replayed_exposure'])} against"
         f" {figure_text(row['exposure'])}."
     )
     say(
         f"Replayed through the refit, it causes a loss of {figure_text(row['replayed_loss'])}"
-        f" (price²). The first-order worst case{unverified} is {figure_text(row['loss'])}."
+        f" (price²). The first-order worst case{given} is {figure_text(row['loss'])}."
         f" {if_known(money, row)}"
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -45,15 +45,7 @@ def explanation_chart(explanation: Explanation) -> Figure:
     _draw_forecasts(prices, explanation)
     _draw_bars(attack, explanation, explanation.attack, _RED)
     attack.set_ylabel("Worst error\nin each price")
-    cuts = np.array([price["exposure_cut"] or 0.0 for price in row["prices"]])
-    _draw_bars(checks, explanation, cuts, [_GREEN if p["best"] else _GREY for p in row["prices"]])
-    checks.set_ylabel("Cut in exposure\nif verified")
-    checks.yaxis.set_major_formatter(PercentFormatter(1))
-    if row["best_date"]:
-        best = " ".join(
-            str(part) for part in (row["best_contract"], "on", row["best_date"]) if part
-        )
-        checks.set_title(f"Best check: {best.removeprefix('on ')}", loc="left", fontsize=10)
+    _draw_cuts(checks, explanation, row)
     _label_dates(checks, explanation)
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
@@ -112,6 +104,19 @@ def _draw_forecasts(axes: Axes, explanation: Explanation) -> None:
     axes.set_ylabel("Price")
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False)
+
+
+def _draw_cuts(axes: Axes, explanation: Explanation, row: Mapping[str, Any]) -> None:
+    cuts = np.array([price["exposure_cut"] or 0.0 for price in row["prices"]])
+    colours = [_GREEN if at == explanation.next_check else _GREY for at in range(len(cuts))]
+    _draw_bars(axes, explanation, cuts, colours)
+    axes.set_ylabel("Cut in exposure\nif verified")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if row["next_check_date"]:
+        parts = row["next_check_contract"], row["next_check_date"]
+        price = " on ".join(str(part) for part in parts if part)
+        doubt = ", which may be wrong" * (row["next_check_reason"] == "doubtful")
+        axes.set_title(f"Check next: {price}{doubt}", loc="left", fontsize=10)
 
 
 def _draw_bars(

@@ -56,6 +56,7 @@ def command(
 def _print(row: Row, diagnostic: "Diagnostic | None") -> None:
     size = row["attack_size"]
     say(f"{row['series']} on {row['date']}: {row['model']}.")
+    say(_next_check_text(row))
     if row["coefficients"] is not None:
         listed = ", ".join(f"{each:z.3f}" for each in row["coefficients"])
         say(f"Coefficients, yesterday's first: {listed}")
@@ -88,7 +89,16 @@ def _print_filtered(row: Row) -> None:
 
 
 def _note(price: Row) -> str:
-    return "verified" if price["verified"] else "best" if price["best"] else ""
+    return next((note for note in ("verified", "doubtful", "best") if price[note]), "")
+
+
+def _next_check_text(row: Row) -> str:
+    if row["next_check_date"] is None:
+        return "Every price in the window is verified."
+    price = " on ".join(str(p) for p in (row["next_check_contract"], row["next_check_date"]) if p)
+    if row["next_check_reason"] == "doubtful":
+        return f"Check next: {price}, which may be wrong."
+    return f"Check next: {price}, the best check against the worst case."
 
 
 def _diagnostic_text(test: "Diagnostic | None") -> str:
@@ -110,8 +120,10 @@ def _loss_text(loss: float | None) -> str:
 
 def _print_losses(row: Row) -> None:
     keys = "loss", "best_date", "loss_after_best"
+    after_best = next((price["loss_after"] for price in row["prices"] if price["best"]), None)
+    refit = {key: row[key] for key in keys} | {"loss_after_best": after_best}
     rows = [
-        {"name": "Refit counted", "left": row["residual_loss"], **{key: row[key] for key in keys}},
+        {"name": "Refit counted", "left": row["residual_loss"], **refit},
         {"name": "Model fixed (paper)", "left": None, **{key: row[f"fixed_{key}"] for key in keys}},
     ]
     columns = (
@@ -125,7 +137,7 @@ def _print_losses(row: Row) -> None:
     typer.echo()
     money = (
         f"Exposure in {row['unit']} is {figure_text(row['exposure'])}, and"
-        f" {figure_text(row['residual_exposure'])} after the checks made."
+        f" {figure_text(row['residual_exposure'])} after checks and evidence."
     )
     say(
         f"These are first-order figures for errors of size {figure_text(row['attack_size'])};"

@@ -13,9 +13,12 @@ from settlewatch.risk.forecaster import Forecaster, Forecasts, ask
 
 _FINE = 3e-4
 _EXACT_STEPS = (_FINE, 0.02)
-_NOISY_STEPS = (0.02, 0.005, 0.0015)
+_NOISY_STEPS = (0.02, 0.08, 0.005, 0.25, 1.0)
 _ROUNDED_STEPS = (0.25,)
-"""In each, a later step is tried only for the prices whose two sides still disagree."""
+"""In each, a later step is tried only for the prices whose two sides still disagree.
+
+A larger step rises above noise, and a smaller one stops short of a leap to another optimum.
+"""
 _EXACT = 1e-8
 _REPEATABLE = 1e-5
 _DISAGREEMENT = 0.05
