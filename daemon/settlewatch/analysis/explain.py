@@ -132,7 +132,7 @@ def diagnose(explanation: Explanation) -> Diagnostic | None:
 def exposure_of(window: SeriesWindow, loss: float) -> float | None:
     """A loss as money in the window's unit; None if the loss or the value of a point is unknown."""
     move = window.method.threat.move(loss, window.method.model.horizon)
-    return known(money(window.value_per_point, move))
+    return known(float(money(window.value_per_point, move)))
 
 
 def window_row(window: SeriesWindow) -> dict[str, Any]:

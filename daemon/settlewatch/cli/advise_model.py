@@ -1,6 +1,7 @@
 """`settlewatch advise model`"""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -41,7 +42,7 @@ def command(
         say(line, err=not is_table)
 
 
-def _table_rows(rows: list[Row]) -> list[Row]:
+def _table_rows(rows: Sequence[Row]) -> list[Row]:
     """Each model in use is followed by "no change" on the same forecasts."""
     table: list[Row] = []
     for row in rows:

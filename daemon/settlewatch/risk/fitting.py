@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from settlewatch.risk.arrays import Floats, as_finite, require_shape
-from settlewatch.risk.arrays import rms_changes as rms_changes
 from settlewatch.risk.autoregression import Fit, autoregress
 from settlewatch.risk.differences import with_sensitivity
 from settlewatch.risk.forecaster import Forecaster, ask
