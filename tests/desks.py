@@ -17,9 +17,9 @@ from settlewatch.context import Context
 from settlewatch.cycle import run_cycle
 from settlewatch.feeds.files import read_bytes
 from settlewatch.prices.intake import ingest
-from settlewatch.prices.quotes import price_rows
 from settlewatch.reports.daylist import read_list
 from settlewatch.reports.exposures import exposure_rows, select_exposures
+from settlewatch.reports.prices import price_rows
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.settings.load import load_settings
 from settlewatch.signatures import Signature

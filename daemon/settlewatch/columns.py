@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, overload
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +23,7 @@ class Columns:
     def __len__(self) -> int:
         return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
-    @overload
-    def __getitem__(self, rows: str) -> Any: ...
-    @overload
-    def __getitem__(self, rows: NDArray[Any] | slice | list[int]) -> Self: ...
-    def __getitem__(self, rows: Any) -> Any:
-        if isinstance(rows, str):  # TEMPORARY
-            return getattr(self, rows)
+    def __getitem__(self, rows: NDArray[Any] | slice | list[int]) -> Self:
         return type(self)(**{name: column[rows] for name, column in self.by_name().items()})
 
     def by_name(self) -> dict[str, NDArray[Any]]:

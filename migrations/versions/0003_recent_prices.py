@@ -8,7 +8,7 @@ down_revision = "0002"
 
 
 def upgrade() -> None:
-    for table in ("tails", "tips", "windows"):
+    for table in ("tails", "tips", "windows", "candidates"):
         op.drop_table(table)
     for name in ("assessed_revision", "published"):
         op.add_column("markets", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))

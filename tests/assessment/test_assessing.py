@@ -45,7 +45,14 @@ def state(office):
 def assert_same_state(office, other):
     for rows, others in zip(state(office), state(other), strict=True):
         for row, same in zip(rows, others, strict=True):
-            assert row == same
+            assert row == near(same)
+
+
+def near(row):
+    """The evidence is summed in batches, so the residual may differ in its last bits."""
+    if not isinstance(row, dict):
+        return row
+    return row | {key: pytest.approx(row[key], rel=1e-12) for key in row if "residual" in key}
 
 
 @pytest.mark.parametrize("follow", ["front", "all"])
@@ -59,7 +66,7 @@ def test_day_by_day_gives_exactly_what_one_backfill_gives(office, second_office,
         office.assess(prices.filter(date=day))
     second_office.assess(prices)
     assert len(state(office)[1]) >= 2
-    assert office.exposures() == second_office.exposures()
+    assert office.exposures() == list(map(near, second_office.exposures()))
     assert_same_state(office, second_office)
 
 
@@ -89,14 +96,15 @@ def test_revisions_and_late_rows_in_any_order_end_in_the_same_state(office, seco
 def test_disputes_and_feeds_are_remembered_from_day_to_day(office, second_office):
     prices = simulated(3, 300, contracts=1).drop("contract")
     days = prices["date"].unique().sort()
-    wrong = prices.filter(pl.col("date").is_in([days[-18], days[-3]]), market="M000002")
-    wrong = wrong.with_columns(pl.col("settle") * 2)
+    is_wrong = pl.col("date").is_in([days[-18], days[-3]]) & (pl.col("market") == "M000002")
+    right = prices.filter(is_wrong)
+    prices = prices.with_columns(pl.col("settle") * (1 + 0.2 * is_wrong))
     for each, steps in ((office, days[-30:]), (second_office, days[-1:])):
         each.load(prices.filter(pl.col("date") <= steps[0]), "main")
         for day in steps:
             each.load(prices.filter(date=day), "main")
             if day >= days[-18]:
-                each.load(wrong.filter(pl.col("date") <= day), "backup")
+                each.load(right.filter(pl.col("date") <= day), "backup")
             each.assess()
         each.verify(
             "M000001", LAST_DATE, price=prices.filter(market="M000001")["settle"][-1] * 1.001
@@ -114,7 +122,7 @@ def test_disputes_and_feeds_are_remembered_from_day_to_day(office, second_office
 
     assert {days[-18], days[-3]} <= {day for _, day, _ in doubts(office)}
     assert doubts(office) == doubts(second_office)
-    assert len(set(current_watchlist(office.context).figures["source_id"])) == 1
+    assert len(set(current_watchlist(office.context).figures.source_id)) == 1
 
 
 def test_repeating_a_load_or_a_cycle_changes_nothing(office):
@@ -133,7 +141,7 @@ def test_a_new_day_assesses_one_window_a_market_and_needs_no_old_rows(office, se
         connection.execute(text("DELETE FROM assessments WHERE day < 19870"))
     assert office.assess(prices.filter(date=LAST_DATE)) == 4
     second_office.assess(prices)
-    assert office.exposures() == second_office.exposures()
+    assert office.exposures() == list(map(near, second_office.exposures()))
 
 
 def test_a_model_change_redoes_the_history_of_that_market_alone(office, second_office):
@@ -174,7 +182,9 @@ def test_short_flat_stopped_and_failing_markets_get_a_status_and_spare_the_rest(
     }  # fmt: skip
     assert all(office.exposure(name)["exposure"] is None for name in ("SHORT", "FLAT", "HUGE"))
     assert "contracts" in office.exposure("UNFOLLOWED")["unknown_because"]
-    assert {item["market"] for item in office.items() if item["reason"] != "suspect"} == {"GOOD"}
+    assert {
+        item["market"] for item in office.items() if item["reason"] in ("exposure", "spot")
+    } == {"GOOD"}
     office.configure("")
     office.cycle()
     assert office.statuses()["UNFOLLOWED"] == "ok"
@@ -281,7 +291,7 @@ def test_changes_made_by_other_processes_reach_the_prices_in_memory(office, seco
     for row, price in checked:
         second_office.colleague().check(row, price=price, insists=True)
     assert_same_state(office, second_office)
-    assert office.exposures() == second_office.exposures()
+    assert office.exposures() == list(map(near, second_office.exposures()))
 
 
 def test_a_sparse_series_is_given_more_history_than_memory_holds(office, second_office):

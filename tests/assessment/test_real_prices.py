@@ -57,6 +57,18 @@ def test_every_shock_has_a_spike_and_spikes_are_rare(real, shared):
     assert share_open <= 0.05
 
 
+def test_roll_jumps_made_by_habit_open_few_spikes(shared, second_office):
+    read(second_office, shared / "data/futures/generics.csv")
+    dates = second_office.assess()
+    assert len(second_office.alerts(history=True)) / (dates / 252) <= 0.75
+
+
+def test_the_rouble_is_doubted_on_the_day_that_it_fell(real):
+    row = real.exposure("RUR")
+    assert (row["next_check_date"], row["next_check_reason"]) == (date(2022, 2, 28), "doubtful")
+    assert row["best_date"] < row["date"]
+
+
 def test_the_list_names_ten_stored_settles(real):
     assert len(real.items()) == 10
     for item in real.items():

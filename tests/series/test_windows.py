@@ -85,6 +85,8 @@ def test_spikes_follow_the_definition(seed):
             is_open = triggered or (is_open and root_loss[at] >= 1.5 * usual)
         expected.append(is_open)
     start = np.array([0, 400]), np.array([0])
-    found = find_spikes(*start, root_loss, rms, move, np.array([False]), SpikeSettings())
+    found = find_spikes(
+        *start, root_loss, rms, move, np.zeros(len(move), bool), np.array([False]), SpikeSettings()
+    )
     assert any(expected)
     assert found.is_open.tolist() == expected

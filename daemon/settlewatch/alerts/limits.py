@@ -70,7 +70,7 @@ def _row(watchlist: Watchlist, episode: AnyRow) -> dict[str, Any]:
         state = "missed" if episode.id in watchlist.missed_episodes else "closed"
     elif episode.kind == SPIKE and (place is None or not watchlist.is_live[place]):
         # The series has stopped, and its spike ends with its last price.
-        last_day = episode.opened if place is None else watchlist.figures["day"][place]
+        last_day = episode.opened if place is None else watchlist.figures.day[place]
         state, closed = "closed", int(last_day)
     is_spiking = state == "open" and episode.kind == SPIKE and place is not None
     ratio = known(float(watchlist.spike_ratio[place])) if is_spiking else None

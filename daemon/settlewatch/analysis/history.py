@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from settlewatch.assessment.doubts import costliest_last
 from settlewatch.assessment.evidence import Rooms, market_evidence
+from settlewatch.assessment.scope import LIVE_DAYS
 from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.days import LAST_DAY, to_date, to_day
@@ -73,6 +74,9 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
     last_days = track.day[track.offsets[1:] - 1]
     keys, is_current = [market.key] * len(last_days), last_days == last_days.max()
     positions = series_positions(holdings, keys, track.follows.tolist(), is_current)
+    # As in `exposure`, only the present residual counts the evidence.
+    newest = market.last_day or 0
+    is_present = until >= newest and track.day[entry[0]] >= newest - LIVE_DAYS
     return SeriesWindow(
         market.name,
         series_name(market.name, follows),
@@ -87,7 +91,7 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
         windows.positions[0, : len(rows)],
         panel.verified[rows],
         Rooms.of(history, evidence).at(history, rows)
-        if method.counts_evidence
+        if method.counts_evidence and is_present
         else np.full(len(rows), np.nan),
         _doubtful_column(evidence.doubts, panel.day[rows], panel.contract[rows]),
         equal_risk if holdings.is_equal_risk else float(positions.value_per_point[series]),

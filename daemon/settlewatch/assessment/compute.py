@@ -9,7 +9,6 @@ from settlewatch.assessment.doubts import costliest_last
 from settlewatch.assessment.evidence import Related, Rooms
 from settlewatch.assessment.scope import Scope
 from settlewatch.assessment.spikes import SpikeInputs, mark_spikes
-from settlewatch.assessment.suspects import screen_latest
 from settlewatch.columns import UNKNOWN, Flags, Indexes
 from settlewatch.evidence.doubts import Doubts
 from settlewatch.figures import Figures, LatestFigures
@@ -36,7 +35,6 @@ class Assessed:
     rooms: Rooms
     fit_errors: Mapping[int, str]
     """Why a market's newest window has no figures, by its id."""
-    candidates: Mapping[int, bytes]
 
 
 def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method) -> Assessed:
@@ -44,7 +42,7 @@ def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method
     places = np.flatnonzero(has_window(track, scope.last_entries, model.window))
     newest = fit_windows(panel, track, scope.last_entries[places], model, method.threat, whole=True)
     figures = compute_figures(panel, track, scope.entries, model, method.threat, newest)
-    was_open, spike_inputs = mark_spikes(scope, earlier, figures, method.spikes)
+    was_open, spike_inputs = mark_spikes(scope, earlier, figures, method)
     latest = _latest(scope, figures[scope.offsets[1:] - 1], method)
     evidence, windows = (
         related.weigh(scope.history, model.window),
@@ -61,7 +59,6 @@ def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method
     _name_doubtful_prices(latest, scope, evidence.doubts)
     market_ids = scope.history.market_ids[scope.series[places]]
     fit_errors = {int(market_ids[row]): why for row, why in newest.found.reasons.items()}
-    candidates = screen_latest(scope.history, scope.series, method)
     return Assessed(
         scope,
         figures,
@@ -71,7 +68,6 @@ def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method
         evidence.doubts,
         rooms,
         fit_errors,
-        candidates,
     )
 
 

@@ -35,10 +35,6 @@ def save(connection: Connection, assessed: Assessed, now: datetime) -> None:
     stale = [*ids.tolist(), *scope.gone.id.tolist()]
     figures.replace_latest(connection, stale, assessed.latest)
     publish_doubts(connection, history.ids.tolist(), assessed.doubts)
-    own = ids.tolist()
-    figures.replace_candidates(
-        connection, stale, [(own[at], data) for at, data in assessed.candidates.items()]
-    )
 
 
 def save_failure(connection: Connection, market: Market, source_id: int = NO_SOURCE) -> None:
@@ -53,7 +49,6 @@ def save_failure(connection: Connection, market: Market, source_id: int = NO_SOU
     )
     figures.replace_latest(connection, stored.id.tolist(), row)
     publish_doubts(connection, [market.id], Doubts.of(0))
-    figures.replace_candidates(connection, stored.id.tolist(), [])
 
 
 def _with_ids(

@@ -13,7 +13,7 @@ from settlewatch.series.panel import FRONT
 from settlewatch.series.runs import offsets_of, spans
 from settlewatch.store.markets import StoredSeries
 
-_LIVE_DAYS = 10
+LIVE_DAYS = 10
 """The newest window of a series that is this close to its market's newest date is kept current."""
 
 
@@ -36,7 +36,7 @@ class Scope:
         track = self.history.track
         newest = np.full(len(self.since), UNKNOWN)
         np.maximum.at(newest, self._stored_markets, self.stored.last_day)
-        reached = np.minimum(self.changed_from, newest - _LIVE_DAYS)[track.market]
+        reached = np.minimum(self.changed_from, newest - LIVE_DAYS)[track.market]
         last_days = np.maximum(self._last_days, self._before.last_day)
         return np.flatnonzero((track.follows == FRONT) | (last_days >= reached))
 
@@ -85,7 +85,7 @@ class Scope:
         """Which of those series end near their market's newest date, and so have evidence."""
         panel = self.history.panel
         newest = panel.day[panel.offsets[self.markets + 1] - 1]
-        return np.asarray(self._last_days[self.series] >= newest - _LIVE_DAYS)
+        return np.asarray(self._last_days[self.series] >= newest - LIVE_DAYS)
 
     @cached_property
     def gone(self) -> StoredSeries:

@@ -12,9 +12,11 @@ from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY
 from settlewatch.figures import Figures
 from settlewatch.prices.keys import contract_keys
+from settlewatch.series.habits import find_habitual_jumps
 from settlewatch.series.runs import offsets_of, spans
 from settlewatch.series.spikes import find_spikes
 from settlewatch.settings.attack import SpikeSettings
+from settlewatch.settings.schema import Method
 from settlewatch.store import figures as stored_figures
 from settlewatch.store.bulk import as_columns
 
@@ -62,7 +64,7 @@ def earlier_inputs(
 
 
 def mark_spikes(
-    scope: Scope, earlier: SpikeInputs, figures: Figures, rule: SpikeSettings
+    scope: Scope, earlier: SpikeInputs, figures: Figures, method: Method
 ) -> tuple[Flags, SpikeInputs]:
     """Fill in the figures' spike columns.
 
@@ -81,14 +83,19 @@ def mark_spikes(
     for name in ("day", "window_loss", "rms_change", "spike_open"):
         column = getattr(inputs, name)
         column[old], column[new] = getattr(earlier, name), getattr(figures, name)
-    move = np.zeros(len(inputs))
-    move[new] = np.abs(track.change[scope.entries]) / np.sqrt(track.sessions[scope.entries])
+    entries, rule = scope.entries, method.spikes
+    habits = find_habitual_jumps(scope.history.panel, track, entries, method.model.window)
+    move, has_roll_jump = np.zeros(len(inputs)), np.zeros(len(inputs), np.bool_)
+    move[new] = np.abs(track.change[entries]) / np.sqrt(track.sessions[entries]) * ~habits.is_latest
+    has_roll_jump[new] = habits.is_in_window
     # A date with no figure has no row here, and ends a spike.
     was_open = earlier.spike_open[ends - 1]
     was_open &= earlier.day[ends - 1] == track.day[scope.first_entries - 1]
 
     root_loss = np.sqrt(inputs.window_loss)
-    spikes = find_spikes(offsets, known, root_loss, inputs.rms_change, move, was_open, rule)
+    spikes = find_spikes(
+        offsets, known, root_loss, inputs.rms_change, move, has_roll_jump, was_open, rule
+    )
     figures.spike_baseline[:] = spikes.baseline[new]
     figures.spike_open[:] = inputs.spike_open[new] = spikes.is_open[new]
     rows = np.flatnonzero(~np.isnan(root_loss) | (inputs.day == FIRST_DAY))

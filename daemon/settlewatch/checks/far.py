@@ -38,7 +38,7 @@ def require_near(
 
 def _usual_move(connection: Connection, market: Market, day: int, price: float) -> float:
     """As it was before the day in question, whose own price may be wild. Else 1% of the price."""
-    ids = figures.read_latest(connection, [market.id])["series_id"].astype(int)
+    ids = figures.read_latest(connection, [market.id]).series_id
     before = figures.read_as_of(connection, ids, day - 1)
-    newest = before["mean_move"][before["day"] == before["day"].max(initial=FIRST_DAY)]
+    newest = before.mean_move[before.day == before.day.max(initial=FIRST_DAY)]
     return next((move for move in newest.tolist() if known(move)), abs(price) / 100)

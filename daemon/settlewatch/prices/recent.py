@@ -21,7 +21,7 @@ from settlewatch.store.periods import PERIOD_DAYS
 BLOCK = 1024
 """Markets whose ids have the same quotient by this share their arrays."""
 
-_SPARE_DATES = 35  # the newest dates get revised, and each needs its own history behind it
+_SPARE_DATES = 20  # the newest dates get revised, and each needs its own history behind it
 _DAYS_A_DATE = 1.5  # calendar days, allowing for weekends and holidays
 
 
@@ -104,7 +104,7 @@ def recent_prices(context: Context) -> RecentPrices:
 
 def dates_needed(window: int) -> int:
     """How many earlier dates of its series a date's figures can depend on."""
-    return HISTORY + max(0, window - 21)
+    return HISTORY + window
 
 
 def in_blocks(markets: Sequence[Market]) -> Iterator[list[Market]]:

@@ -58,7 +58,7 @@ def read_pipeline(context: Context, connection: Connection, watchlist: Watchlist
 def _state(
     watchlist: Watchlist, source: StoredSource, is_polled: bool, refused: list[str]
 ) -> SourceState:
-    own = watchlist.is_watched & (watchlist.figures["source_id"] == source.id)
+    own = watchlist.is_watched & (watchlist.figures.source_id == source.id)
     return SourceState(
         source.name,
         is_polled,
@@ -68,5 +68,5 @@ def _state(
         source.error if is_polled else None,
         refused if is_polled else [],
         watchlist.count_statuses(own),
-        to_date(watchlist.figures["day"][own].max()) if own.any() else None,
+        to_date(watchlist.figures.day[own].max()) if own.any() else None,
     )

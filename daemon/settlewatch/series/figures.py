@@ -12,7 +12,6 @@ from settlewatch.figures import SHORT, Figures
 from settlewatch.risk import Assessments, Model, Threat, assess
 from settlewatch.series.panel import Flags, Floats, Indexes, Panel, Track
 from settlewatch.series.residuals import AssessedWindows
-from settlewatch.series.rolls import foresee_rolls
 from settlewatch.series.windows import Columns, Windows, build_windows
 
 MEAN_MOVE_DATES = 250
@@ -60,9 +59,6 @@ class Fits:
         """`verified` has a flag for each panel row. A window with no figures has no attack."""
         panel, rows, splice = self.panel, self.windows.rows, self.windows.splice
         assert self.found.sensitivity is not None
-        wait, overlap = foresee_rolls(
-            panel, self.track, self.windows.entries, self.windows.values.shape[1]
-        )
         return AssessedWindows(
             count=splice.columns.astype(np.int64),
             attack_size=np.nan_to_num(self.found.attack_size),
@@ -75,8 +71,6 @@ class Fits:
             room=np.full(rows.shape, np.nan),
             arrives=_are_named(splice.ends, rows.shape[1]),
             leaves=_are_named(np.c_[splice.starts, splice.anchor], rows.shape[1]),
-            roll_wait=wait,
-            roll_overlap=overlap,
         )
 
 

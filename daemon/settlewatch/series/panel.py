@@ -20,7 +20,7 @@ UNKNOWN_EXPIRY = FIRST_DAY
 NO_SOURCE = 0
 
 HISTORY = 260
-"""No figure for a date looks back over more dates than this, with the default window."""
+"""No figure for a date looks back over more dates than this before its window."""
 
 
 class Dispute(IntEnum):

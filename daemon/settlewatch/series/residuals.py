@@ -35,9 +35,6 @@ class AssessedWindows(Columns):
     """The price ends the change from the date before."""
     leaves: Flags
     """It starts the change to the next date, or is the last point."""
-    roll_wait: Codes
-    roll_overlap: Codes
-    """These two are those of `rolls.foresee_rolls`."""
 
     def copy(self) -> Self:
         """The same windows, whose verified flags can be changed apart."""

@@ -1,6 +1,5 @@
 """Runs of rows that are laid end to end in one array."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ def spans(begins: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.int6
 
 
 def first_on_or_after(
-    offsets: NDArray[np.int64], days: NDArray[np.int32], runs: NDArray[np.int64], wanted: Any
+    offsets: NDArray[np.int64], days: NDArray[np.integer], runs: NDArray[np.int64], wanted: Any
 ) -> NDArray[np.int64]:
     """A binary search in each of some runs of ascending days, all at once."""
     low, high = offsets[runs], offsets[runs + 1]
@@ -45,8 +44,3 @@ def ends_run(*columns: Any) -> NDArray[np.bool_]:
 def first_of_each(*columns: Any) -> NDArray[np.intp]:
     """Where each run of equal rows begins."""
     return np.flatnonzero(~same_as_previous(*columns))
-
-
-def bytes_of_runs(records: NDArray[np.void], lengths: NDArray[np.integer]) -> list[bytes]:
-    data, edges = records.tobytes(), (offsets_of(lengths) * records.itemsize).tolist()
-    return [data[begin:end] for begin, end in pairwise(edges)]

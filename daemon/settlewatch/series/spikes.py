@@ -22,6 +22,7 @@ def find_spikes(
     root_loss: Floats,
     rms_change: Floats,
     move: Floats,
+    has_roll_jump: Flags,
     was_open: Flags,
     rule: SpikeSettings,
 ) -> Spikes:
@@ -29,12 +30,14 @@ def find_spikes(
 
     The first `known[s]` dates of series `s` only feed the baseline, and `was_open[s]` is its state
     after them. `root_loss` is NaN on a date that has no figure, which ends an open spike. `move` is
-    the size of the latest change, per session.
+    the size of the latest change, per session. A window that `has_roll_jump` has a large loss by
+    habit, which opens no spike.
     """
     found = Spikes(np.full(len(move), np.nan), np.zeros(len(move), np.bool_))
     _scan(
-        offsets, known, root_loss, rms_change, move, was_open, rule.baseline, rule.least_baseline,
-        rule.open_ratio, rule.close_ratio, rule.move_ratio, found.baseline, found.is_open,
+        offsets, known, root_loss, rms_change, move, has_roll_jump, was_open, rule.baseline,
+        rule.least_baseline, rule.open_ratio, rule.close_ratio, rule.move_ratio, found.baseline,
+        found.is_open,
     )  # fmt: skip
     return found
 
@@ -46,6 +49,7 @@ def _scan(
     root_loss: Floats,
     rms_change: Floats,
     move: Floats,
+    has_roll_jump: Flags,
     was_open: Flags,
     span: int,
     least: int,
@@ -66,10 +70,10 @@ def _scan(
         for at in range(first, offsets[series + 1]):
             if at >= offsets[series] + known[series]:
                 if count >= least and not np.isnan(root_loss[at]):
-                    baseline[at] = usual = _median(losses, count)
-                    has_jumped = root_loss[at] >= open_ratio * usual > 0
+                    baseline[at] = level = _median(losses, count)
+                    has_jumped = root_loss[at] >= open_ratio * level > 0 and not has_roll_jump[at]
                     triggered = has_jumped or move[at] >= move_ratio * _median(changes, count)
-                    state = triggered or (state and root_loss[at] >= close_ratio * usual > 0)
+                    state = triggered or (state and root_loss[at] >= close_ratio * level > 0)
                 else:
                     state = False
                 is_open[at] = state

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from settlewatch.service.api import deliveries as delivery_routes
-from settlewatch.service.api import reading, recording
+from settlewatch.service.api import reading, recording, results
 from settlewatch.service.runner import Runner
 from settlewatch.service.web import actions, deliveries, login, market, pages
 from settlewatch.service.web.gate import Gate
@@ -48,7 +48,7 @@ def create_app(runner: Runner) -> FastAPI:
 
     for router in (pages.router, market.router, actions.router, login.router, deliveries.router):
         app.include_router(router, include_in_schema=False)
-    for router in (reading.router, recording.router, delivery_routes.router):
+    for router in (results.router, reading.router, recording.router, delivery_routes.router):
         app.include_router(router, prefix=API)
     app.mount("/static", StaticFiles(directory=STATIC))
     return app

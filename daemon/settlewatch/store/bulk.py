@@ -96,26 +96,6 @@ def insert_records(connection: Connection, table: Table, records: Records) -> No
         write(connection, table, names, matrix)
 
 
-def replace_rows(
-    connection: Connection, table: Table, ids: Iterable[int], rows: Sequence[tuple[Any, ...]]
-) -> None:
-    """Delete the rows whose first column is in `ids`, and insert `rows` in the table's order."""
-    is_sqlite = connection.dialect.name == "sqlite"
-    # SQLite can replace a row where it lies, which spares it rebalancing the table twice.
-    delete_rows(connection, table, set(ids) - {row[0] for row in rows} if is_sqlite else ids)
-    if not rows:
-        return
-    with driver_cursor(connection) as cursor:
-        if is_sqlite:
-            marks = ",".join("?" * len(table.c))
-            cursor.executemany(f"REPLACE INTO {table.name} VALUES ({marks})", rows)
-            return
-        with cursor.copy(f"COPY {table.name} FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int4" if isinstance(c.type, Integer) else "bytea" for c in table.c])
-            for row in rows:
-                copy.write_row(row)
-
-
 def delete_rows(connection: Connection, table: Table, ids: Iterable[int]) -> None:
     connection.execute(delete(table).where(among(connection, table.c[0], ids)))
 

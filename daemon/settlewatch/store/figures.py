@@ -19,7 +19,6 @@ from settlewatch.store.bulk import (
 from settlewatch.store.periods import insert_by_period, read_spans, spans_of
 from settlewatch.store.tables.figures import (
     assessments,
-    candidates,
     latest,
     markets,
     series,
@@ -89,13 +88,3 @@ def replace_latest(connection: Connection, stale: Sequence[int], rows: LatestFig
     """Drop the rows of the `stale` series, and add the new ones."""
     bulk.delete_rows(connection, latest, stale)
     bulk.insert_records(connection, latest, as_records(rows))
-
-
-def replace_candidates(
-    connection: Connection, stale: Sequence[int], rows: Sequence[tuple[int, bytes]]
-) -> None:
-    bulk.replace_rows(connection, candidates, stale, rows)
-
-
-def read_candidates(connection: Connection) -> dict[int, bytes]:
-    return dict(connection.execute(select(candidates)).all())

@@ -8,7 +8,6 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
-    LargeBinary,
     Table,
     Text,
     UniqueConstraint,
@@ -85,10 +84,6 @@ latest = Table(
     *optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
     *optional(Integer, "source_id", "expiry", "first_day", "doubt_day", "doubt_contract"),
     *optional(Double, "residual_after_best"),
-)
-
-candidates = Table(
-    "candidates", metadata, *key_columns("series_id"), *required(LargeBinary, "data")
 )
 
 episodes = Table(
