@@ -164,13 +164,16 @@ def test_a_window_is_fitted_once_until_the_file_changes(own, tmp_path):
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="it takes two cores")
-def test_a_batch_uses_several_processes_and_lets_a_single_window_by(own, tmp_path):
+def test_batches_use_every_core_and_let_a_single_window_by(own, tmp_path):
     log, gate = tmp_path / "log", tmp_path / "gate"
     wait = f"while prices[0] > 500 and not os.path.exists({str(gate)!r}): time.sleep(0.01)"
     model = own(counting(log, f"{wait}\n            return prices[-horizon:]"), time_limit=60)
     log.touch()
-    with ThreadPoolExecutor(1) as thread:
-        batch = thread.submit(forecast, 1000 + plain.walks(11, 2 * os.cpu_count()), model)
+    with ThreadPoolExecutor(2) as threads:
+        batch, _ = (
+            threads.submit(forecast, level + plain.walks(11, 2 * os.cpu_count()), model)
+            for level in (1000, 2000)
+        )
         while len(set(log.read_text().split())) < os.cpu_count() and not batch.done():
             time.sleep(0.01)
         single = forecast(plain.walks(12, 1), model)

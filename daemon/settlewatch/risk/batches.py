@@ -73,7 +73,7 @@ def _answer_all(
         return [_failure(horizon, f"cannot be loaded: {error}")] * len(windows)
     module = None if function.is_file else function.source
     code = Code(module, file, function.name, function.digest, function.time_limit)
-    batch = _Batch(code, horizon, wants_sensitivity)
+    batch = _Batch(code, horizon, wants_sensitivity, is_alone=len(windows) == 1)
     answers = {window: batch.recall(window) for window in windows}
     new = [window for window, answer in answers.items() if answer is None]
     # Shuffled, so that one market's hanging windows do not look like a function that always hangs.
@@ -90,6 +90,7 @@ class _Batch:
     code: Code
     horizon: int
     wants_sensitivity: bool
+    is_alone: bool
     has_answered: bool = False
     losses: int = 0
     given_up: Forecasts | None = None
@@ -109,7 +110,7 @@ class _Batch:
     def _run(self, window: bytes) -> Forecasts:
         request = Request(self.code, np.frombuffer(window), self.horizon, self.wants_sensitivity)
         try:
-            answer = _workers.run(request)
+            answer = _workers.run(request, is_alone=self.is_alone)
         except CannotLoad as error:
             self.given_up = _failure(self.horizon, str(error))
             return self.given_up

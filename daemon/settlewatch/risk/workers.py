@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -128,12 +128,13 @@ class Workers:
     def __init__(self) -> None:
         self._idle: list[_Worker] = []
         self._lock = threading.Lock()
-        # A batch takes one a core, which leaves one for a page that needs a single window.
+        # Batches share one a core, which leaves one for a page that needs a single window.
         self._places = threading.Semaphore(CORES + 1)
+        self._batch_places = threading.Semaphore(CORES)
         atexit.register(self.stop)
 
-    def run(self, request: Request) -> Forecasts:
-        with self._places:
+    def run(self, request: Request, *, is_alone: bool) -> Forecasts:
+        with nullcontext() if is_alone else self._batch_places, self._places:
             worker = self._take(request.code)
             try:
                 found = worker.run(request)
