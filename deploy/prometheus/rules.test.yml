@@ -25,6 +25,10 @@ tests:
         values: 4.26x20
       - series: settlewatch_next_check_timestamp_seconds{job="settlewatch",instance="a",market="GOLD"}
         values: 1799020800x20
+      - series: settlewatch_next_check_timestamp_seconds{job="settlewatch",instance="0",market="GOLD"}
+        values: 1798761600x20  # a standby, scraped before the price came
+      - series: settlewatch_leader{job="settlewatch",instance="a"}
+        values: 1x20
     alert_rule_test:
       - {eval_time: 0m, alertname: SettlewatchExposureSpike, exp_alerts: []}
       - eval_time: 1m

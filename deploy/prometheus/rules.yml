@@ -77,7 +77,7 @@ groups:
             {{- if $value }}: its worst forecast move is
             {{ printf "%.1f" $value }} times the usual{{ end }}
           description: &next_check |-
-            {{ with printf "settlewatch_next_check_timestamp_seconds{job=%q,market=%q}"
+            {{ with printf "settlewatch_next_check_timestamp_seconds{job=%q,market=%q} and on (job, instance) settlewatch_leader == 1"
               $labels.job $labels.market | query -}}
             Check its settle of {{ (first . | value | toTime).Format "2006-01-02" }} first.
             {{ end }}

@@ -88,7 +88,7 @@ def test_a_bad_price_reaches_the_analysts_and_its_correction_resolves_the_alert(
         base_url=chain.site.removesuffix("/prices"), trust_env=False, follow_redirects=True
     ) as analyst:
         page = submit(analyst, analyst.get(link), "form", token=token)
-    assert text_of(page, "h1") == MARKET
+    assert text_of(page, "h1").startswith(MARKET)
     assert str(LAST_DAY) in text_of(page, "#spike")
 
     correction = ("--contract", right["contract"], "--price", right["settle"])

@@ -14,6 +14,7 @@ from settlewatch.errors import SettingsError, StoreError
 from settlewatch.settings.load import load_settings
 from settlewatch.store.backup import copy_store
 from settlewatch.store.database import Store
+from settlewatch.store.migrate import open_store
 from tests.desks import LAST_DATE, Office, simulated
 from tests.servers import free_port, require_program, wait_for
 from tests.service.runners import running, scrape
@@ -129,3 +130,14 @@ def test_a_store_replaced_under_the_daemon_takes_no_more_checks(second_office, c
         runner.tick()
         assert runner.readiness_fault() == "the last cycle failed"
         assert scrape(runner)("authoritative") == 0
+
+
+def test_a_backup_put_beside_the_old_stores_log_is_left_untouched(second_office):
+    office, file = second_office, Path(second_office.database)
+    copy_store(office.database, str(backup := file.with_name("backup.db")))
+    office.load(simulated())
+    before = backup.read_bytes()
+    backup.replace(file)
+    with pytest.raises(StoreError, match="-wal is still the old store's"):
+        open_store(office.database)
+    assert file.read_bytes() == before

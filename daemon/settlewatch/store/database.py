@@ -81,7 +81,7 @@ class Store:
 
     def refuse_once_replaced(self) -> None:
         """From now on, fail every read and write once the SQLite file has been replaced."""
-        self._watched = self.file and StoreFile.at(self.file)
+        self._watched = StoreFile.at(self.file) if self.file else None
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, inspect, text
 from settlewatch.errors import StoreError
 from settlewatch.resources import resource_folder
 from settlewatch.store.database import Store
+from settlewatch.store.replacement import require_own_log
 
 _REVISION = text("SELECT version_num FROM settlewatch_version")
 
@@ -16,6 +17,8 @@ def open_store(database: str, *, create: bool = True) -> Store:
     try:
         if store.file and not store.file.exists():
             _prepare_file(store.file, create)
+        elif store.file:
+            require_own_log(store.file)
         upgrade(store)
     except BaseException:
         store.close()

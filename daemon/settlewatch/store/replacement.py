@@ -5,8 +5,11 @@ SQLite does not: it goes on committing to a file that nobody will open again.
 
 import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
+
+from settlewatch.errors import StoreError
 
 _WAL_FORMAT = b"\x02"
 
@@ -49,3 +52,14 @@ class StoreFile:
         header = os.pread(self._descriptor, 28, 0)
         before, self._changes = self._changes, int.from_bytes(header[24:28])
         return header[18:19] != _WAL_FORMAT or self._changes < before
+
+
+def require_own_log(path: Path) -> None:
+    """Refuse a backup that lies beside the old store's log, which SQLite would apply to it."""
+    log = Path(f"{path.resolve()}-wal")
+    with suppress(OSError):  # No log, or a fault that opening the store will report.
+        if log.stat().st_size and path.stat().st_size and StoreFile.at(path).is_replaced():
+            raise StoreError(
+                f"store {path} was replaced, but {log.name} is still the old store's;"
+                " stop Settlewatch, and restore it as docs/operations.md says"
+            )

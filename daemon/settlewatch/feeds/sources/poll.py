@@ -37,6 +37,3 @@ def offered_keys(poll: Poll) -> set[str]:
     from settlewatch.feeds.sources.query import KEY
 
     return {KEY}
-
-
-poll = fetch_new
