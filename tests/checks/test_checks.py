@@ -23,7 +23,8 @@ def item(office):
 
 
 def trail(office):
-    return [(row["by"], row["action"]) for row in reversed(audit_rows(office.context))]
+    rows = reversed(audit_rows(office.context))
+    return [(row["by"], row["action"]) for row in rows if row["by"] != "settlewatch"]
 
 
 def settle_of(office, item):
@@ -55,7 +56,7 @@ def test_a_correction_gives_the_figures_of_a_store_that_had_it_from_the_start(
     second_office.assess(changed(simulated(3), price, **where))
     second_office.check(item)
     assert office.exposure(item["market"]) == pytest.approx(second_office.exposure(item["market"]))
-    (entry,) = audit_rows(office.context)
+    (entry,) = audit_rows(office.context, item["market"])
     assert (entry["old_value"], entry["new_value"], entry["note"]) == (
         item["settle"],
         price,

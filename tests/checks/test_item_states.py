@@ -51,11 +51,12 @@ def test_a_row_and_the_past_follow_any_order_of_checks_revisions_and_withdrawals
     item, generator, past = office.items()[0], np.random.default_rng(3), {}
     values = [round(item["settle"] * factor, 4) for factor in (1, 1.005, 1.01)]
     plain, states = PlainPrice(item["settle"]), set()
-    for action in generator.choice(["check", "revise", "withdraw"], 40):
+    for step, action in enumerate(generator.choice(["check", "revise", "withdraw"], 40), 1):
         office.wait(minutes=1)
         value = values[generator.integers(3)]
         if action == "revise":
-            office.load(f"{item['market']},{item['contract']},{item['date']},{value}")
+            line = f"{item['market']},{item['contract']},{item['date']},{value}"
+            office.load(f"{line}\nOTHER,,{LAST_DATE},{step}")  # so that no file is an old one again
             plain.vendor = value
         elif action == "check":
             verdict = office.check(item, price=value, insists=True)

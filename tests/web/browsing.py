@@ -46,8 +46,8 @@ def focus_on(page, item):
     row_of(page, item).focus()
 
 
-def revise(site, item, settle):
-    site.office.load(f"{item['market']},{item['contract']},{item['date']},{settle!r}")
+def revise(site, item, settle, source="inbox"):
+    site.office.load(f"{item['market']},{item['contract']},{item['date']},{settle!r}", source)
 
 
 @contextmanager

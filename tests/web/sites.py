@@ -77,9 +77,13 @@ class Site:
         return next(item for item in self.office.items() if item["reason"] == reason)
 
     def trail(self):
-        """Who did what, oldest first, apart from the making of tokens."""
+        """What analysts did, oldest first."""
         rows = reversed(audit_rows(self.office.context))
-        return [(row["by"], row["action"]) for row in rows if row["by"] != "operator"]
+        return [
+            (row["by"], row["action"])
+            for row in rows
+            if row["by"] not in ("operator", "settlewatch")
+        ]
 
     def close(self):
         for client in self._clients:

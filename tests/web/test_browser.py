@@ -1,10 +1,12 @@
 """Working the list in a real browser, by mouse and keyboard."""
 
+import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from settlewatch.service.tokens import revoke_token
 from settlewatch.signatures import Signature
-from tests.desks import simulated
+from tests.desks import LAST_DATE, changed, simulated
 from tests.web.browsing import REFRESH_MS, focus_on, revise, row_of
 
 _SPILLED = """[...document.querySelectorAll(".card :is(table, text)")].filter((part) => {
@@ -186,3 +188,39 @@ def test_a_save_that_fails_on_the_network_stays_in_its_row(site, page):
     row.get_by_role("button", name="Confirm").click()
     expect(row).to_contain_text("by ana at 08:00: “matches”")
     expect(row.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_row_opens_to_its_evidence_and_one_key_takes_a_value(empty_site, browsers):
+    office, names = empty_site.office, ["CRUDE", "BRENT", "GASOIL", "HEATOIL"]
+    prices = simulated(names, 300, contracts=1, sectors=np.zeros(4, int), levels=np.full(4, 70.0))
+    right = prices.filter(market="CRUDE", date=LAST_DATE)["settle"].item()
+    office.load(changed(prices, round(right * 1.15, 2), market="CRUDE", date=LAST_DATE))
+    office.load(prices.filter(market="CRUDE", date=LAST_DATE), source="broker")
+    office.cycle(once=True)
+    item, page = office.items()[0], browsers.log_in("ana")
+    row = row_of(page, item)
+    page.keyboard.type("jw")
+    expect(row.locator(".evidence .room").last).to_be_attached()
+    expect(row.locator(".values tr", has_text="broker")).to_contain_text(f"{right:.12g}")
+    witness = row.locator(".witnesses tr:has(a)").first
+    market = witness.get_by_role("link").inner_text().split()[0]
+    before, after = prices.filter(market=market)["settle"][-2:]
+    expect(witness).to_contain_text(f"{abs(after / before - 1):.1%}")
+    page.clock.run_for(REFRESH_MS)
+
+    field = row.get_by_label("Right price")
+    page.keyboard.type("x")
+    assert float(field.input_value()) == pytest.approx(item["expected"], abs=0.01)
+    field.clear()
+    row.locator(".values tr", has_text="broker").get_by_role("button").click()
+    expect(field).to_have_value(f"{right:.12g}")
+    field.clear()
+    page.keyboard.press("Escape")
+    page.keyboard.type("v")
+    expect(field).to_have_value(f"{right:.12g}")
+    page.keyboard.press("Escape")
+    page.keyboard.type("w")
+    expect(row.locator(".evidence")).to_have_count(0)
+
+    page.keyboard.type("o")
+    expect(page.locator("#next-check")).to_contain_text(f"{LAST_DATE}, the price that the evidence")

@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 
 from settlewatch.checks.decisions import withdraw
 from settlewatch.signatures import Signature
+from tests.desks import LAST_DATE
 from tests.web.browsing import REFRESH_MS, focus_on, revise, row_of, stripping_proxy
+from tests.web.sites import morning_prices
 
 
 def press(within, name):
@@ -147,7 +149,7 @@ def test_a_tab_never_records_under_a_later_login_or_after_a_logout(site, page):
     press(other, "Log out")
     expect(other.get_by_label("Your token")).to_be_visible()
     press(row, "Confirm")
-    expect(page.get_by_role("alert")).to_have_text("You are logged out. Nothing was recorded.")
+    expect(page.locator("#problem")).to_have_text("You are logged out. Nothing was recorded.")
     assert site.trail() == []
     page.get_by_label("Your token").fill(site.token("ana"))
     press(page, "Log in")
@@ -204,3 +206,31 @@ def test_all_works_behind_a_proxy_with_a_path_prefix(site, browsers):
         expect(page.locator("h1")).to_contain_text(item["market"])
         press(page, "Log out")
         expect(page).to_have_url(f"{url}/login")
+
+
+def test_a_held_delivery_is_named_and_the_sign_off_takes_a_note(site, page):
+    finish(site)
+    today = morning_prices().filter(date=LAST_DATE).with_columns(date=date(2024, 6, 13))
+    site.office.load(today.with_columns(today["settle"] * 100), name="cents.csv")
+    page.reload()
+    expect(page.locator(".held").get_by_role("link")).to_have_text("cents.csv from inbox")
+    expect(page.locator("#sign-off")).to_contain_text(
+        "Still open: 1 delivery to accept or reject (cents.csv"
+    )
+    page.keyboard.type("s\n")
+    expect(page.locator("#sign-off").get_by_role("alert")).to_contain_text("say why in a note")
+    page.keyboard.press("Escape")
+    page.clock.run_for(REFRESH_MS)
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.keyboard.type("sthe vendor resends\n")
+    expect(page.locator("#signed")).to_contain_text("“the vendor resends”")
+
+
+def test_a_price_that_the_reference_source_supplies_needs_no_check(site, page):
+    item = site.item("exposure")
+    site.configure("sources: [{name: exchange, folder: exchange, verifies: true}]")
+    revise(site, item, item["settle"], source="exchange")
+    page.reload()
+    expect(row_of(page, item).locator(".outcome")).to_have_text("verified by exchange")
+    row_of(page, item).locator("[data-label=Price] a").click()
+    expect(page.locator("#price")).to_contain_text("From exchange, the reference source")

@@ -9,7 +9,6 @@ from settlewatch.checks.audit import write_audit
 from settlewatch.checks.record import vendor_quote
 from settlewatch.checks.refresh import reassess, reopen_from
 from settlewatch.checks.sentences import NOT_RECORDED, decision_sentence, value_text
-from settlewatch.checks.signing import sign_off as sign_off
 from settlewatch.checks.staleness import NOTHING_SEEN, Seen, require_current
 from settlewatch.checks.verdicts import Verdict, repeat_of, verdict_of
 from settlewatch.checks.verification import require_item
@@ -76,7 +75,6 @@ def approve(context: Context, check_id: int, signature: Signature) -> Verdict:
                 f" proposed. Reject it and look again. {NOT_RECORDED}"
             )
         verdict = _decide(context, connection, check, price, APPROVED, signature)
-        items.finish(connection, check, "corrected", context.clock())
         reopen_from(connection, check.market_id, check.day)
     reassess(context, check.market_id)
     return verdict
@@ -89,7 +87,6 @@ def reject(context: Context, check_id: int, signature: Signature) -> Verdict:
         if check.state == REJECTED:
             return repeat_of(check, price.last_decision_on(check))
         _require_state(context, check, price, PROPOSED)
-        items.finish(connection, check, "open", context.clock())
         return _decide(context, connection, check, price, REJECTED, signature)
 
 
@@ -105,7 +102,6 @@ def withdraw(context: Context, check_id: int, signature: Signature) -> Verdict:
         if needs_second and check.state == ACTIVE and signature.is_by(check.made_by):
             raise Conflict("An approved correction must be withdrawn by someone else.")
         verdict = _decide(context, connection, check, price, WITHDRAWN, signature)
-        items.finish(connection, check, "open", context.clock())
         # Without a supplied settle a whole date may be gone, and with it the series' newest.
         reopen_from(
             connection, check.market_id, FIRST_DAY if check.vendor_settle is None else check.day

@@ -89,7 +89,6 @@ def _record(
     action = PROPOSED if needs_approval else CORRECTED if corrects else CONFIRMED
     values = {"old_value": old_value, "new_value": value, "check_id": check.id}
     write_audit(context, connection, signature, action, key, **values)
-    items.finish(connection, check, action, context.clock())
     if not needs_approval:
         reopen_from(connection, key.market_id, key.day, repriced=corrects)
     return verdict_of(check, action, old_value, signature.by)

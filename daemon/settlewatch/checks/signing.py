@@ -31,8 +31,7 @@ def sign_off(context: Context, day: date | None, signature: Signature) -> date:
         if plan is None:
             raise NotFound(f"there is no list for {day}" if day else "no list has been issued yet")
         is_past = plan != plans.find_plan(connection)
-        listed = plans.items_of(connection, plan.day, but=items.OVERFLOW)
-        states = items.states_of(connection, context.settings, listed, is_past=is_past).values()
+        states = items.list_states(connection, context.settings, plan.day, is_past=is_past)
         signed = covering_signature(checks.sign_offs(connection, plan.day), states, is_past=is_past)
         if signed and not signature.is_by(signed.actor):
             raise Conflict(f"{signed.actor} has signed this list off already.")
@@ -40,7 +39,7 @@ def sign_off(context: Context, day: date | None, signature: Signature) -> date:
             _require_finished(states)
             still_open = ""
             if not is_past:
-                still_open = find_open_matters(context, connection).summary
+                still_open = find_open_matters(context, connection, states).summary
                 record_signed_day(context, connection, plan.day)
             _record(context, connection, plan.day, still_open, signature)
     return to_date(plan.day)

@@ -45,7 +45,7 @@ def command(
         today = context.local_now().date()
         if found and found.is_current:
             with context.store.read() as connection:
-                _warn_of(find_open_matters(context, connection))
+                _warn_of(find_open_matters(context, connection, found.states))
     if found is None and day is not None:
         raise NotFound(f"no list was issued on {day}; a list is dated by its working day")
     if found is None:
@@ -76,6 +76,10 @@ def show_list(found: "DayList", style: Style, *, overflow: bool = False) -> None
 
 
 def _warn_of(matters: "OpenMatters") -> None:
+    for each in matters.deliveries:
+        state = "In doubt" if each.is_doubted else "Held"
+        command = f"settlewatch deliveries show {each.id}"
+        say(f"{state}: {each.file} from {each.source}. {each.reason} See `{command}`.", err=True)
     for fault in matters.gross:
         say(f"Almost surely wrong, but not on the list: {fault.name}. {fault.detail}", err=True)
     if rest := matters.gross_count - len(matters.gross):

@@ -6,7 +6,6 @@ when the next list came. Whether it is done is never stored, so it cannot go out
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -89,9 +88,9 @@ class PriceRecord:
 
 @dataclass(frozen=True)
 class ItemState:
-    """Where an item stands now."""
+    """A stored item with its present state, and the price that decides it."""
 
-    item_id: int
+    item: Item
     state: str
     price: PriceRecord
 
@@ -114,7 +113,7 @@ class ItemState:
     @property
     def is_touched(self) -> bool:
         """Someone has worked on it, so it must stay on its list."""
-        own = (check.item_id == self.item_id for check in self.price.checks)
+        own = (check.item_id == self.item.id for check in self.price.checks)
         return self.state in (DEFERRED, PROPOSED, *CHECKED) or any(own)
 
 
@@ -130,9 +129,17 @@ def states_of(
     prices = price_records(connection, settings, {key_of(item) for item in stored})
     state_of = _past_state if is_past else _current_state
     return {
-        item.id: ItemState(item.id, state_of(item, prices[key_of(item)]), prices[key_of(item)])
+        item.id: ItemState(item, state_of(item, prices[key_of(item)]), prices[key_of(item)])
         for item in stored
     }
+
+
+def list_states(
+    connection: Connection, settings: Settings, plan_day: int, *, is_past: bool = False
+) -> list[ItemState]:
+    """Work out the states of a whole list, in its order and without its overflow."""
+    listed = plans.items_of(connection, plan_day, but=OVERFLOW)
+    return list(states_of(connection, settings, listed, is_past=is_past).values())
 
 
 def price_record(connection: Connection, settings: Settings, key: PriceKey) -> PriceRecord:
@@ -190,9 +197,3 @@ def _quotes(
         for market, contract, day, source, settle, is_verified in rows
         if (market, contract, day) in keys
     }
-
-
-def finish(connection: Connection, check: Check, state: str, now: datetime) -> None:
-    """Store an outcome for the code that does not use `states_of` yet."""
-    if check.item_id is not None:
-        plans.change_item(connection, check.item_id, state=state, done_by=check.made_by)

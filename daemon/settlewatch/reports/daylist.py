@@ -9,6 +9,7 @@ from settlewatch.checks.signing import covering_signature, has_changed
 from settlewatch.context import Context
 from settlewatch.days import to_date, to_day
 from settlewatch.plan import items
+from settlewatch.plan.items import ItemState
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.reports.item_rows import ItemRow, RowWriter
 from settlewatch.store import checks, plans
@@ -30,6 +31,8 @@ class DayList:
     overflow: list[ItemRow]
     """The suspect prices that the budget has no room for, or the first thousand of them."""
     overflow_count: int
+    states: list[ItemState]
+    """What the rows in `items` were made from."""
     signatures: list[AuditEntry]
     """Every sign-off that the list has had, oldest first."""
     changed_since_signed: int
@@ -80,6 +83,7 @@ def stored_list(
         items=[row for row in rows if row["state"] != items.OVERFLOW],
         overflow=[row for row in rows if row["state"] == items.OVERFLOW],
         overflow_count=plans.count_items(connection, plan.day, items.OVERFLOW) + plan.overflow,
+        states=listed,
         signatures=signatures,
         changed_since_signed=sum(has_changed(s, signatures[-1]) for s in listed if signatures),
         signed_by=signed.actor if signed else None,
@@ -105,12 +109,17 @@ def recent_list_days(context: Context) -> list[date]:
 
 
 def residual_once_done(context: Context) -> float | None:
-    """The total residual exposure that is left if every open item is confirmed."""
+    """Work out the total residual exposure that is left if every open item is confirmed."""
+    with context.store.read() as connection:
+        found = stored_list(context, connection, overflow=False)
+        return residual_after(context, connection, found.states if found else [])
+
+
+def residual_after(
+    context: Context, connection: Connection, listed: list[ItemState]
+) -> float | None:
+    """Do what `residual_once_done` does, for a list that the caller has read."""
     from settlewatch.assessment.newest import residual_once_verified  # which loads Numba
 
-    with context.store.read() as connection:
-        watchlist, plan = read_watchlist(context, connection), plans.find_plan(connection)
-        listed = plans.items_of(connection, plan.day, but=items.OVERFLOW) if plan else []
-        states = items.states_of(connection, context.settings, listed)
-        waiting = [items.key_of(item) for item in listed if states[item.id].state == items.OPEN]
-        return residual_once_verified(context, connection, watchlist, waiting)
+    waiting = [items.key_of(each.item) for each in listed if each.state == items.OPEN]
+    return residual_once_verified(context, connection, read_watchlist(context, connection), waiting)

@@ -63,7 +63,7 @@ class ItemRow(TypedDict):
 
 def is_suspect(row: ItemRow) -> bool:
     """Tell whether the row's price is flagged, and nobody has settled the matter yet."""
-    is_flagged = row["reason"] == "suspect" or (row["reason"] == "spot" and bool(row["fault"]))
+    is_flagged = row["reason"] == "suspect" or row["fault"] is not None
     return is_flagged and row["state"] in (*items.WAITING, PROPOSED)
 
 

@@ -40,7 +40,7 @@ class WindowRow:
     price: SeriesPrice
     is_suspect: bool
     is_roll: bool = False
-    """The series changes to this contract on this date."""
+    """The window joins this contract to another on this date."""
     position: int = 0
     window_value: float = math.nan
     exposure_after: float | None = None
@@ -68,7 +68,7 @@ class MarketView:
     """The market's items on the current list, and those that the budget has no room for."""
     explanation: Explanation | None
     unchecked_shift: Floats | None
-    """How far the worst errors would move each forecast day if nothing were verified."""
+    """How far the worst errors would move each forecast day with no check and no evidence."""
     rows: list[WindowRow]
     """The prices of the window, or without one the recent prices, oldest first."""
     next_check: NextCheck | None
@@ -118,21 +118,20 @@ def _explained(context: Context, figures: dict[str, Any]) -> Explanation | None:
 
 def _unchecked_shift(explanation: Explanation) -> Floats:
     window = explanation.window
-    if window.verified.any():
-        explanation = explain(replace(window, verified=np.zeros_like(window.verified)))
+    unchecked, no_limit = np.zeros_like(window.verified), np.full_like(window.room, np.nan)
+    explanation = explain(replace(window, verified=unchecked, room=no_limit))
     return explanation.attacked_forecast - explanation.forecast
 
 
 def _window_rows(
     context: Context, explanation: Explanation, suspects: set[DatedContract]
 ) -> list[WindowRow]:
-    window, seen, rows = explanation.window, set[str | None](), []
+    window, rows = explanation.window, list[WindowRow]()
     prices, figures = window_prices(context, window), explanation_row(explanation)["prices"]
     for price, own, position in zip(prices, figures, window.price_positions.tolist(), strict=True):
         if price is None:
             continue
-        is_roll = bool(seen) and price.contract not in seen
-        seen.add(price.contract)
+        is_roll = bool(rows) and rows[-1].price.date == price.date
         after = own["window_value"], own["exposure_after"], own["exposure_cut"]
         rows.append(WindowRow(price, price.key in suspects, is_roll, position, *after))
     return rows
@@ -148,9 +147,8 @@ def _recent_rows(
 
 
 def _next_check(watchlist: Watchlist, place: int) -> NextCheck | None:
-    own = watchlist.figures
-    for days, contracts in ((own.doubt_day, own.doubt_contract), (own.best_day, own.best_contract)):
-        if days[place] != UNKNOWN:
-            price = DatedContract(to_date(days[place]), contract_label(int(contracts[place])))
-            return NextCheck(price, is_doubtful=days is own.doubt_day)
-    return None
+    own = watchlist.next_checks
+    if own.day[place] == UNKNOWN:
+        return None
+    price = DatedContract(to_date(own.day[place]), contract_label(int(own.contract[place])))
+    return NextCheck(price, bool(own.is_doubtful[place]))

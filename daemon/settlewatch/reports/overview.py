@@ -10,7 +10,7 @@ from settlewatch.checks.open_matters import OpenMatters, find_open_matters
 from settlewatch.context import Context
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.reports.daylist import DayList, residual_once_done, stored_list
+from settlewatch.reports.daylist import DayList, residual_after, stored_list
 from settlewatch.reports.pipeline import Pipeline, read_pipeline
 from settlewatch.store import markets
 
@@ -43,7 +43,7 @@ class Overview:
 
     @property
     def largest_spikes(self) -> list[tuple[str, float]]:
-        """Each series' name, and its worst case as a multiple of the usual."""
+        """Each series' name, and its worst case as a multiple of its recent median."""
         places, ratios = np.flatnonzero(self.watchlist.spike_active), self.watchlist.spike_ratio
         largest = places[np.argsort(-ratios[places], kind="stable")[:_SPIKES_NAMED]]
         return [(self.watchlist.names[at], float(ratios[at])) for at in largest]
@@ -59,6 +59,7 @@ def read_overview(context: Context) -> Overview:
         pipeline = read_pipeline(context, connection, watchlist)
         day_list = stored_list(context, connection, overflow=False)
         is_catching_up = markets.any_pending(connection)
-        matters = find_open_matters(context, connection)
-    once_done = residual_once_done(context)
+        listed = day_list.states if day_list else []
+        matters = find_open_matters(context, connection, listed)
+        once_done = residual_after(context, connection, listed)
     return Overview(watchlist, pipeline, day_list, matters, once_done, is_catching_up)

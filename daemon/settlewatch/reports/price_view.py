@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection
 
+from settlewatch.assessment.newest import newest_windows
 from settlewatch.checks.audit import AuditRow, DateRange, audit_rows
 from settlewatch.checks.record import vendor_quote
 from settlewatch.checks.sentences import overtaken_sentence
@@ -19,7 +20,7 @@ from settlewatch.plan.items import PriceRecord
 from settlewatch.portfolio.reading import market_watchlist
 from settlewatch.prices.in_force import prices_in_force, source_names
 from settlewatch.prices.lookup import find_series_market
-from settlewatch.prices.quotes import previous_settle, quotes_on, revision_rows
+from settlewatch.prices.quotes import RevisionRow, previous_settle, quotes_on, revision_rows
 from settlewatch.reports.daylist import market_items
 from settlewatch.reports.item_rows import is_suspect
 from settlewatch.store import figures
@@ -40,13 +41,12 @@ class PriceView:
     """Why it looks wrong, or why a check no longer covers it."""
     contracts: dict[str | None, bool]
     """The market's contracts on this date, and whether each has a price or is missing."""
-    revisions: list[dict[str, Any]]
-    """Its rows of `prices --revisions`."""
+    revisions: list[RevisionRow]
     trail: list[AuditRow]
 
 
 def price_view(context: Context, name: str, on: date, contract: str | None) -> PriceView:
-    """Look up a price. By default it is of the contract that the series `name` had on that date."""
+    """Look up a price. By default it is the one that the page of the series `name` shows."""
     settings, day = context.settings, to_day(on)
     with context.store.read() as connection:
         market = find_series_market(connection, name)
@@ -63,7 +63,7 @@ def price_view(context: Context, name: str, on: date, contract: str | None) -> P
         source_id, label = record.quote.source_id, contract_label(code)
         source = None if source_id is None else source_names(connection)[source_id]
         warning = _warning(context, connection, key, record)
-    revisions = revision_rows(context, market.name, on, on)
+    revisions = revision_rows(context, market.name, on, on, every=True)
     trail = audit_rows(context, market.name, traded=DateRange(on, on))
     return PriceView(
         market=market.name,
@@ -101,13 +101,20 @@ def _series_contract(
     day: int,
     contracts: dict[int, bool],
 ) -> int:
+    """Return the contract that the series' page shows for a date, or else the one it had then."""
     watchlist = market_watchlist(context, connection, market.id)
-    if len(watchlist):
-        series_id = watchlist.ids[watchlist.find_one(name)]
-        for code in figures.read_as_of(connection, [series_id], day).contract.tolist():
-            if code in contracts:
-                return int(code)
-    return next(iter(contracts), NO_CONTRACT)
+    if not len(watchlist):
+        return next(iter(contracts), NO_CONTRACT)
+    place = np.array([watchlist.find_one(name)])
+    # A window takes its newest contract as far back as that has prices, past the date of the roll.
+    shown = [
+        code
+        for group in newest_windows(context, connection, watchlist, place)
+        for code in group.windows.contract[group.windows.day == day].tolist()
+    ]
+    then = figures.read_as_of(connection, watchlist.ids[place], day).contract.tolist()
+    choices = (*sorted(shown, reverse=True), *then, *contracts)
+    return next((code for code in choices if code in contracts), NO_CONTRACT)
 
 
 def _warning(

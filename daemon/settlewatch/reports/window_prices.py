@@ -10,7 +10,8 @@ from settlewatch.analysis.history import SeriesWindow
 from settlewatch.context import Context
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
-from settlewatch.prices.quotes import price_rows, revision_rows
+from settlewatch.prices.quotes import revision_rows
+from settlewatch.reports.prices import price_rows
 
 _LONGEST_PAUSE = dt.timedelta(days=31)
 
@@ -60,6 +61,12 @@ class SeriesPrice:
     def is_preliminary(self) -> bool:
         own = [value for value in self.delivered if value[:2] == (self.source, self.settle)]
         return bool(own) and not any(value.is_final for value in own)
+
+    @property
+    def newest_values(self) -> list[DeliveredValue]:
+        """Each source's last value, a final one before a preliminary one."""
+        in_order = sorted(self.delivered, key=lambda value: value.is_final)
+        return list({value.source: value for value in in_order}.values())
 
     @property
     def other_values(self) -> list[DeliveredValue]:

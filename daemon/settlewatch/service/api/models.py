@@ -88,6 +88,14 @@ class Receipt(_Answer):
     revised: int
     skipped: dict[str, int]
     """Rows left out, by reason."""
+    delivery: int | None
+    state: str | None
+    """The delivery's: only an accepted one supplies prices."""
+    not_in_force: int
+    """The new and revised prices that another value outranks."""
+    notices: list[str]
+    is_refused: bool
+    """The push did not do what it was meant to, and a notice says what would."""
 
 
 class SignedOff(_Answer):
@@ -165,6 +173,8 @@ class Exposure(_AboutAPrice):
     loss: float | None
     residual_loss: float | None
     best_date: dt.date | None
+    next_check_date: dt.date | None
+    """The date of a doubtful price, or else `best_date`."""
     spike_active: bool
     unknown_because: str | None
 
@@ -181,6 +191,8 @@ class Revision(_AboutAPrice):
     file: str
     arrived_at: dt.datetime
     final: bool
+    delivery: int
+    delivery_state: str
 
 
 class Proposal(_AboutAPrice):

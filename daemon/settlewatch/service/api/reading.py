@@ -109,7 +109,7 @@ def get_revisions(
     format: Format = "json",
 ) -> Response:
     """Every value that was delivered for one market, with its source and arrival."""
-    rows = revision_rows(visit.context, market, first, to)
+    rows = revision_rows(visit.context, market, first, to, every=True)
     return listing(rows, models.Revision, format, "revisions")
 
 

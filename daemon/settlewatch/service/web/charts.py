@@ -69,7 +69,7 @@ class Plot:
             pen = "L"
         return "".join(commands)
 
-    def band(self, lower: ArrayLike, upper: ArrayLike, first: int) -> str:
+    def area(self, lower: ArrayLike, upper: ArrayLike, first: int) -> str:
         there = [(first + at, value) for at, value in enumerate(np.asarray(upper, float))]
         back = [(first + at, value) for at, value in enumerate(np.asarray(lower, float))][::-1]
         return "M" + "L".join(f"{self.x(at)},{self.y(value)}" for at, value in there + back) + "Z"

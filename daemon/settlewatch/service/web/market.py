@@ -1,7 +1,7 @@
-"""The pages of one market and of one price."""
+"""The page of one series, with the charts of its forecast and of its history."""
 
-import datetime as dt
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from fastapi import APIRouter, Response
@@ -9,14 +9,42 @@ from fastapi import APIRouter, Response
 from settlewatch.days import to_date
 from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.reports.market_view import MarketView, market_view
-from settlewatch.reports.price_view import price_view
-from settlewatch.service.web.charts import Plot
+from settlewatch.service.web import price
+from settlewatch.service.web.charts import Plot, Tick
 from settlewatch.service.web.render import render
 from settlewatch.service.web.visit import CurrentVisit
 
 router = APIRouter()
+router.include_router(price.router)
 
 _SPANS = {"3m": 63, "1y": 252, "5y": 1260, "all": 10**6}  # in trade dates
+
+
+@dataclass(frozen=True)
+class ForecastChart:
+    """The window, the forecast, and its worst case before and after checks, as SVG paths."""
+
+    plot: Plot
+    dates: list[Tick]
+    last: int
+    """The place of the window's last date."""
+    horizon: int
+    prices: str
+    forecast: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class HistoryChart:
+    """The exposure on each date, and what checks left of it, as SVG paths."""
+
+    plot: Plot
+    dates: list[Tick]
+    unit: str
+    exposure: str
+    left: str
+    spikes: list[tuple[float, float]]
 
 
 @router.get("/market")
@@ -35,15 +63,8 @@ def market(
     )
 
 
-@router.get("/price")
-def price(visit: CurrentVisit, market: str, date: dt.date, contract: str = "") -> Response:
-    return render(
-        visit, "price.html", view=price_view(visit.context, market, date, contract or None)
-    )
-
-
-def _forecast_chart(view: MarketView) -> dict[str, Any] | None:
-    """The worst errors work as well with the other sign, so each shift spans a band."""
+def _forecast_chart(view: MarketView) -> ForecastChart | None:
+    """The worst errors work as well with the other sign, so each shift is drawn both ways."""
     if view.explanation is None or view.unchecked_shift is None:
         return None
     window, forecast = view.explanation.window, view.explanation.forecast
@@ -53,20 +74,20 @@ def _forecast_chart(view: MarketView) -> dict[str, Any] | None:
     before, after = (np.append(0, np.abs(shift)) for shift in shifts)
     widest = np.maximum(before, after)
     plot = Plot.around(last + len(path), window.values, path - widest, path + widest)
-    return {
-        "plot": plot,
-        "dates": plot.dates([to_date(day) for day in window.days], most=3),
-        "last": last,
-        "horizon": len(forecast),
-        "prices": plot.line(window.values),
-        "forecast": plot.line(path, last),
-        "before": plot.band(path - before, path + before, last),
-        "after": plot.band(path - after, path + after, last),
-    }
+    return ForecastChart(
+        plot=plot,
+        dates=plot.dates([to_date(day) for day in window.days], most=3),
+        last=last,
+        horizon=len(forecast),
+        prices=plot.line(window.values),
+        forecast=plot.line(path, last),
+        before=plot.area(path - before, path + before, last),
+        after=plot.area(path - after, path + after, last),
+    )
 
 
-def _history_chart(history: Watchlist, series: str, dates: int) -> dict[str, Any] | None:
-    """In money, or in price units where the money is unknown."""
+def _history_chart(history: Watchlist, series: str, dates: int) -> HistoryChart | None:
+    """Draw the history in money, or in price units where the money is unknown."""
     places = np.flatnonzero(np.array(history.names) == series)[-dates:]
     is_money = bool(np.isfinite(history.exposure[places]).any())
     scale = history.value_per_point if is_money else 1.0
@@ -80,11 +101,11 @@ def _history_chart(history: Watchlist, series: str, dates: int) -> dict[str, Any
     is_lower = left < exposure
     # With the day before and after, so that the line branches off the other.
     is_drawn = np.convolve(is_lower, [1, 1, 1])[1:-1] > 0
-    return {
-        "plot": plot,
-        "dates": plot.dates([to_date(day) for day in rows.day]),
-        "unit": history.holdings.unit if is_money else "price units",
-        "exposure": plot.line(exposure),
-        "left": plot.line(np.where(is_drawn, left, np.nan)),
-        "spikes": plot.spans(rows.spike_open > 0),
-    }
+    return HistoryChart(
+        plot=plot,
+        dates=plot.dates([to_date(day) for day in rows.day]),
+        unit=history.holdings.unit if is_money else "price units",
+        exposure=plot.line(exposure),
+        left=plot.line(np.where(is_drawn, left, np.nan)),
+        spikes=plot.spans(rows.spike_open > 0),
+    )

@@ -55,12 +55,17 @@ def _change_text(price: float, before: float, least_decimals: int = 0) -> str:
 
 
 def _like(value: float, prices: Iterable[float | None]) -> float:
-    """Round a computed value to the decimals of real prices, so that it can stand for one."""
-    return round(value, _decimals(prices))
+    """Round an estimate so that it can stand for one of these prices. A real price stays whole."""
+    decimals = _decimals(prices)
+    return value if _decimals([value]) <= decimals else round(float(f"{value:.6g}"), decimals)
 
 
 def _chance_text(chance: float) -> str:
     return "over 99%" if chance > 0.99 else f"{chance:.0%}" if chance >= 0.01 else "under 1%"
+
+
+def _signed_percent(share: float | None) -> str:
+    return "" if share is None else f"{share:+z.1%}".replace("-", "−")
 
 
 def _long_date(day: date) -> str:
@@ -87,6 +92,7 @@ _TEMPLATES.filters.update(
     padded=_padded,
     change=_change_text,
     like=_like,
+    signed_percent=_signed_percent,
     percent="{:.1%}".format,
     chance=_chance_text,
     counted=counted,
