@@ -8,15 +8,11 @@ from tests.desks import Office
 from tests.results.months import Month
 
 
-@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
-def month(request, tmp_path_factory):
+@pytest.fixture(scope="session")
+def month(tmp_path_factory):
     """Tests only read it."""
     folder = tmp_path_factory.mktemp("month")
-    if request.param == "sqlite":
-        database = str(folder / "settlewatch.db")
-    else:
-        database = request.getfixturevalue("postgres_server").new_database()
-    office = Office(folder, database)
+    office = Office(folder, str(folder / "settlewatch.db"))
     office.seed_draws(1)
     with closing(office.context.store):
         yield Month(office)

@@ -9,6 +9,7 @@ import polars as pl
 from settlewatch.checks.decisions import defer, withdraw
 from settlewatch.checks.deliveries import decide_on_delivery
 from settlewatch.checks.signing import sign_off
+from settlewatch.errors import NeedsConfirmation
 from settlewatch.reports.prices import price_rows
 from settlewatch.signatures import Signature
 from settlewatch.store.deliveries import newest_deliveries
@@ -40,7 +41,10 @@ def sign(office, by="ana"):
             defer(office.context, item["id"], Signature(by, "asked the vendor"))
         elif item["state"] == "open":
             office.check(item, by=by)
-    sign_off(office.context, None, Signature(by, "done"))
+    try:
+        sign_off(office.context, None, Signature(by))
+    except NeedsConfirmation:
+        sign_off(office.context, None, Signature(by, "seen"))
 
 
 @dataclass

@@ -85,8 +85,8 @@ def test_the_reference_source_does_not_vouch_for_its_own_gross_fault(second_offi
     ]
 
 
-def test_an_unanswered_fault_stays_suspect_once_it_has_left_the_window(second_office):
-    office, prices, day = second_office, simulated(MARKETS), date(2024, 4, 10)
+def test_an_unanswered_fault_stays_suspect_once_it_has_left_the_window(office):
+    prices, day = simulated(MARKETS), date(2024, 4, 10)
     wrong = {"market": "GOLD", "date": day, "contract": "2024-06"}
     office.now = datetime(2024, 4, 11, 8, tzinfo=UTC)
     office.load(changed(prices, pl.col("settle") * 1.4, **wrong).filter(pl.col("date") <= day))
@@ -96,8 +96,11 @@ def test_an_unanswered_fault_stays_suspect_once_it_has_left_the_window(second_of
     office.wait(days=63)
     office.cycle(prices.filter(pl.col("date") > day))
     assert tuple(wrong.values()) in in_state(office, "suspect")
+    before = office.now
+    office.wait(hours=1)
     office.load(prices.filter(**wrong))
     assert tuple(wrong.values()) in in_state(office, "unverified")
+    assert tuple(wrong.values()) in in_state(office, "suspect", as_of=before)
 
 
 def test_as_of_keeps_the_sources_priority_of_the_time(second_office):
