@@ -47,9 +47,9 @@ def test_a_spike_that_opened_before_the_window_still_names_its_move(empty_site, 
 
 
 def test_open_a_price_goes_to_the_contract_shown_and_reaches_a_missing_one(empty_site, browsers):
-    last, gap = date(2024, 2, 28), date(2024, 2, 26)
+    last, gap = date(2024, 3, 27), date(2024, 3, 25)
     prices = simulated(["BOND"], last_date=last, contracts=3).remove(date=gap, contract="2024-09")
-    prices = prices.remove(pl.col("date") < date(2024, 2, 5), pl.col("contract") > "2024-03")
+    prices = prices.remove(pl.col("date") < date(2024, 3, 5), pl.col("contract") > "2024-03")
     is_last = pl.col("date") == last
     empty_site.office.load(prices.filter(is_last), preliminary=True)
     empty_site.office.cycle(prices.filter(~is_last), once=True)
@@ -57,15 +57,15 @@ def test_open_a_price_goes_to_the_contract_shown_and_reaches_a_missing_one(empty
     market = f"{empty_site.url}/market?name=BOND"
     page.goto(market)
     expect(page.locator(".window tr", has_text="preliminary")).to_contain_text(str(last))
-    expect(page.locator(".window tr", has_text="roll")).to_contain_text("2024-02-05")
-    assert prices.filter(date=date(2024, 2, 6))["contract"].min() == "2024-03"
-    expect(page.locator(".window tr", has_text="2024-02-06")).to_contain_text("2024-06")
+    expect(page.locator(".window tr", has_text="roll")).to_contain_text("2024-03-05")
+    assert prices.filter(date=date(2024, 3, 12))["contract"].min() == "2024-03"
+    expect(page.locator(".window tr", has_text="2024-03-12")).to_contain_text("2024-06")
 
-    page.get_by_label("Trade date").fill("2024-02-06")
+    page.get_by_label("Trade date", exact=True).fill("2024-03-12")
     page.get_by_role("button", name="Open a price").click()
-    expect(page.locator("h1")).to_contain_text("BOND 2024-06 on Tuesday 6 February")
+    expect(page.locator("h1")).to_contain_text("BOND 2024-06 on Tuesday 12 March")
     page.goto(market)
-    page.get_by_label("Trade date").fill(str(gap))
+    page.get_by_label("Trade date", exact=True).fill(str(gap))
     page.get_by_role("button", name="Open a price").click()
     page.get_by_role("link", name="2024-09 missing").click()
     expect(page.locator("#price .big")).to_have_text("missing")

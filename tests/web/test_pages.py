@@ -126,9 +126,12 @@ def test_a_market_page_marks_prices_and_agrees_with_the_stored_figures(site):
     marks = {kind: text_of(page, f".point.{kind}")[:10] for kind in ("verified", "suspect")}
     assert marks == {"verified": "2024-06-11", "suspect": "2024-06-12"}
     assert text_of(page, "#residual") == figure_text(figures["residual_exposure"])
-    best = text_of(page, ".window tr:has(.tag.info)")
-    left = figures["value_per_point"] * np.sqrt(figures["loss_after_best"] / 7)
-    assert str(figures["best_date"]) in best and figure_text(left) in best
+    assert text_of(page, ".window tr:has(.tag.info)").startswith("2024-06-12")
+    best = text_of(page, f".window tr:-soup-contains('{figures['best_date']}')")
+    site.office.verify("COCOA", figures["best_date"], figures["best_contract"])
+    left = site.office.exposure("COCOA")["residual_exposure"]
+    cut = 1 - left / figures["residual_exposure"]
+    assert best.endswith(f"{figure_text(left)} {cut:.1%}")
 
 
 def test_markets_without_figures_and_followed_contracts_have_pages(empty_site):
@@ -254,3 +257,23 @@ def test_exports_tell_excel_that_they_are_utf_8(site):
         address = soup(ana.get(path)).find("a", string="CSV")["href"]
         plain = ana.get(address.replace("csv-excel", "csv")).content
         assert "café".encode() in plain and ana.get(address).content == codecs.BOM_UTF8 + plain
+
+
+def test_every_kind_of_price_has_a_page_with_its_evidence(site):
+    site.office.load("NEW,,2024-06-12,5")
+    ana, first = site.person(), site.office.prices("GOLD")[0]
+    for query in (first, {"market": "NEW", "date": LAST_DATE}, first | {"date": "2024-02-01"}):
+        page = ana.get("/price", params={key: query[key] for key in ("market", "date")})
+        assert text_of(page, ".evidence") and "nan" not in str(soup(page).select(".evidence"))
+    assert text_of(page, ".evidence .values").split()[2] != "unknown"
+
+
+def test_the_rouble_and_the_schatz_of_february_2022(shared, empty_site):
+    prices = pl.read_csv(shared / "data/futures/prices.csv", infer_schema=False)
+    is_wanted = pl.col("market").is_in(["RUR", "SHATZ"]) & (pl.col("date") > "2021-08")
+    empty_site.office.assess(prices.filter(is_wanted))
+    ana = empty_site.person()
+    assert "(22.7%) on 2022-02-28" in text_of(ana.get("/market?name=RUR"), "#spike")
+    page = ana.get("/market?name=SHATZ")
+    shown = text_of(page, ".window tr:-soup-contains('2022-02-11') .strong")
+    assert shown == text_of(ana.get("/price?market=SHATZ&date=2022-02-11"), ".big") == "111.145"

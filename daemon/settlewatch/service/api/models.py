@@ -179,12 +179,6 @@ class Exposure(_AboutAPrice):
     unknown_because: str | None
 
 
-class Price(_AboutAPrice):
-    settle: float
-    source: str
-    verified: bool
-
-
 class Revision(_AboutAPrice):
     settle: float
     source: str

@@ -9,7 +9,7 @@ from settlewatch.alerts.limits import alert_rows
 from settlewatch.checks.audit import DateRange, audit_rows
 from settlewatch.checks.decisions import proposal_rows
 from settlewatch.errors import NotFound
-from settlewatch.prices.quotes import price_rows, revision_rows
+from settlewatch.prices.quotes import revision_rows
 from settlewatch.reports.daylist import read_list
 from settlewatch.reports.exposures import exposure_rows, select_exposures
 from settlewatch.reports.overview import read_overview
@@ -86,18 +86,6 @@ def get_history(
     """One market's figures on every date, oldest first."""
     rows = exposure_rows(*select_exposures(visit.context, market, to, history=True))
     return listing(rows, models.Exposure, format, "history")
-
-
-@router.get("/prices", response_model=list[models.Price])
-def get_prices(
-    visit: CurrentVisit,
-    market: str,
-    first: From = None,
-    to: dt.date | None = None,
-    format: Format = "json",
-) -> Response:
-    """One market's prices in force."""
-    return listing(price_rows(visit.context, market, first, to), models.Price, format, "prices")
 
 
 @router.get("/revisions", response_model=list[models.Revision])
