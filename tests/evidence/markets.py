@@ -1,22 +1,25 @@
-"""Made-up curves, real ones, and the whole path from a panel to its suspects."""
+"""Made-up markets, real ones, and the whole path from a panel to its suspects."""
 
 import csv
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
-from settlewatch.evidence.candidates import find_candidates
-from settlewatch.evidence.impact import impact
-from settlewatch.evidence.selection import select
+from settlewatch.days import LAST_DAY
+from settlewatch.evidence.doubts import Doubts
+from settlewatch.evidence.examine import examine, summarise
+from settlewatch.evidence.reasons import sentence
+from settlewatch.evidence.summaries import anchor_of
+from settlewatch.evidence.suspects import flagged, group_faults
+from settlewatch.evidence.weigh import weigh
+from settlewatch.evidence.witnesses import choose_witnesses
 from settlewatch.games import Band
-from settlewatch.risk import Model
-from settlewatch.series.figures import has_window
 from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
-from settlewatch.series.windows import build_windows
 
-BAND = Band(5.5, 1.5)
+BAND = Band(2.2, 0.6)
+SOURCES = {1: "vendor", 2: "exchange"}
 FRONT, SECOND, THIRD = 20300300, 20300600, 20300900
 DAYS = np.busday_offset("2021-01-04", np.arange(2_000)).astype(np.int32)
 
@@ -37,7 +40,16 @@ def panel_of(*curves):
         ]
     ).T
     settle = np.concatenate([prices[~np.isnan(prices)] for prices in curves])
-    return Panel.of(market, DAYS[date], FRONT + 300 * (leg % 4) + 10_000 * (leg // 4), settle)
+    panel = Panel.of(market, DAYS[date], FRONT + 300 * (leg % 4) + 10_000 * (leg // 4), settle)
+    return replace(panel, source=np.ones_like(panel.source))
+
+
+def sectors(seed=0, dates=320, count=2, size=4, own=0.2):
+    """`[market, date, 1]`: groups of markets that share all but `own` of their move."""
+    generator = np.random.default_rng(seed)
+    shared = generator.standard_t(6, (count, dates)).repeat(size, axis=0)
+    moves = shared + own * generator.standard_t(4, (count * size, dates))
+    return 300 + moves.cumsum(axis=1)[..., None]
 
 
 def every_contract(panel):
@@ -49,38 +61,67 @@ def marks(panel, date, contract=FRONT):
     return (panel.day == DAYS[date]) & (panel.contract == contract)
 
 
-def keep_rows(panel, kept):
-    offsets = np.concatenate(([0], np.cumsum(kept)))[panel.offsets]
-    columns = {name: getattr(panel, name)[kept] for name in ("day", "contract", "settle", "expiry")}
-    return replace(panel, offsets=offsets, **columns)
+def checked(panel, rows):
+    return replace(panel, checked=rows, verified=rows)
 
 
-def suspects(panel, track=None, verified=None, value_per_point=None, source_size=None):
-    """Pairs of the named candidate and its item, for one source."""
-    track = track or build_track(panel)
-    candidates = find_candidates(panel, track, 21, verified)
-    latest = track.offsets[1:] - 1
-    windows = build_windows(panel, track, latest[has_window(track, latest, 21)], 21)
-    candidates["impact"] = impact(candidates, panel, track, windows, Model())
-    market = track.market[candidates["series"]]
-    value = np.ones(len(market)) if value_per_point is None else np.array(value_per_point)[market]
-    names, size = [f"M{number}" for number in market], source_size or len(track.market)
-    items = select(candidates, BAND, b"secret", names, ["vendor"] * len(names), size, value)
-    return [(candidates[item.index], item) for item in items]
+def morning(panel, track=None, until=LAST_DAY):
+    """The arguments of `weigh`."""
+    ids = np.arange(len(panel.offsets) - 1)
+    examined = examine(panel, track or build_track(panel), ids, 21, until)
+    anchor = anchor_of(int(examined.summaries.last_day.max()))
+    return examined, examined.summaries, choose_witnesses(summarise(panel, ids, anchor))
+
+
+def evidence_of(panel, track=None, until=LAST_DAY):
+    return weigh(*morning(panel, track, until))
+
+
+def newest(panel, track=None):
+    doubts = evidence_of(panel, track).doubts
+    return doubts[(doubts.age == 0) & (doubts.chance_wrong > 0)]
+
+
+def words(doubts, at=0, markets=1):
+    return sentence(doubts, at, "M{}".format, SOURCES.get, markets)
+
+
+@dataclass
+class Item:
+    members: Doubts
+    markets: int
+
+    def __getattr__(self, name):
+        return getattr(self.members, name)[0]
+
+    @property
+    def text(self):
+        return words(self.members, 0, self.markets)
+
+
+def suspects(panel, track=None, source_size=None):
+    """One item for each suspect fault, with its likeliest price first."""
+    doubts = evidence_of(panel, track).doubts
+    doubts = doubts[np.argsort(-doubts.chance_wrong, kind="stable")]
+    sizes = {1: source_size or len(panel.offsets) - 1}
+    faults = group_faults(doubts, flagged(doubts, BAND, b"secret"), sizes)
+    groups = (faults.group == group for group in np.unique(faults.group[faults.is_suspect]))
+    return [Item(doubts[members], faults.markets[members][0]) for members in groups]
 
 
 def found(panel, **options):
     """Each suspect's kind, date number and contract."""
-    return [
-        (price["kind"], int(np.searchsorted(DAYS, price["day"])), price["contract"])
-        for price, _ in suspects(panel, **options)
-    ]
+    items = suspects(panel, **options)
+    return sorted((item.kind, int(DAYS.searchsorted(item.day)), item.contract) for item in items)
 
 
 @cache
 def real_panel(path):
+    """The panel of a price file, and the names of its markets."""
     with path.open(newline="") as file:
-        market, contract, date, settle = zip(*list(csv.reader(file))[1:], strict=True)
-    codes = np.array([int(label.replace("-", "") or 0) * 100 for label in contract])
-    days = np.array(date, "datetime64[D]").astype(np.int32)
-    return Panel.of(np.unique(market, return_inverse=True)[1], days, codes, np.array(settle, float))
+        rows = list(csv.DictReader(file))
+    names, market = np.unique([row["market"] for row in rows], return_inverse=True)
+    codes = np.array([int(row.get("contract", "").replace("-", "") or 0) * 100 for row in rows])
+    days = np.array([row["date"] for row in rows], "datetime64[D]").astype(np.int32)
+    settle = np.array([row["settle"] for row in rows], float)
+    return Panel.of(market, days, codes, settle), names.tolist()

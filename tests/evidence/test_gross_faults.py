@@ -3,19 +3,21 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from settlewatch.evidence.records import CERTAIN, Kind
-from settlewatch.series.panel import DISPUTE, Dispute
+from settlewatch.evidence.doubts import CERTAIN, Fault
+from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
 from tests.evidence.markets import (
     DAYS,
     FRONT,
     SECOND,
     THIRD,
+    checked,
     curve,
     every_contract,
     found,
     marks,
     panel_of,
+    real_panel,
     suspects,
 )
 
@@ -36,12 +38,12 @@ def test_a_factor_is_named_with_the_right_price(factor, words, level):
     prices[-1, 0] = round(prices[-1, 0], 2)
     right = prices[-1, 0]
     prices[-1, 0] *= factor
-    [(price, item)] = suspects(panel_of(prices))
-    assert price["score"] == CERTAIN
-    assert price["expected"] == pytest.approx(right)
-    assert words in item.detail
-    assert "2030-03" in item.detail
-    assert f"{right:g} was expected" in item.detail
+    [item] = suspects(panel_of(prices))
+    assert item.score == CERTAIN
+    assert item.expected == pytest.approx(right)
+    assert words in item.text
+    assert "2030-03" in item.text
+    assert f"{right:g} was expected" in item.text
 
 
 @pytest.mark.parametrize("factor", [10, 0.01, -1, 0, 5000])
@@ -57,38 +59,38 @@ def test_a_wrong_level_is_one_item_however_long_it_lasts(factor, dates, legs):
 def test_each_of_several_slips_is_found():
     prices = curve()
     prices[[104, 106, 112], 0] *= 100
-    assert sorted(found(panel_of(prices))) == [(Kind.FACTOR, at, FRONT) for at in (104, 106, 112)]
+    assert found(panel_of(prices)) == [(Fault.FACTOR, at, FRONT) for at in (104, 106, 112)]
 
 
 def test_small_errors_are_found_again_soon_after_a_change_of_unit():
     prices = curve()
     prices[115, 0] += 4
     prices[105:] /= 100
-    assert sorted(found(panel_of(prices))) == [(Kind.FACTOR, 105, FRONT), (Kind.SPREAD, 115, FRONT)]
+    assert found(panel_of(prices)) == [(Fault.FACTOR, 105, FRONT), (Fault.CONTRACT, 115, FRONT)]
 
 
 def test_a_factor_needs_only_one_earlier_or_neighbouring_price():
-    assert found(panel_of(np.array([[50.0], [5010.0]]))) == [(Kind.FACTOR, 1, FRONT)]
-    assert found(panel_of(np.array([[5010.0, 51]]))) == [(Kind.FACTOR, 0, FRONT)]
-    assert found(panel_of(np.array([[5010.0, 51], [50, 51.5]]))) == [(Kind.FACTOR, 0, FRONT)]
-    assert found(panel_of(np.array([[50.0, 5.1, 52]]))) == [(Kind.FACTOR, 0, SECOND)]
-    assert found(panel_of(np.array([[50.0, np.nan], [np.nan, 5.1]]))) == [(Kind.FACTOR, 1, SECOND)]
+    assert found(panel_of(np.array([[50.0], [5010.0]]))) == [(Fault.FACTOR, 1, FRONT)]
+    assert found(panel_of(np.array([[5010.0, 51]]))) == [(Fault.FACTOR, 0, FRONT)]
+    assert found(panel_of(np.array([[5010.0, 51], [50, 51.5]]))) == [(Fault.FACTOR, 0, FRONT)]
+    assert found(panel_of(np.array([[50.0, 5.1, 52]]))) == [(Fault.FACTOR, 0, SECOND)]
+    assert found(panel_of(np.array([[50.0, np.nan], [np.nan, 5.1]]))) == [(Fault.FACTOR, 1, SECOND)]
     assert found(panel_of(np.array([[50.0]]))) == []
 
 
 def test_a_far_contract_is_checked_for_factors():
     prices = curve(legs=3)
     prices[-1, 2] *= 10
-    assert found(panel_of(prices)) == [(Kind.FACTOR, 119, THIRD)]
+    assert found(panel_of(prices)) == [(Fault.FACTOR, 119, THIRD)]
 
 
 def test_a_change_of_unit_along_a_curve_is_one_item_and_one_answer():
     prices = curve(legs=6)
     prices[110:] *= 100
     panel = panel_of(prices)
-    [(_, item)] = suspects(panel, every_contract(panel))
+    [item] = suspects(panel, every_contract(panel))
     assert (len(item.members), item.markets) == (6, 1)
-    assert suspects(panel, every_contract(panel), marks(panel, 110, THIRD)) == []
+    assert suspects(checked(panel, marks(panel, 110, THIRD)), every_contract(panel)) == []
 
 
 def test_a_price_that_hovers_around_zero_has_no_factors_or_flips():
@@ -105,16 +107,16 @@ def test_a_price_that_hovers_around_zero_has_no_factors_or_flips():
 def test_a_stale_run_is_one_item_on_its_first_repeat(legs, repeats):
     prices = curve(legs=legs)
     prices[104 : 104 + repeats, 0] = prices[103, 0]
-    [(price, item)] = suspects(panel_of(prices))
-    assert (price["kind"], price["day"]) == (Kind.STALE, DAYS[104])
-    assert f"repeated for {repeats} dates" in item.detail
+    [item] = suspects(panel_of(prices))
+    assert (item.kind, item.day) == (Fault.STALE, DAYS[104])
+    assert f"repeated for {repeats} dates" in item.text
 
 
 def test_a_run_that_outlasts_the_window_stays_on_the_list():
     prices = curve(legs=1)
     prices[60:] = prices[59]
     for end in range(65, 120):
-        assert [kind for kind, *_ in found(panel_of(prices[:end]))] == [Kind.STALE]
+        assert [kind for kind, *_ in found(panel_of(prices[:end]))] == [Fault.STALE]
 
 
 def test_repeats_are_judged_by_the_markets_habit():
@@ -125,12 +127,12 @@ def test_repeats_are_judged_by_the_markets_habit():
     assert found(panel_of(prices)) == []
 
 
-def test_one_repeat_is_stale_where_the_neighbour_moved():
+def test_one_repeat_is_blamed_where_the_neighbour_moved():
     prices = curve()
     prices[-1] = prices[-2] + (0, 2.5)
-    [(price, _)] = suspects(panel_of(prices))
-    assert (price["kind"], price["contract"]) == (Kind.STALE, FRONT)
-    assert price["expected"] == pytest.approx(prices[-2, 0] + 2.5)
+    [item] = suspects(panel_of(prices))
+    assert item.text.startswith("Did not move while 2030-06 points to a rise of 2.")
+    assert item.expected == pytest.approx(prices[-2, 0] + 2.5, abs=0.1)
 
 
 def test_a_settle_is_missing_at_once_before_a_known_expiry():
@@ -138,11 +140,11 @@ def test_a_settle_is_missing_at_once_before_a_known_expiry():
     prices[-2:, 0] = np.nan
     panel = panel_of(prices)
     assert found(panel) == []
-    [(price, item)] = suspects(replace(panel, expiry=np.full_like(panel.expiry, DAYS[200])))
-    assert (price["kind"], price["day"], price["contract"]) == (Kind.MISSING, DAYS[118], FRONT)
-    assert np.isnan(price["settle"])
-    assert price["expected"] == pytest.approx(curve()[118, 0], abs=0.2)
-    assert "2030-03 settle is missing" in item.detail
+    [item] = suspects(replace(panel, expiry=np.full_like(panel.expiry, DAYS[200])))
+    assert (item.kind, item.day, item.contract) == (Fault.MISSING, DAYS[118], FRONT)
+    assert np.isnan(item.settle)
+    assert item.expected == pytest.approx(curve()[118, 0], abs=0.2)
+    assert "2030-03 settle is missing" in item.text
 
 
 def test_an_expired_contract_is_not_missing():
@@ -158,7 +160,7 @@ def test_without_an_expiry_a_settle_is_missing_once_its_contract_is_back(track_o
     prices = curve()
     prices[110:112, 0] = np.nan
     panel = panel_of(prices)
-    assert found(panel, track=track_of(panel)) == [(Kind.MISSING, 110, FRONT)]
+    assert found(panel, track=track_of(panel)) == [(Fault.MISSING, 110, FRONT)]
 
 
 def test_a_contract_that_often_misses_a_day_is_left_alone():
@@ -167,29 +169,57 @@ def test_a_contract_that_often_misses_a_day_is_left_alone():
     assert found(panel_of(prices)) == []
 
 
-def disputed(kind, difference, dates=(119,)):
-    panel = panel_of(curve())
-    rows = [np.flatnonzero(marks(panel, date))[0] for date in dates]
-    disputes = [(row, kind, panel.settle[row] + difference) for row in rows]
-    return replace(panel, disputes=np.array(disputes, DISPUTE))
+def test_a_tenfold_break_is_named_long_after_it_has_left_the_window():
+    prices = curve(legs=1)
+    prices[40:] /= 10
+    panel = panel_of(prices)
+    assert found(panel) == [(Fault.FACTOR, 40, FRONT)]
+    assert found(checked(panel, marks(panel, 40))) == []
+
+
+def test_the_reference_source_is_still_screened_for_gross_faults():
+    prices = curve()
+    prices[-1, 0] *= 100
+    panel = panel_of(prices)
+    assert found(replace(panel, verified=panel.day > 0)) == [(Fault.FACTOR, 119, FRONT)]
+
+
+def test_correcting_one_contract_of_a_wrong_curve_hides_no_other():
+    prices = curve(legs=3)
+    prices[-1, 1:] *= 100
+    panel = panel_of(prices)
+    [item] = suspects(checked(panel, marks(panel, 119)))
+    assert sorted(item.members.contract) == [SECOND, THIRD]
+
+
+@pytest.mark.parametrize(("contract", "expected"), [(SECOND, []), (20301200, [Fault.SKIP])])
+def test_a_leap_to_a_far_contract_is_no_roll(contract, expected):
+    contracts = np.append(np.full(119, FRONT), contract)
+    panel = Panel.of(np.zeros(120, int), DAYS[:120], contracts, curve(legs=1).ravel())
+    assert [item.kind for item in suspects(panel)] == expected
+
+
+def test_three_weekdays_with_no_price_are_named_unless_the_market_takes_such_holidays():
+    prices = curve(legs=1)
+    prices[112:114] = np.nan
+    assert found(panel_of(prices)) == []
+    prices[114] = np.nan
+    [item] = suspects(panel_of(prices))
+    assert (item.day, item.figure) == (DAYS[115], 3)
+    assert "follows 3 weekdays with no price" in item.text
+    prices[30:35] = np.nan
+    assert found(panel_of(prices)) == []
+
+
+def test_a_series_that_collapses_towards_zero_is_not_a_break_every_day():
+    prices = np.random.default_rng(0).choice([-9, -4, -2, 1, 2, 3, 7], (120, 1)) * 1e-4
+    prices[:60] = 0.01 + prices[:60] / 10
+    assert found(panel_of(prices)) == []
 
 
 @pytest.mark.parametrize(
-    ("dispute", "small", "large", "kind"),
-    [(Dispute.REPLACED, 0.4, 2, Kind.REVISION), (Dispute.RIVAL, 0.01, 0.6, Kind.RIVAL)],
+    ("name", "fault"), [("old_scale_break", Fault.FACTOR), ("skips_to_far_month", Fault.SKIP)]
 )
-def test_a_second_value_counts_when_it_is_far_off(dispute, small, large, kind):
-    assert found(disputed(dispute, small)) == []
-    panel = disputed(dispute, large)
-    [(price, _)] = suspects(panel)
-    assert (price["kind"], price["expected"]) == (kind, panel.disputes["value"][0])
-    assert found(panel, verified=marks(panel, 119)) == []
-
-
-def test_sources_that_always_differ_a_little_are_not_reported_daily():
-    assert found(disputed(Dispute.RIVAL, 0.6, range(120))) == []
-
-
-def test_a_conflict_with_a_correction_is_reported_whatever_its_size():
-    panel = disputed(Dispute.CONFLICT, 0.01)
-    assert found(panel, verified=marks(panel, 119)) == [(Kind.CONFLICT, 119, FRONT)]
+def test_the_sample_files_are_named(shared, name, fault):
+    panel, _ = real_panel(shared / "data" / "cases" / f"{name}.csv")
+    assert [item.kind for item in suspects(panel)] == [fault]

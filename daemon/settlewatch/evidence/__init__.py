@@ -1,1 +1,1 @@
-"""Which prices look wrong, and what was expected of them. No database."""
+"""What each price should have been, how far off it could be unseen, and whether it is wrong."""

@@ -27,6 +27,7 @@ class Curves(Columns):
     before: Indexes
     step: Floats
     share: Floats
+    loading: Floats
     neighbour: Indexes
     slope: Floats
     gap: Floats

@@ -10,7 +10,7 @@ from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.evidence.curves import Curves
 from settlewatch.evidence.doubts import NONE, Doubts
 from settlewatch.evidence.gross import Recent, find_gross_faults
-from settlewatch.evidence.moves_by_date import OwnMoves, find_starts, scratch_for
+from settlewatch.evidence.moves import OwnMoves, find_starts, scratch_for
 from settlewatch.evidence.second_values import SecondValues, find_second_values
 from settlewatch.evidence.spreads import Spreads, read_markets
 from settlewatch.evidence.summaries import DATES, DAYS, Summaries
@@ -78,8 +78,10 @@ def _read(
     offsets = offsets_of((ends - own.starts[:, DATES - width]) * with_spreads)
     items = offsets[-1]
     spreads = Spreads(
-        np.full(items, NONE), np.full(items, np.nan), np.zeros(items), np.full((items, 2), NONE),
-        np.zeros((items, 2)), *np.full((3, items), np.nan),
+        before=np.full(items, NONE), step=np.full(items, np.nan), share=np.zeros(items),
+        loading=np.ones(items), neighbour=np.full((items, 2), NONE), slope=np.zeros((items, 2)),
+        gap=np.full(items, np.nan), slow_noise=np.full(items, np.nan),
+        fast_noise=np.full(items, np.nan),
     )  # fmt: skip
     breaks = np.zeros(len(panel.day), np.int32)
     longest = int((ends - own.starts[:, 0]).max(initial=0))

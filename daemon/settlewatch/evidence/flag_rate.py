@@ -11,7 +11,7 @@ from settlewatch.evidence.doubts import CERTAIN, FLOOR
 from settlewatch.evidence.examine import Examined, examine, summarise
 from settlewatch.evidence.related import fit_markets
 from settlewatch.evidence.summaries import Witnesses, anchor_of, places_of
-from settlewatch.evidence.weigh import Hearing
+from settlewatch.evidence.weigh import JudgedWindows
 from settlewatch.evidence.witnesses import choose_witnesses
 from settlewatch.games import Band, flag_band
 from settlewatch.series.panel import Floats, Indexes, Panel, Track
@@ -21,7 +21,7 @@ _SCORED_DATES = 220
 _WIDTH = 0.25  # of the score at the middle of the band
 _PRIOR_FLAGS = 8.0
 _PRIOR_AT_FLOOR = 0.015  # the share of ordinary prices that score above the floor
-_CONFIDENCE = 1.0
+_CONFIDENCE = 0.5
 _SPELL_DAYS = 28
 _BURST = 2.0  # a spell counts for at most this many times its share of the flags
 _CEILING = 2.0  # times the score at which the prior alone meets the rate
@@ -62,9 +62,11 @@ def score_dates(examined: Examined, witnesses: Witnesses) -> ScoredDates:
     moves, products = fit_markets(examined.summaries, witnesses, ids, width)
     scores = np.zeros(examined.usual.size)
     for is_later in (False, True):
-        hearing = Hearing.of(curves, examined.usual, moves, products, with_later_dates=is_later)
-        is_reported = hearing.is_reported()
-        np.maximum.at(scores, curves.cell[is_reported], hearing.verdicts.score[is_reported])
+        judged = JudgedWindows.of(
+            curves, examined.usual, moves, products, with_later_dates=is_later
+        )
+        is_reported = judged.is_reported()
+        np.maximum.at(scores, curves.cell[is_reported], judged.verdicts.score[is_reported])
     gross = examined.gross[(examined.gross.score >= CERTAIN) & (examined.gross.age < width)]
     scores[(places_of(ids, gross.market) + 1) * width - 1 - gross.age] = CERTAIN
     cells = np.setdiff1d(curves.cell[curves.is_watched], curves.cell[values.price[values.size > 1]])
@@ -76,7 +78,7 @@ def fit_band(scores: Floats, days: Indexes, flag_rate: float) -> Band:
     """The band for earlier prices with these scores and days.
 
     The scores are mixed with a prior worth a few flags, which decides where history is short.
-    The band aims under the rate by the sampling error of the count.
+    The band aims under the rate by half the sampling error of the count.
     """
     allowed = flag_rate * len(days)
     allowed /= 1 + _CONFIDENCE / math.sqrt(allowed + _PRIOR_FLAGS)

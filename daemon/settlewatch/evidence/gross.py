@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from settlewatch.contracts import NO_CONTRACT
 from settlewatch.evidence.doubts import CERTAIN, CONFIRMED_REPEAT, LONE_REPEAT, NONE, Doubts, Fault
-from settlewatch.evidence.moves_by_date import HALFWAY
+from settlewatch.evidence.moves import HALFWAY
 from settlewatch.evidence.summaries import DATES
 from settlewatch.series.panel import FRONT, Codes, Dispute, Flags, Floats, Indexes, Panel, Track
 from settlewatch.series.runs import spans
 
 _TOLERANCE = 1.5  # a real move may come on top of a wrong factor
 _RECENT = 21
+_LEAST_DATES = 8
 _HABIT_DATES = 100
 _LONGEST_RUN = 120  # beyond this the market is dormant, not stale
 _IMPROBABLE, _UNUSUAL = 5e-5, 0.2
@@ -62,7 +63,7 @@ class Recent:
     def doubts(self, rows: Indexes, **known: Any) -> Doubts:
         """Certain faults in these rows, with what the panel says of them filled in."""
         panel, (market, date) = self.panel, self.locate(rows)
-        given = {
+        given: dict[str, Any] = {
             "market": self.ids[market], "day": panel.day[rows], "contract": panel.contract[rows],
             "age": DATES - 1 - date, "settle": panel.settle[rows], "source": panel.source[rows],
             "usual_move": self.usual[market, np.maximum(0, date - DATES + self.window + 1)],
@@ -113,7 +114,11 @@ def _breaks(recent: Recent, breaks: Codes) -> Doubts:
     kind = np.select([factor == 1, factor > 0], [Fault.BREAK, Fault.FACTOR], Fault.SIGN)
     expected = np.where(factor == 1, old, price / factor)
     doubts = recent.doubts(rows, kind=kind, expected=expected, figure=factor, move=price - old)
-    return doubts[(doubts.age < recent.window) | (kind == Fault.FACTOR)]
+    # An old break needs dates before it to be judged by, and the oldest that are read have none.
+    market, date = recent.locate(rows)
+    earlier = recent.starts[market, np.maximum(date - _LEAST_DATES, 0)]
+    is_clear = (date > _RECENT) & (earlier > recent.starts[market, 0]) & (kind == Fault.FACTOR)
+    return doubts[(doubts.age < recent.window) | is_clear]
 
 
 def _first_dates(recent: Recent, rows: Indexes, references: Indexes) -> tuple[Indexes, Indexes]:

@@ -1,174 +1,167 @@
-"""Each date's move beside that of a neighbouring contract, and what is usual for both.
-
-Every estimate looks back over a fixed number of dates, so a verdict does not depend on how much
-older history is at hand.
-"""
+"""The compiled pass over each market's own prices: its moves, its usual move and its spreads."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.evidence.breaks import factor_between, is_break, is_same_size
-from settlewatch.evidence.findings import Prices, Stretch, scan_part
-from settlewatch.series.track import row_of
+from settlewatch.compiled import compiled
+from settlewatch.contracts import NO_CONTRACT
+from settlewatch.evidence.summaries import DATES, DAYS, Singles
+from settlewatch.series.habits import is_habitual_jump
+from settlewatch.series.panel import Codes, Flags, Floats, Indexes
+from settlewatch.series.track import weekday_number
 
-LOOKBACK = 60
+LEADING = 3
+"""A market's move is the mean move of this many of its nearest contracts."""
+
+HALFWAY = math.sqrt(10)
+"""Prices that differ by more than this factor are of different sizes."""
+
+_DECAY = 0.5 ** (1 / 20)
+_CAP = 4.0  # in usual moves: what one move may add to the next usual move
 _LEAST_MOVES = 5
-_LONGEST_QUIET = 10
-_MOVE_CAP = 4.0
-_GAP_CAP = 2.0
-
-# Oldest date first. Half-lives of a month for moves; spreads have both bursts and a habit.
-_AGE = np.arange(LOOKBACK, 0, -1)
-_MOVE_WEIGHTS = 0.5 ** (_AGE / 20)
-_BURST_WEIGHTS = 0.5 ** (_AGE / 3)
-_HABIT_WEIGHTS = 0.5 ** (_AGE / 30)
-_BURST_PRIOR, _HABIT_PRIOR = 0.5, 2.0  # the weight of the value that each mean starts from
-_BURST_DATES = 12
-
-# Moves are per session, and in one unit across a lasting factor. An unknown move is zero in the
-# sums and has no weight, which keeps the inner loops free of branches.
-MOVE = np.dtype(
-    [
-        ("own", "<f8"),
-        ("moved", "<f8"),  # 1 where `own` is known and not zero
-        ("lead", "<f8"),  # `own` where there is a neighbour, signed by the direction of the two
-        ("follow", "<f8"),  # the neighbour's move, signed likewise
-        ("paired", "<f8"),  # 1 where both are known
-        ("scale", "<f8"),  # turns these back into price; NaN where `own` is unknown
-        ("unit", "<f8"),  # the same for a single session
-        ("mate", "<i8"),  # the neighbour's row
-        ("usual", "<f8"),
-        ("slope", "<f8"),
-    ]
-)
-
-Moves = NDArray[np.void]
-"""Item `LOOKBACK + i` belongs to the entry `stretch.begin + i`."""
+_LARGE, _HUGE = 7, 35  # in usual moves: the least break, and the least near zero
+_UNSETTLED = 2.0  # after more recent breaks than this, the series is taken to hover around zero
 
 
-@scan_part
-def read_moves(prices: Prices, stretch: Stretch, moves: Moves) -> None:
-    """Fill `moves` from the lookback to the date after the stretch."""
-    contract, settle = prices.contract, prices.settle
-    unit, quiet = 1.0, 0
-    # The first few dates only set `quiet`, and are overwritten.
-    for entry in range(stretch.begin - LOOKBACK - _LONGEST_QUIET, stretch.end + 1):
-        move = moves[max(0, entry - stretch.begin + LOOKBACK)]
-        move["own"] = move["moved"] = move["lead"] = move["follow"] = move["paired"] = 0.0
-        move["scale"], move["unit"], move["mate"] = np.nan, unit, -1
-        if not stretch.first < entry < stretch.stop:
-            continue
-        row, before = prices.row[entry], prices.row[entry - 1]
-        begin, end = prices.first_row[entry - 1], prices.end_row[entry - 1]
-        if contract[before] != contract[row]:
-            before = row_of(contract, contract[row], begin, end)
-        old = settle[before if before >= 0 else prices.row[entry - 1]]
-        # After dates on which nothing moved, a change spans them all.
-        span, quiet = prices.sessions[entry] + quiet, 0
-        price = settle[row]
-        if not is_same_size(price, old) and is_break(prices, stretch.first, entry, price, old):
-            move["unit"] = unit = unit * _change_of_unit(price, old)
-            continue
-        if before < 0:
-            continue
+class OwnMoves(NamedTuple):
+    """A row for each market, with a column for each of its last `DATES` dates where it is 2-D."""
 
-        own, other = price - old, 0.0
-        for mate in (row + 1, row - 1):
-            if not prices.first_row[entry] <= mate < prices.end_row[entry]:
-                continue
-            mate_before = row_of(contract, contract[mate], begin, end)
-            if mate_before < 0:
-                continue
-            # A neighbour in another unit, on either date, says nothing about a small error.
-            if (
-                is_same_size(settle[mate], price) and is_same_size(settle[mate_before], old)
-            ) or not (
-                is_break(prices, stretch.first, entry, settle[mate], price)
-                or is_break(prices, stretch.first, entry, settle[mate_before], old)
-            ):
-                move["mate"], other = mate, settle[mate] - settle[mate_before]
-                break
-
-        quiet = min(span, _LONGEST_QUIET) if own == 0 and other == 0 else 0
-        move["scale"] = scale = unit if span == 1 else unit * math.sqrt(span)
-        move["own"], move["moved"] = own / scale, own != 0
-        if move["mate"] >= 0:
-            signed = math.copysign(1 / scale, own + other)
-            move["lead"], move["follow"], move["paired"] = own * signed, other * signed, 1.0
+    starts: Indexes
+    """The first panel row of each date, and the end of the last. Absent dates are empty."""
+    move: Singles
+    days_back: NDArray[np.int16]
+    path: Singles
+    usual: Floats
+    """For the last dates only."""
+    year_move: Floats
+    tick: Floats
 
 
-@scan_part
-def _change_of_unit(price: float, old: float) -> float:
-    factor, ratio = factor_between(price, old), price / old
-    return ratio if factor == 1 and 1e-9 < ratio < 1e9 else abs(factor)
+class Scratch(NamedTuple):
+    """The working arrays of one market, by row from its first, or by date."""
+
+    before: Indexes
+    """The same contract's row on the previous date, or -1."""
+    step: Floats
+    """The change since then; NaN where it is unknown or crosses a break."""
+    is_off: Flags
+    """The price is in another unit than the market's other contracts."""
+    day: Codes
+    change: Floats
+    usual: Floats
 
 
-@scan_part
-def fit_moves(moves: Moves, count: int) -> None:
-    """Set `usual` and `slope` for `count` dates, each from the dates before it.
+def scratch_for(rows: int) -> Scratch:
+    """Enough for a market with this many rows."""
+    by_row = np.empty(rows, np.int64), np.empty(rows), np.empty(rows, np.bool_)
+    return Scratch(*by_row, np.empty(DATES, np.int32), np.empty(DATES), np.empty(DATES))
 
-    `usual` is the weighted mean size of the moves that are not zero, each capped at a multiple of
-    the result. `slope` is the ratio of the two contracts' moves, drawn towards one: unlike a
-    regression it is not flattened by noise in the neighbour.
+
+@compiled
+def find_starts(day: Codes, begins: Indexes, ends: Indexes, starts: Indexes) -> None:
+    """Fill `OwnMoves.starts` from each market's rows."""
+    for market in range(len(begins)):
+        row, begin = ends[market], begins[market]
+        for date in range(DATES, -1, -1):
+            starts[market, date] = row
+            today = day[row - 1] if row > begin else 0
+            while row > begin and day[row - 1] == today:
+                row -= 1
+
+
+@compiled
+def read_moves(
+    day: Codes, contract: Codes, settle: Floats, market: int, own: OwnMoves, work: Scratch,
+    breaks: Codes,
+) -> None:  # fmt: skip
+    """Fill in one market. `breaks` gets, for a break in level, how far back its reference is.
+
+    The usual move is a mean of earlier moves with a half-life of 20 dates, each capped, and at
+    least a fifth of the year's. A lasting change of unit rescales it.
     """
-    for at in range(count):
-        usual, cap = np.inf, np.inf
-        while True:
-            total = weight = seen = lead = follow = largest = 0.0
-            for lag in range(LOOKBACK):
-                move = moves[np.uint64(at + lag)]
-                size = abs(move["own"])
-                total += _MOVE_WEIGHTS[lag] * min(size, cap)
-                weight += _MOVE_WEIGHTS[lag] * move["moved"]
-                seen += move["moved"]
-                lead += min(max(move["lead"], -cap), cap)
-                follow += min(max(move["follow"], -cap), cap)
-                largest = max(largest, max(size, abs(move["follow"])))
-            last, usual = usual, total / weight
-            cap = _MOVE_CAP * usual
-            if not (largest > cap and usual < 0.8 * last):
-                break
-        fitted = moves[LOOKBACK + at]
-        # A mean of few moves is often too small, as in Student's t.
-        fitted["usual"] = usual * (1 + 2 / seen) if seen >= _LEAST_MOVES else np.nan
-        fitted["slope"] = (max(lead, 0.0) + 2 * usual) / (max(follow, 0.0) + 2 * usual)
+    starts, first = own.starts[market], own.starts[market, 0]
+    total = weight = year_total = path = unsettled = 0.0
+    usual, tick, count, moved = np.nan, np.inf, 0, 0
+    kept = DATES - own.usual.shape[1]
+    for date in range(DATES):
+        begin, end = starts[date], starts[date + 1]
+        work.change[date], work.usual[date], work.day[date] = np.nan, usual, 0
+        if begin == end:
+            continue
+        cursor = earliest = starts[date - 1] if date else begin
+        change, ratio, used, linked, broken = 0.0, 1.0, 0, 0, 0
+        for row in range(begin, end):
+            while cursor < begin and contract[cursor] < contract[row]:
+                cursor += 1
+            is_linked = cursor < begin and contract[cursor] == contract[row]
+            reference = cursor if is_linked else earliest
+            price, old = settle[row], settle[reference]
+            step = price - old if is_linked else np.nan
+            is_off = is_linked and work.is_off[cursor - first]
+            linked += is_linked
+            if not (price == old or 1 / HALFWAY < price / old < HALFWAY):
+                # Near zero an ordinary move can change a price by any factor.
+                plain = total / weight
+                least = _LARGE if abs(old) > _LARGE * plain else _HUGE
+                is_far = not abs(price - old) <= least * plain
+                if is_far and unsettled > _UNSETTLED and _is_no_factor(price, old):
+                    total, usual = total + abs(price - old), usual + abs(price - old) / weight
+                elif is_far:
+                    breaks[row] = row - reference
+                    step, is_off = np.nan, is_linked and not is_off
+                    ratio = abs(price / old) if least == _LARGE else 1.0
+                    broken += is_linked
+            work.before[row - first] = cursor - first if is_linked else -1
+            work.is_off[row - first] = is_off
+            work.step[row - first] = step = np.nan if is_off else step
+            if used < LEADING and not np.isnan(step):
+                change, used = change + step, used + 1
+                if 1e-9 * abs(price) < abs(step) < tick:
+                    tick = abs(step)
+        unsettled *= _DECAY
+        if broken and broken == linked:
+            unsettled += 1
+            for row in range(begin, end):
+                work.is_off[row - first] = False
+            if 1e-9 < ratio < 1e9:
+                total, year_total, usual = total * ratio, year_total * ratio, usual * ratio
+                tick *= ratio
+
+        work.day[date] = day[begin]
+        back = day[starts[DATES] - 1] - day[begin]
+        own.days_back[market, date] = min(back, 30_000)
+        sessions = max(1, weekday_number(day[begin]) - weekday_number(day[earliest]))
+        if date >= kept:
+            own.usual[market, date - kept] = work.usual[date]
+        if not used:
+            continue
+        work.change[date] = change = change / used
+        size = abs(change) / math.sqrt(sessions) if sessions > 1 else abs(change)
+        is_chained = contract[end - 1] == NO_CONTRACT
+        if is_chained and size > 3 * usual and is_habitual_jump(work.day, work.change, 0, date):
+            continue
+        if usual > 0:
+            own.move[market, date] = change / usual
+            path += min(max(change / usual, -1e3), 1e3)
+            if back < DAYS:
+                own.path[market, DAYS - 1 - back] = path
+        if date < DATES - 1:
+            year_total += min(size, 8 * _CAP * usual) if usual > 0 else size
+            total = _DECAY * total + (min(size, _CAP * usual) if usual > 0 else size)
+            weight, count, moved = _DECAY * weight + 1, count + 1, moved + (size > 0)
+            if moved >= _LEAST_MOVES:
+                # A mean of few moves is often too small, as in Student's t.
+                usual = max(total / weight, year_total / count / 5) * (1 + 2 / moved)
+            own.year_move[market], own.tick[market] = year_total / count, tick
 
 
-@scan_part
-def usual_gap(moves: Moves, at: int) -> float:
-    """The usual size of `own - slope × neighbour's move` before the item `at`.
-
-    Both means start from half a usual move, so a neighbour has to earn its trust.
-    """
-    usual, slope = moves[at]["usual"], moves[at]["slope"]
-    burst_weight, habit_weight = _BURST_PRIOR, _HABIT_PRIOR
-    burst, habit = burst_weight * usual / 2, habit_weight * usual / 2
-    for lag in range(LOOKBACK):
-        move = moves[np.uint64(at - LOOKBACK + lag)]
-        gap = min(abs(move["lead"] - slope * move["follow"]), _GAP_CAP * usual)
-        burst += _BURST_WEIGHTS[lag] * gap
-        burst_weight += _BURST_WEIGHTS[lag] * move["paired"]
-        habit += _HABIT_WEIGHTS[lag] * gap
-        habit_weight += _HABIT_WEIGHTS[lag] * move["paired"]
-    return float(burst / burst_weight + habit / habit_weight) / 2
-
-
-@scan_part
-def unrest(moves: Moves, at: int) -> float:
-    """By what factor the last few dates widen the usual move: large moves come in spells."""
-    usual, weight = moves[at]["usual"], _BURST_PRIOR
-    burst = weight * usual
-    for lag in range(LOOKBACK - _BURST_DATES, LOOKBACK):
-        move = moves[at - LOOKBACK + lag]
-        burst += _BURST_WEIGHTS[lag] * min(abs(move["own"]), 2 * _MOVE_CAP * usual)
-        weight += _BURST_WEIGHTS[lag] * move["moved"]
-    return max(1.0, float(1 + burst / weight / usual) / 2)
-
-
-@scan_part
-def usual_move(moves: Moves, stretch: Stretch, entry: int) -> float:
-    """In the price units of that date. NaN with too little history."""
-    move = moves[max(entry, stretch.begin) - stretch.begin + LOOKBACK]
-    return float(move["usual"] * move["unit"])
+@compiled
+def _is_no_factor(price: float, old: float) -> bool:
+    """Neither is zero, and they do not differ by about a power of ten."""
+    if price * old <= 0:
+        return price * old < 0
+    power = math.log10(price / old)
+    return abs(power - math.floor(power + 0.5)) > 0.1

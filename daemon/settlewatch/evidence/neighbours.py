@@ -32,7 +32,7 @@ class MarketDates:
 
     def surprise(self, curves: Curves) -> Floats:
         """Each contract's own move, less what the witnesses point to."""
-        return curves.step + (self.residual - self.move)[curves.cell]
+        return curves.step + curves.loading * (self.residual - self.move)[curves.cell]
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ def judge_contracts(curves: Curves, dates: MarketDates, with_later_dates: bool) 
     """The contract to blame is the one without which the market agrees best with its witnesses."""
     gap_scale, year_move = _gap_scale(curves, dates), dates.year_move[curves.cell]
     prior = PRIOR / 2
-    is_open = ~(curves.verified & curves.verified[curves.neighbour[:, 0]])
+    open_prior = np.where(curves.verified & curves.verified[curves.neighbour[:, 0]], 0.0, prior)
     found = odds.across_dates(
-        curves.gap, gap_scale, year_move, curves.before, prior * is_open, with_later_dates
+        curves.gap, gap_scale, year_move, curves.before, open_prior, with_later_dates
     )
     plain = np.nan_to_num(prior * found.ratio) * np.where(curves.step == 0, _REPEATED, 1.0)
     odd = np.flatnonzero(plain > PRIOR)

@@ -10,7 +10,7 @@ from settlewatch.evidence.doubts import NONE, Doubts
 from settlewatch.evidence.examine import Examined
 from settlewatch.evidence.related import MarketMoves, fit_markets
 from settlewatch.evidence.summaries import Summaries, Witnesses, places_of
-from settlewatch.evidence.weigh import Hearing
+from settlewatch.evidence.weigh import JudgedWindows
 from settlewatch.series.panel import Codes, Floats, Indexes
 from settlewatch.series.runs import spans
 
@@ -54,11 +54,11 @@ def plant(
     wanted = errors.contract[error]
     is_wrong = (wanted == WHOLE_CURVE) | (wanted == curves.contract[prices])
     shift = np.bincount(prices[is_wrong], errors.size[error[is_wrong]], len(curves))
-    _add_errors(curves, moves, usual, shift)
+    _add_errors(curves, moves, usual, shift.astype(np.float64))
 
-    hearing = Hearing.of(curves, usual, moves, products)
-    prices = np.flatnonzero(hearing.is_reported())
-    return trials[curves.cell[prices] // (_WIDTH * max(1, len(fitted)))], hearing.doubts(prices)
+    judged = JudgedWindows.of(curves, usual, moves, products)
+    prices = np.flatnonzero(judged.is_reported())
+    return trials[curves.cell[prices] // (_WIDTH * max(1, len(fitted)))], judged.doubts(prices)
 
 
 def _copy_moves(moves: MarketMoves, copies: int) -> MarketMoves:

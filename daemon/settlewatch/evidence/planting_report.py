@@ -23,7 +23,6 @@ PLACES = ("neighbour", "no-neighbour", "other-leg", "both-legs")
 _FACTORS = (10, 100)
 _MORNINGS = 100
 _WINDOW = 21
-_RANKED_PLACES = 7
 _MARKETS_AT_ONCE = 50_000  # over all the trials that are weighed together
 
 
@@ -44,7 +43,7 @@ class FlagRates:
     named: float | None
     """Caught, and the item names a contract that is wrong."""
     listed: float | None
-    """Caught, and among that date's seven costliest doubts, at equal risk."""
+    """Caught, and among that date's `places` costliest doubts, at equal risk."""
     move_caught: float | None
     """By a threshold on the move over the usual move, set to flag `clean_flagged_here`."""
 
@@ -87,6 +86,7 @@ class _Morning:
     examined: Examined
     witnesses: Witnesses
     band: Band
+    places: int
 
 
 def measure_flags(
@@ -96,6 +96,7 @@ def measure_flags(
     last_day: int,
     generator: np.random.Generator,
     flag_rate: float = DEFAULT_FLAG_RATE,
+    places: int = 7,
     errors: int = 4_000,
     sizes: tuple[int, ...] = (2, 4),
 ) -> list[FlagRates]:
@@ -107,7 +108,7 @@ def measure_flags(
     days = np.unique(track.day[(track.day >= first_day) & (track.day <= last_day)])
     days = days[np.linspace(0, len(days) - 1, min(len(days), _MORNINGS)).astype(int)]
     clean, found = [], defaultdict(list)
-    for morning in _mornings(panel, track, days, flag_rate):
+    for morning in _mornings(panel, track, days, flag_rate, places):
         clean.append(_clean_dates(morning, first_day))
         for place, sites in _sites(morning.examined, morning.day).items():
             if len(sites):
@@ -125,7 +126,9 @@ def measure_flags(
     ]
 
 
-def _mornings(panel: Panel, track: Track, days: Codes, flag_rate: float) -> Iterator[_Morning]:
+def _mornings(
+    panel: Panel, track: Track, days: Codes, flag_rate: float, places: int
+) -> Iterator[_Morning]:
     ids = np.arange(len(panel.offsets) - 1)
     anchors = np.array([anchor_of(day) for day in days.tolist()])
     for anchor in np.unique(anchors).tolist():
@@ -133,7 +136,7 @@ def _mornings(panel: Panel, track: Track, days: Codes, flag_rate: float) -> Iter
         band = place_band(panel, track, ids, flag_rate, anchor - _WINDOW)
         for day in days[anchors == anchor].tolist():
             examined = examine(panel, track, ids, _WINDOW, day)
-            yield _Morning(panel, track, day, examined, witnesses, band)
+            yield _Morning(panel, track, day, examined, witnesses, band, places)
 
 
 def _clean_dates(morning: _Morning, first_day: int) -> _CleanDates:
@@ -220,7 +223,7 @@ def _outcomes(
     np.maximum.at(named, trial, chance * is_wrong)
     np.maximum.at(own_money, trial, money * is_here)
     ahead = np.bincount(trial, money > own_money[trial], len(sites))
-    return _Outcomes(caught, named, caught * (ahead < _RANKED_PLACES), np.abs(move))
+    return _Outcomes(caught, named, caught * (ahead < morning.places), np.abs(move))
 
 
 def _rates(place: str, name: str, outcomes: _Outcomes, clean: _CleanDates) -> FlagRates:

@@ -72,7 +72,7 @@ def _surprise(doubts: Doubts, at: int, witnesses: list[str]) -> str:
             return f"{text}; there is too little history to say what was expected."
         return f"{text}, as this series often does at this time of the month, when it rolls."
     pointed, back = _estimate(move - error, usual), float(doubts.figure[at])
-    if back * error < 0 and abs(back) > abs(error) / 2:
+    if back * error < 0 and back * move < 0 and abs(back) > abs(error) / 2:
         against = f", out of line with {_listed(witnesses)}" if witnesses else ""
         text += f" and {_moved(back)} on the next date{against}"
     elif witnesses:
@@ -81,7 +81,7 @@ def _surprise(doubts: Doubts, at: int, witnesses: list[str]) -> str:
         text += f" while {_listed(witnesses)} {verb} to {change if pointed else 'no change'}"
     else:
         usually = _exact(float(f"{usual:.2g}"))
-        text += f", against a usual move of {usually}, and no related market vouches for it"
+        text += f", against a usual move of {usually}, and no closely related market vouches for it"
     return f"{text}{_expectation(doubts, at)}."
 
 

@@ -30,7 +30,9 @@ _POWER_OF_SLOW, _POWER_OF_FAST, _POWER_OF_DAY, _POWER_OF_SESSIONS = 0.7, 0.25, 0
 _POWER_OF_YEAR = 0.2
 _QUIET_WITNESSES = 3.0  # a day's unrest is drawn towards one, as if by this many more witnesses
 _TICKS = 0.3
+_WILD = 4.0  # times the square of the median move of the witnesses, plus one
 _TWIN_SCALE = 0.03
+_WORTH_NAMING = 0.12  # the share of the variance that a witness explains by itself
 _WORTH_A_DOUBT = 0.2  # the odds from which a witness is also left out
 
 
@@ -95,8 +97,8 @@ def fit_markets(
 
     on_all_cores(gather_share, len(ids), smallest_share=500)
     twin_move = _take_twins(seen, products)
-    move = summaries.move[places]
-    dates, move = (~np.isnan(move[:, :-1])).sum(1), move[:, -length:].astype(np.float64)
+    dates = (~np.isnan(summaries.move[places, :-1])).sum(1)
+    move = summaries.move[places, -length:].astype(np.float64)
     day = summaries.last_day[places, None].astype(np.int64) - summaries.days_back[places, -length:]
     fits = np.arange(len(ids))
     unrest = _unrest(move, day, _predict(products, fits, seen), dates, width)
@@ -154,7 +156,8 @@ def name_witnesses(
     closeness = np.take_along_axis(closeness, slots, 1)
     named = moves.market[np.take_along_axis(witness, slots, 1)]
     is_repeat = np.tril(named[:, :, None] == named[:, None], -1).any(2)
-    return np.where((closeness > closeness[:, :1] / 4) & ~is_repeat, named, NONE)
+    least = np.maximum(closeness[:, :1] / 4, _WORTH_NAMING * sums[:, -1, -1:])
+    return np.where((closeness > least) & ~is_repeat, named, NONE)
 
 
 def _witnesses_of(witnesses: Witnesses, ids: Indexes) -> tuple[Indexes, Flags]:
@@ -234,6 +237,13 @@ def _residuals(
     dates, is_fitted = moves.dates[market], date < moves.move.shape[1] - 1
     residual, spread = _out_of_sample(moves.move[market, date], found, dates, is_fitted)
     leverage, count = found[2:]
+    # One wild witness among several must not hide this market's own error.
+    wild = np.nonzero((leverage * dates > _WILD * count) & (count > 2))
+    sizes = np.take_along_axis(
+        np.sort(np.abs(seen[wild])), count[wild].astype(int)[:, None] // 2, 1
+    )
+    most = _WILD * (1 + sizes[:, 0] ** 2) * (count / np.maximum(dates, 1))[wild]
+    leverage[wild] = np.minimum(leverage[wild], most)
     day = (_QUIET_WITNESSES + leverage * dates) / (_QUIET_WITNESSES + count)
     scale = spread * moves.unrest[market, date] * day**_POWER_OF_DAY * np.sqrt(1 + leverage)
     return residual, np.hypot(scale, _TICKS * moves.tick[market])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from settlewatch.compiled import compiled
-from settlewatch.evidence.moves_by_date import LEADING, OwnMoves, Scratch, read_moves
+from settlewatch.evidence.moves import LEADING, OwnMoves, Scratch, read_moves
 from settlewatch.evidence.summaries import DATES
 from settlewatch.series.panel import Codes, Floats, Indexes
 
@@ -14,6 +14,7 @@ _PLACES = 32  # along a curve; all further contracts but the last share one fit
 _FIT_DECAY, _SLOW_DECAY, _FAST_DECAY = 0.5 ** (1 / 40), 0.5 ** (1 / 20), 0.5 ** (1 / 3)
 _FIRST_NOISE = 0.4  # in usual moves: a neighbour has to earn its trust
 _LEAST_NOISE = 0.02
+_LEAST_LOADING = 0.1
 _PRIOR = (1 / 0.15**2, 1 / 0.4**2, 1 / 0.25**2)  # the precision of each coefficient
 
 
@@ -26,6 +27,8 @@ class Spreads(NamedTuple):
     """The change since then."""
     share: Floats
     """Its weight in the market's move."""
+    loading: Floats
+    """How far it usually moves when the market moves by one."""
     neighbour: Indexes
     """Two to a row."""
     slope: Floats
@@ -49,7 +52,8 @@ def read_markets(
     neighbour's step, the second's less the first's, and the contract's previous gap.
     """
     kept = DATES - own.usual.shape[1]
-    sums, known = np.empty((_PLACES, 11)), np.empty(len(work.step), np.int64)
+    # By place: the nine sums of `_solve`, then two running means, the noise and the loading.
+    sums, known = np.empty((_PLACES, 13)), np.empty(len(work.step), np.int64)
     last_gap, fast_noise = np.empty(len(work.step)), np.empty(len(work.step))
     for market in range(begin, end):
         read_moves(day, contract, settle, market, own, work, breaks)
@@ -61,6 +65,7 @@ def read_markets(
             for term in range(9):
                 sums[place, term] = 0.0
             sums[place, 9], sums[place, 10] = _FIRST_NOISE, 1.0
+            sums[place, 11] = sums[place, 12] = 2.0
         earliest = max(0, kept - _LEARNING_DATES)
         for date in range(earliest, DATES):
             count, usual = 0, work.usual[date]
@@ -97,6 +102,7 @@ def read_markets(
                     spreads.neighbour[item, 1] = item_of + far if count > 2 else -1
                     spreads.slope[item, 0] = 1 + b1 - (lean + b2 if count > 2 else 0.0)
                     spreads.slope[item, 1] = lean + b2 if count > 2 else 0.0
+                    spreads.loading[item] = max(fit[11] / fit[12], _LEAST_LOADING)
                     spreads.gap[item] = gap * usual
                     spreads.slow_noise[item], spreads.fast_noise[item] = slow * usual, fast * usual
 
@@ -109,6 +115,10 @@ def read_markets(
                 for term, value in enumerate((*products, x1 * y, x2 * y, x3 * y)):
                     fit[term] = _FIT_DECAY * fit[term] + weight * value
                 fit[9], fit[10] = _SLOW_DECAY * fit[9] + size, _SLOW_DECAY * fit[10] + 1
+                level = work.change[date] / usual
+                weight *= level
+                fit[11] = _FIT_DECAY * fit[11] + weight * work.step[row] / usual
+                fit[12] = _FIT_DECAY * fit[12] + weight * level
 
 
 @compiled

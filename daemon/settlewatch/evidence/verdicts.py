@@ -17,6 +17,7 @@ _SECONDED_ODDS, _SECONDED_ROOM = 0.2, 0.5
 _WORTH_AN_ALERT = 2.0  # in the year's mean moves: a smaller error scores less, in proportion
 _CONTRACT_SCORE = 1.2
 _LARGE_SURPRISE = 4.0  # in scales
+_ALIKE = 0.9  # the square of the mean of like errors, over their mean square
 
 
 @dataclass(frozen=True)
@@ -64,15 +65,16 @@ def judge_prices(
     trust = np.where(curves.seconded, _SECONDED_ODDS, 1.0) * ~curves.verified
     # A wrong contract moves its market too, which is then no evidence against the others.
     leading = np.bincount(cell, single.plain_odds * (curves.share > 0), usual.size)
-    left = trust / (1 + leading[cell])
+    curve_error, is_as_one = _curve_errors(curves, whole.error)
+    left = trust / (1 + leading[cell] * ~is_as_one)
     is_known = ~np.isnan(surprise)
     with_curve = np.where(is_known, _chance(whole.odds[cell] * left), PRIOR * trust)
     by_itself = (1 - with_curve) * _chance(single.odds * trust)
     chance, is_alone = with_curve + by_itself, by_itself > with_curve
 
-    curve_error = np.where(is_known, _curve_errors(curves, whole.error), np.nan)
+    curve_error[~is_known], curve_scale = np.nan, whole.finding.scale[cell] * curves.loading
     error = np.where(is_alone, single.finding.error, curve_error)
-    size = odds.error_size(curve_error, whole.finding.scale[cell], year_move)
+    size = odds.error_size(curve_error, curve_scale, year_move)
     single_size = odds.error_size(single.finding.error, single.finding.scale, year_move)
     size += np.where(by_itself > 0, (single_size - size) * by_itself / chance, 0.0)
     score = np.sqrt(np.sqrt((whole.blamed_odds * whole.finding.urgency)[cell] * left / PRIOR))
@@ -80,9 +82,7 @@ def judge_prices(
     single_odds = single.blamed_odds * single.finding.urgency * trust / PRIOR
     score = np.where(is_alone, _CONTRACT_SCORE * np.sqrt(np.sqrt(np.sqrt(single_odds))), score)
     score *= np.minimum(1, np.abs(error) / (_WORTH_AN_ALERT * year_move))
-    room = (
-        odds.STANDS_OUT * whole.finding.scale[cell] * np.where(curves.seconded, _SECONDED_ROOM, 1)
-    )
+    room = odds.STANDS_OUT * curve_scale * np.where(curves.seconded, _SECONDED_ROOM, 1)
     return Verdicts(
         chance, error, np.where(is_known, size, np.fmax(year_move, np.abs(curves.step))),
         np.where(curves.verified, 0.0, np.where(is_known, room, np.inf)), np.nan_to_num(score),
@@ -115,7 +115,7 @@ def _judge_curves(
     is_shared = curves.verified & (dates.surprise(curves) / dates.residual[cell] > 0.5)
     is_open = np.bincount(cell, ~curves.verified, cells) > 0
     is_open[cell[is_shared]] = False
-    prior = PRIOR * is_open
+    prior = np.where(is_open, PRIOR, 0.0)
     prior[cell[~np.isnan(curves.gap)]] /= 2  # the other half is for single contracts
     found = odds.across_dates(
         dates.residual, dates.scale, dates.year_move, dates.before, prior, with_later_dates
@@ -132,13 +132,23 @@ def _judge_curves(
     return _CurveFaults(found, is_open, shared, np.maximum(plain * is_culprit, shared), error)
 
 
-def _curve_errors(curves: Curves, market_error: Floats) -> Floats:
-    """Each price's error if its curve is wrong: by a verified contract, or else by the market's."""
-    is_sure = curves.verified & ~np.isnan(curves.step)
-    sure_step = np.full(len(market_error), np.nan)
-    sure_step[curves.cell[is_sure]] = curves.step[is_sure]
-    from_sure = curves.step - sure_step[curves.cell]
-    return np.where(np.isnan(from_sure), market_error[curves.cell], from_sure)
+def _curve_errors(curves: Curves, market_error: Floats) -> tuple[Floats, Flags]:
+    """Each price's error if its curve is wrong: by a verified contract, or else by the market's.
+
+    Also whether the rest of its curve stands as one against the verified contract.
+    """
+    cell, cells, level = curves.cell, len(market_error), curves.step / curves.loading
+    is_sure = curves.verified & ~np.isnan(level)
+    sure_level = np.full(cells, np.nan)
+    sure_level[cell[is_sure]] = level[is_sure]
+    from_sure = level - sure_level[cell]
+    rest = np.flatnonzero(~np.isnan(from_sure) & ~curves.verified)
+    count, total, squares = (
+        np.bincount(cell[rest], from_sure[rest] ** power, cells) for power in range(3)
+    )
+    is_as_one = (count > 1) & (total**2 > _ALIKE * count * squares)
+    error = np.where(np.isnan(from_sure), market_error[cell], from_sure)
+    return error * curves.loading, is_as_one[cell]
 
 
 def _is_confirmed(curves: Curves, dates: MarketDates, error: Floats) -> Flags:

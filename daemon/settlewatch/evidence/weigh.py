@@ -29,7 +29,7 @@ _BEYOND_DOUBT = 6  # times the least large difference
 
 
 @dataclass(frozen=True)
-class Hearing:
+class JudgedWindows:
     """The prices of a window, what their witnesses say, and the verdict on each."""
 
     curves: Curves
@@ -48,7 +48,7 @@ class Hearing:
         products: Floats,
         *,
         with_later_dates: bool = True,
-    ) -> "Hearing":
+    ) -> "JudgedWindows":
         """Without later dates, each price is judged as it was on its own day."""
         with np.errstate(all="ignore"):  # what is unknown is NaN throughout
             levels = judge_moves(moves, products)
@@ -90,20 +90,20 @@ def weigh(examined: Examined, summaries: Summaries, witnesses: Witnesses) -> Evi
     """`summaries` has the batch's markets, their witnesses, and the witnesses of those."""
     curves, width = examined.curves, examined.usual.shape[1]
     moves, products = fit_markets(summaries, witnesses, examined.summaries.market, width)
-    hearing = Hearing.of(curves, examined.usual, moves, products)
-    subtle = hearing.doubts(np.flatnonzero(hearing.is_reported()))
-    disputed = _disputed(hearing, examined.second_values)
+    judged = JudgedWindows.of(curves, examined.usual, moves, products)
+    subtle = judged.doubts(np.flatnonzero(judged.is_reported()))
+    disputed = _disputed(judged, examined.second_values)
     parts = examined.gross, disputed, subtle[~_is_in_stale_run(subtle, examined.gross)]
-    kept, verdicts = curves.cell % width > 0, hearing.verdicts
+    kept, verdicts = curves.cell % width > 0, judged.verdicts
     expected = (curves.settle - verdicts.error)[kept]
     return Evidence(curves.row[kept], expected, verdicts.room[kept], _merged(Doubts.joined(parts)))
 
 
-def _disputed(hearing: Hearing, values: SecondValues) -> Doubts:
+def _disputed(judged: JudgedWindows, values: SecondValues) -> Doubts:
     """A revision that brings a price into line is a repair, and no doubt."""
     with np.errstate(all="ignore"):
-        blame = chance_second_is_right(values, hearing.curves, hearing.verdicts)
-    doubts = hearing.doubts(values.price)
+        blame = chance_second_is_right(values, judged.curves, judged.verdicts)
+    doubts = judged.doubts(values.price)
     is_large = 1 - 1 / (1 + np.minimum(values.size, 1e3) ** 4)
     chance = blame * is_large
     is_blamed = chance > doubts.chance_wrong
@@ -115,8 +115,8 @@ def _disputed(hearing: Hearing, values: SecondValues) -> Doubts:
     is_suspect = (blame > _UNDECIDED) & (values.size > 1)
     doubts.score[is_suspect] = np.where(values.size > _BEYOND_DOUBT, CERTAIN, _DISPUTED)[is_suspect]
     is_named = is_blamed | (~values.is_revision & (values.size > 1))
-    is_wanted = is_suspect | hearing.curves.is_watched[values.price]
-    return doubts[is_named & is_wanted & (doubts.age < hearing.usual.shape[1] - 1)]
+    is_wanted = is_suspect | judged.curves.is_watched[values.price]
+    return doubts[is_named & is_wanted & (doubts.age < judged.usual.shape[1] - 1)]
 
 
 def _is_in_stale_run(doubts: Doubts, gross: Doubts) -> Flags:

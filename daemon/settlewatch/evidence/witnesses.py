@@ -30,15 +30,15 @@ _RIDGE = 0.005
 def choose_witnesses(summaries: Summaries, targets: Indexes | None = None) -> Witnesses:
     """For the markets with these ids, or all. A market's choice does not depend on the others'.
 
-    Among many markets, each joins the one of `2√n` landmarks that it is most correlated with, and
-    its candidates are that group and the landmarks. So the work grows as `n√n`.
+    Among many markets, each joins the two of `2√n` landmarks that it is most correlated with. Its
+    candidates are the first's group and the landmarks. So the work grows as `n√n`.
     """
     targets = summaries.market if targets is None else targets
     order = np.argsort(summaries.market)
     moves, dates = _weekday_moves(summaries, order)
     usable = np.flatnonzero(dates >= _LEAST_DATES)
     ids, moves, dates = summaries.market[order][usable], moves[usable], dates[usable]
-    landmarks, group = _groups(moves)
+    landmarks, (group, second_group) = _groups(moves)
     witness, is_lagged = (
         np.full((len(targets), WITNESSES), NONE),
         np.zeros((len(targets), WITNESSES), bool),
@@ -46,7 +46,7 @@ def choose_witnesses(summaries: Summaries, targets: Indexes | None = None) -> Wi
     places = places_of(ids, targets)
     wanted = np.flatnonzero(places >= 0)
     for label in np.unique(group[places[wanted]]).tolist():
-        members = np.flatnonzero(group == label)
+        members = np.flatnonzero((group == label) | (second_group == label))
         pool = np.union1d(landmarks, members[:: -(-len(members) // _GROUP)])
         chosen = wanted[group[places[wanted]] == label]
         for batch in np.split(chosen, range(_BATCH, len(chosen), _BATCH)):
@@ -74,14 +74,20 @@ def _weekday_moves(summaries: Summaries, order: Indexes) -> tuple[Singles, Index
 
 
 def _groups(moves: Singles) -> tuple[Indexes, Indexes]:
-    """The landmarks, and the one that each market is nearest to."""
+    """The landmarks, and a row each for every market's nearest and second nearest."""
     count = len(moves)
     if count <= _ALL_PAIRS:
-        return np.arange(count), np.zeros(count, np.int64)
+        return np.arange(count), np.zeros((2, count), np.int64)
     landmarks = np.linspace(0, count - 1, 2 * math.isqrt(count)).astype(np.int64)
     marks = moves[landmarks].T
     parts = np.split(moves, range(8 * _BATCH, count, 8 * _BATCH))
-    return landmarks, np.concatenate([np.abs(part @ marks).argmax(1) for part in parts])
+    nearest = []
+    for part in parts:
+        closeness = np.abs(part @ marks)
+        first = closeness.argmax(1)
+        closeness[np.arange(len(part)), first] = -1
+        nearest.append((first, closeness.argmax(1)))
+    return landmarks, np.concatenate(nearest, axis=1)
 
 
 def _choose(
