@@ -30,7 +30,9 @@ MARKETS = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class PaperFigure:
+    """One of our results, beside the paper's where it gives one."""
+
     name: str
     ours: float
     paper: float | None
@@ -55,15 +57,17 @@ class MarketLosses:
         return 1 - self.optimal / self.no_action
 
 
-def running_example() -> list[Finding]:
+def running_example() -> list[PaperFigure]:
     wednesday, thursday = _checks(forecast_matrix([[1.5, -1.0]], 2)).loss_after[0].tolist()
     return [
-        Finding("Running example: loss with Wednesday verified", wednesday, 3.8, is_share=False),
-        Finding("Running example: loss with Thursday verified", thursday, 3.25, is_share=False),
+        PaperFigure(
+            "Running example: loss with Wednesday verified", wednesday, 3.8, is_share=False
+        ),
+        PaperFigure("Running example: loss with Thursday verified", thursday, 3.25, is_share=False),
     ]
 
 
-def rules_of_thumb(rng: np.random.Generator) -> list[Finding]:
+def rules_of_thumb(rng: np.random.Generator) -> list[PaperFigure]:
     """How often two obvious rules find the best day of a random stationary model."""
     models = stationary_models(rng, MODELS_DRAWN, MODEL.order)
     best_lag = MODEL.order - 1 - _checks(forecast_matrix(models, MODEL.horizon)).best
@@ -77,7 +81,8 @@ def rules_of_thumb(rng: np.random.Generator) -> list[Finding]:
         ("both are the same day", largest_lag == 0, 0.31),
     )
     return [
-        Finding(f"Random models: {name}", float(each.mean()), paper) for name, each, paper in shares
+        PaperFigure(f"Random models: {name}", float(each.mean()), paper)
+        for name, each, paper in shares
     ]
 
 
@@ -107,20 +112,22 @@ def market_losses(
     present = {name.casefold(): name for name in prices["market"].unique(maintain_order=True)}
     if missing := [name for name in markets if name.casefold() not in present]:
         raise NotFound(f"the file has no market {missing[0]!r}")
-    usual = [name for name in MARKETS if name.casefold() in present] or list(present.values())[:10]
-    chosen = dict.fromkeys(present[name.casefold()] for name in markets or usual)
+    by_default = [name for name in MARKETS if name.casefold() in present] or list(present.values())[
+        :10
+    ]
+    chosen = dict.fromkeys(present[name.casefold()] for name in markets or by_default)
     known = prices.filter(pl.col("day") <= (LAST_DAY if on is None else to_day(on)))
     return [_one_market(name, known.filter(pl.col("market") == name)) for name in chosen]
 
 
-def market_findings(markets: Sequence[MarketLosses]) -> list[Finding]:
+def market_findings(markets: Sequence[MarketLosses]) -> list[PaperFigure]:
     cuts = [market.cut for market in markets]
     return [
-        Finding("Markets: smallest cut in loss by the best check", min(cuts), 0.78),
-        Finding("Markets: largest cut in loss by the best check", max(cuts), 0.97),
-        *(Finding(f"{each.market}: cut on {each.date}", each.cut, None) for each in markets),
+        PaperFigure("Markets: smallest cut in loss by the best check", min(cuts), 0.78),
+        PaperFigure("Markets: largest cut in loss by the best check", max(cuts), 0.97),
+        *(PaperFigure(f"{each.market}: cut on {each.date}", each.cut, None) for each in markets),
         *(
-            Finding(f"{each.market}: median cut until then", each.median_cut, None)
+            PaperFigure(f"{each.market}: median cut until then", each.median_cut, None)
             for each in markets
         ),
     ]

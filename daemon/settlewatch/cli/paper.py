@@ -10,7 +10,7 @@ from settlewatch.cli.options import Format, Style, date_option
 from settlewatch.cli.output import Column, Row, say, show
 
 if TYPE_CHECKING:
-    from settlewatch.analysis.paper import Finding, MarketLosses
+    from settlewatch.analysis.paper import MarketLosses, PaperFigure
 
 _COLUMNS = (
     Column("Finding", "finding"),
@@ -64,7 +64,7 @@ def _market_losses(file: Path, markets: list[str], on: date | None) -> list["Mar
     return market_losses(reading.prices, markets, on)
 
 
-def _row(finding: "Finding", style: Style) -> Row:
+def _row(finding: "PaperFigure", style: Style) -> Row:
     ours, paper = finding.ours, finding.paper
     if style is not Style.TABLE:
         return {"finding": finding.name, "ours": ours, "paper": paper}

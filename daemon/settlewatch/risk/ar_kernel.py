@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from settlewatch.compiled import compiled
 from settlewatch.risk.arrays import Floats
-from settlewatch.risk.splice import Columns
+from settlewatch.risk.splice import PriceColumns
 from settlewatch.risk.tiles import blank, product
 
 _MOST_INFLATION = 1e12
@@ -165,7 +165,11 @@ def _recurse(rows: Floats, theta: Floats, start: Floats) -> None:
 
 @compiled
 def through_splice(
-    by_window: Floats, starts: Columns, ends: Columns, anchor: Columns, by_price: Floats
+    by_window: Floats,
+    starts: PriceColumns,
+    ends: PriceColumns,
+    anchor: PriceColumns,
+    by_price: Floats,
 ) -> None:
     """Add `J S` to `by_price`. A daily change shifts every earlier point of its window."""
     count, horizon, width = by_window.shape

@@ -97,16 +97,16 @@ def assess(
         reasons={},
         **{name: np.empty(count) for name in _FIGURES},
     )
-    batch = _Batch(prices, model, threat, splice, found)
+    assessor = _Assessor(prices, model, threat, splice, found)
     if model.is_slow:  # Its workers fill the cores, and want all the windows at once.
-        batch.assess(0, count)
+        assessor.assess(0, count)
     else:
-        on_all_cores(batch.assess, count, smallest_share=windows_at_once(model) // 2)
+        on_all_cores(assessor.assess, count, smallest_share=windows_at_once(model) // 2)
     return found
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _Assessor:
     """The arguments of `assess`, and the result that its threads fill in."""
 
     prices: Floats

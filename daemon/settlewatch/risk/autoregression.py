@@ -42,7 +42,7 @@ def autoregress(model: Model, windows: Floats, horizon: int) -> Fit:
     prices = windows - origin
     cleaned = clean(prices) if model.estimator == "robust" else None
     # The forecast starts from the filtered prices too. From a wild one it would swing with every
-    # small change in coefficients that were fitted on the calm rest.
+    # small change in coefficients that were fitted on the other prices.
     levels = cleaned.values if cleaned else prices
     series = np.diff(levels) if model.basis == "changes" else levels
     with np.errstate(all="ignore"):  # A flat window divides by zero, and is dealt with below.

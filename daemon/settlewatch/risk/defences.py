@@ -24,6 +24,8 @@ _LARGEST_DOWNDATE = 20_000_000
 
 @dataclass(frozen=True)
 class Defence(Generic[Action]):
+    """The defender's chosen action, and the worst case that it leaves."""
+
     action: Action
     worst: WorstCase
     """What the attacker can still do."""

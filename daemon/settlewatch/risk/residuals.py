@@ -22,7 +22,10 @@ _VALUES_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Residual:
-    """The first three fields are numbers for one window, and arrays of `n` for a stack."""
+    """The loss that is left, and the next best check.
+
+    The first three fields are numbers for one window, and arrays of `n` for a stack.
+    """
 
     loss: Any
     best: Any

@@ -16,6 +16,8 @@ KEPT = 4.0
 
 @dataclass(frozen=True)
 class Cleaned:
+    """Filtered windows, with the parts of their derivative by the raw prices."""
+
     values: Floats
     median_at: Indexes
     by_surprise: Floats

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from settlewatch.errors import InvalidInput
 from settlewatch.risk.arrays import Flags, Floats, Indexes, require_shape
 
-Columns = NDArray[np.int16]
+PriceColumns = NDArray[np.int16]
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,10 @@ class Splice:
     are -1.
     """
 
-    starts: Columns
-    ends: Columns
-    anchor: Columns
-    columns: Columns
+    starts: PriceColumns
+    ends: PriceColumns
+    anchor: PriceColumns
+    columns: PriceColumns
 
     @classmethod
     def identity(cls, count: int, width: int) -> "Splice":

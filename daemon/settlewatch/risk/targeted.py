@@ -17,6 +17,8 @@ _LARGEST_NUMBER = 1e50
 
 @dataclass(frozen=True)
 class Targeted:
+    """The attack that comes nearest to a target, and what it achieves."""
+
     attack: Floats
     loss: float
     """The defender's: how far the prediction moves."""

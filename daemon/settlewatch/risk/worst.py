@@ -18,6 +18,8 @@ _VALUES_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True)
 class WorstCase:
+    """The largest loss that an allowed attack can cause, and such an attack."""
+
     loss: float
     """No allowed attack loses more."""
     attack: Floats

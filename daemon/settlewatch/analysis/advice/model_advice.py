@@ -3,7 +3,7 @@
 from typing import Any
 
 from settlewatch.analysis.advice.models import (
-    Comparison,
+    ModelComparison,
     Score,
     compare_models,
     score_other_functions,
@@ -41,7 +41,7 @@ def advise_model(context: Context, period: Period, tolerance: float) -> Advice:
     return Advice(rows, _conclusion(found, best), " ".join([assumptions, *problems]))
 
 
-def _row(score: Score, comparison: Comparison, unit: str) -> dict[str, Any]:
+def _row(score: Score, comparison: ModelComparison, unit: str) -> dict[str, Any]:
     return _settings(score.model) | {
         "exposure": score.exposure,
         "exposure_after_best": score.after_best,
@@ -69,7 +69,7 @@ def _change(new: float, old: float) -> float | None:
     return new / old - 1 if old else None
 
 
-def _conclusion(found: Comparison, best: Score) -> str:
+def _conclusion(found: ModelComparison, best: Score) -> str:
     current = found.current
     no_change = (
         f" Forecasting no change has an error of {figure_text(found.no_change_error)}, which"
@@ -83,8 +83,9 @@ def _conclusion(found: Comparison, best: Score) -> str:
             + no_change
         )
     model = best.model
+    fit = model.estimator + ", no mean" * (not model.mean)
     return (
-        f"Order {model.order} on {model.window} dates of {model.basis} ({model.estimator}) leaves"
+        f"Order {model.order} on {model.window} dates of {model.basis} ({fit}) leaves"
         f" {1 - best.after_best / current.after_best:.0%} less exposure after the best check"
         f" than today's model, with a forecast error of {figure_text(best.error)} against"
         f" {figure_text(current.error)}.{no_change}"

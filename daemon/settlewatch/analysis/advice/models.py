@@ -38,7 +38,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     """A model in use and its rivals, scored on the same forecasts of the same series."""
 
     current: Score
@@ -64,6 +64,9 @@ class Comparison:
         return best if is_harder else self.current
 
 
+Comparison = ModelComparison
+
+
 class _Exposures(NamedTuple):
     moves: Floats
     """`[2, entries]` in price units: before and after the best check."""
@@ -87,13 +90,13 @@ def candidates(current: Model) -> list[Model]:
     return [model for model in dict.fromkeys(found) if model != current]
 
 
-def compare_models(past: Past) -> Comparison:
+def compare_models(past: Past) -> ModelComparison:
     """Score the most common model and its candidates, on the series that use it."""
     method = _most_common(past)
     return _compare(past, method, candidates(method.model))
 
 
-def score_other_functions(past: Past) -> tuple[list[Comparison], list[str]]:
+def score_other_functions(past: Past) -> tuple[list[ModelComparison], list[str]]:
     """Score each other user's function on its own series, or say why that cannot be done."""
     scored, problems = [], []
     for method in past.methods:
@@ -114,7 +117,7 @@ def _most_common(past: Past) -> Method:
     return past.methods[int(np.bincount(past.method_of).argmax())]
 
 
-def _compare(past: Past, method: Method, rivals: Sequence[Model]) -> Comparison:
+def _compare(past: Past, method: Method, rivals: Sequence[Model]) -> ModelComparison:
     models, horizon = [method.model, *rivals], method.model.horizon
     width = max(model.window for model in models)
     entries = _forecast_dates(past, method, width)
@@ -146,7 +149,7 @@ def _compare(past: Past, method: Method, rivals: Sequence[Model]) -> Comparison:
         )
     ]
     counts = int(is_scored.sum()), len(np.unique(series[is_scored]))
-    return Comparison(scores[0], scores[1:], *counts, no_change)
+    return ModelComparison(scores[0], scores[1:], *counts, no_change)
 
 
 def _forecast_dates(past: Past, method: Method, width: int) -> Indexes:
