@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from benchmarks import daily, growth, kernel, loading, pages, planner
+from benchmarks import daily, growth, kernel, loading, pages, planner, results
 from benchmarks.harness import COMMAND, Result, run
 
 _REAL_PRICES = Path(__file__).resolve().parents[2] / "shared/data/futures/prices.csv"
@@ -30,6 +30,7 @@ def main() -> None:
             "larger": lambda: daily.larger_days(folder, asked.scale),
             "analyses": lambda: growth.analyses(folder),
             "files": lambda: growth.files(folder),
+            "results": lambda: results.exports(folder, asked.scale),
             "pages": pages.measure,
         }
         if unknown := set(asked.parts) - parts.keys():

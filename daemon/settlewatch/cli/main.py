@@ -15,8 +15,9 @@ from settlewatch.errors import SettlewatchError
 # Each is a module of this package with a function `command`, or a group `app`.
 COMMANDS = (
     "demo", "init", "check-config", "ingest", "deliveries", "run", "plan", "verify", "defer",
-    "approve", "reject", "withdraw", "sign-off", "audit", "prices", "forecast", "exposure",
-    "alerts", "metrics", "explain", "attack", "backtest", "advise", "paper", "token", "backup",
+    "approve", "reject", "withdraw", "sign-off", "audit", "prices", "forecast", "report",
+    "exposure", "alerts", "metrics", "explain", "attack", "backtest", "advise", "paper", "token",
+    "backup",
 )  # fmt: skip
 
 
