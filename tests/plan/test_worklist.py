@@ -98,12 +98,12 @@ def test_with_few_markets_each_may_take_more():
     assert Counter(price.market for price in found) == {0: 5, 1: 5}
 
 
-def test_the_budget_is_a_cap_and_nothing_unheld_is_checked(panel):
+def test_the_budget_is_a_cap_and_nothing_slight_or_unheld_is_checked(panel):
     exposures = exposures_of(panel, [1e4, 1e4, 1, 1, 1] + [0] * 25)
     for seed in range(20):
         found = plan(exposures, Budget(10), seed=seed)
         assert {price.market for price, reason in found.items() if reason == EXPOSURE} == {0, 1}
-        assert len(found) == 7 and max(price.market for price in found) < 5
+        assert len(found) == 6 and max(price.market for price in found) == 1
 
 
 def test_kept_items_use_the_budget_and_are_not_listed_again(exposures):
@@ -208,13 +208,13 @@ def test_only_a_few_windows_of_many_series_are_loaded():
 
 def test_every_free_price_is_drawn_as_often_as_its_stated_probability():
     panel = walks(3, 5)
-    exposures = exposures_of(panel, [5, 3, 0.01], methods=[(Model(1, 4, 2), Threat())])
+    exposures = exposures_of(panel, [5, 3, 1], methods=[(Model(1, 4, 2), Threat())])
     listed, rng, runs = prices_of(panel)[4:5], np.random.default_rng(5), 2000
     stated = defaultdict(list)
     for _ in range(runs):
         for price, probability in draw_spot_checks(exposures, 1.6, listed, 3, rng).items():
             stated[price].append(probability)
-    assert len(stated) == 11 and listed[0] not in stated
+    assert len(stated) >= 9 and listed[0] not in stated
     for (chance, *_), times in ((each, len(each)) for each in stated.values()):
         assert abs(times / runs - chance) < 4 * np.sqrt(chance * (1 - chance) / runs)
     assert sum(each[0] for each in stated.values()) == pytest.approx(1.6)

@@ -13,6 +13,7 @@ from settlewatch.plan.choice.effects import Effect
 from settlewatch.plan.choice.exposures import Price
 from settlewatch.plan.choice.reasons import EXPOSURE, SPOT, SUSPECT, UNUSUAL
 from settlewatch.plan.inputs import PlanInputs
+from settlewatch.portfolio.money import money
 from settlewatch.prices.in_force import source_names
 from settlewatch.series.runs import offsets_of
 from settlewatch.store.markets import market_names
@@ -34,7 +35,7 @@ class Entries:
 
     def __init__(self, connection: Connection, inputs: PlanInputs) -> None:
         self._connection, self._inputs, self._ranking = connection, inputs, inputs.ranking
-        self._sources, self._markets = source_names(connection), dict[int, str]()
+        self._sources = source_names(connection)
         fault_of = inputs.ranking.fault_of
         self._by_fault = np.argsort(fault_of, kind="stable")
         self._fault_starts = offsets_of(np.bincount(fault_of))
@@ -61,7 +62,9 @@ class Entries:
             f"Drawn at random ({odds}), so that nobody can know which prices are safe."
             f" {_hidden_error(effect)}"
         )
-        return self._of_check(effect) | {"reason": SPOT, "detail": detail, "probability": chance}
+        stake = known(float(money(self._inputs.exposures.value[effect.series], effect.shift)))
+        own = {"reason": SPOT, "detail": detail, "probability": chance, "stake": stake}
+        return self._of_check(effect) | own
 
     def evidence(self, lead: int) -> Entry:
         """The columns that say why a price is in doubt. Its stake is that of its whole fault."""
@@ -122,7 +125,9 @@ class Entries:
     def _sentence(self, lead: int) -> str:
         doubts, markets = self._ranking.doubts, int(self._ranking.markets[lead])
         if not self._inputs.is_unpriced[lead]:
-            return sentence(doubts, lead, self._market_name, self._source_name, markets)
+            text = sentence(doubts, lead, self._market_name, self._source_name, markets)
+            is_blind = np.isnan(doubts.expected[lead]) and not self._ranking.is_suspect[lead]
+            return text + " So an error here would not show." * bool(is_blind)
         held = contract_label(int(doubts.contract[lead])) or "This market"
         last = known(doubts.figure[lead])
         since = "it has never had one" if last is None else f"its last was {price_text(last)}"
@@ -130,9 +135,10 @@ class Entries:
         return f"{held} is held, but has no settle for this date; {since}.{others}"
 
     def _market_name(self, market_id: int) -> str:
-        if market_id not in self._markets:
-            self._markets |= market_names(self._connection, [market_id])
-        return self._markets[market_id]
+        watchlist = self._inputs.watchlist
+        for place in np.flatnonzero(watchlist.figures.market_id == market_id).tolist():
+            return str(watchlist.markets[place])
+        return market_names(self._connection, [market_id])[market_id]
 
     def _source_name(self, source_id: int) -> str:
         return self._sources[source_id]

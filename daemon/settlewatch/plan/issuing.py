@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from settlewatch.plan.choice.exposures import Price
 from settlewatch.plan.choice.reasons import SPOT
 from settlewatch.plan.inputs import read_inputs
 from settlewatch.plan.revising import Renewal, revise_items
-from settlewatch.plan.saving import HANDED_OVER, RevisedList, StoredList, save_items
+from settlewatch.plan.saving import HANDED_OVER, RevisedList, StoredList, price_of, save_items
 from settlewatch.plan.schedule import due_day, last_issue_time
 from settlewatch.plan.threshold import PlacedBand, current_band
 from settlewatch.portfolio.reading import read_watchlist
@@ -170,7 +170,8 @@ def _save(context: Context, connection: Connection, update: _Update) -> None:
     source = plan or plans.find_plan(connection)
     if plan is None:
         plan = _add_list(connection, update, now)
-        stored = StoredList.read(connection, context.settings, plan)
+        copies = plans.items_of(connection, day) if stored.listed else ()
+        stored = replace(stored, listed={price_of(item): item for item in copies})
     elif update.previous:
         plans.reopen_items(connection, day, HANDED_OVER)
     _forget_other_unit(connection, source or plan, update.basis.unit, day)

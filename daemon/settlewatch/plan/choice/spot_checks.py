@@ -13,6 +13,8 @@ from settlewatch.plan.choice.exposures import Exposures, Price
 # it is larger: very unequal chances would make the checks a poor sample of a feed's errors.
 _EVEN_OVER_MARKETS = 0.1
 _EVEN_OVER_PRICES = 0.5
+# A market or price is left out if an unnoticed error in it could move no more money than this.
+_LEAST_STAKE = 0.05  # of `Exposures.daily_money`
 
 
 def draw_spot_checks(
@@ -44,7 +46,8 @@ def market_chances(
     taken = Counter(price.market for price in listed)
     is_full = np.isin(exposures.market, [m for m in taken if taken[m] >= most_in_market])
     residual = exposures.residual_after(listed)
-    series = np.flatnonzero((residual > 0) & exposures.is_held & ~is_full)
+    is_slight = exposures.value * residual < _LEAST_STAKE * exposures.daily_money
+    series = np.flatnonzero((residual > 0) & exposures.is_held & ~is_full & ~is_slight)
     markets, owner = np.unique(exposures.market[series], return_inverse=True)
     stakes = np.asarray(np.bincount(owner, exposures.money(residual)[series]), np.float64)
     return markets, _chances(stakes, checks, _EVEN_OVER_MARKETS) if len(markets) else np.zeros(0)
@@ -56,7 +59,8 @@ def price_chances(
     """The free prices of each market that has any, and their chances once the market is drawn."""
     found = {}
     for market, stakes in _price_stakes(exposures, markets, listed).items():
-        prices = sorted(stakes)
+        least = min(_LEAST_STAKE * exposures.daily_money, max(stakes.values()))
+        prices = sorted(price for price, stake in stakes.items() if stake >= least)
         shares = _chances(np.array([stakes[price] for price in prices]), 1, _EVEN_OVER_PRICES)
         found[market] = prices, shares / shares.sum()
     return found
