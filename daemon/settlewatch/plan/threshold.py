@@ -60,5 +60,6 @@ def _calibrated(context: Context, connection: Connection, watchlist: Watchlist) 
     ids = np.unique(watchlist.figures.market_id[watchlist.is_live])
     sample = markets.markets_by_id(connection, ids[:: max(1, len(ids) // _SAMPLED_MARKETS)])
     since = int(np.max(watchlist.newest_day)) - _SAMPLED_DAYS
-    history, ids = read_history(context, connection, sample, since), [each.id for each in sample]
-    return place_band(history.panel, history.track, np.array(ids), context.settings.plan.flag_rate)
+    history = read_history(context, connection, sample, since)
+    ids = np.array([market.id for market in sample])
+    return place_band(history.panel, history.track, ids, context.settings.plan.flag_rate)

@@ -27,7 +27,6 @@ _WORKED_DAYS = 15
 _FEEDS = {"exchange-feed": 0.004, "backup-feed": 0.025}
 _ONE_SOURCE = ["GOLD", "LUMBER", "US10Y"]  # their faults must be found with no second opinion
 _SHOCKED = ["CRUDE", "BRENT", "GASOLINE", "DIESEL"]
-_KEY = ["market", "contract", "date"]
 
 
 def prepare_folder(folder: Path) -> Settings:
@@ -124,7 +123,8 @@ def _work_through_list(context: Context, morning: datetime, truth: pl.DataFrame)
     run_cycle(context, once=True)
     found = read_list(context)
     for item in found.items if found else []:
-        right = truth.filter(**{key: item[key] for key in _KEY})["settle"].item()
+        own = truth.filter(market=item["market"], contract=item["contract"], date=item["date"])
+        right = own["settle"].item()
         word = Verification(item["market"], item["date"], item["contract"], right, insists=True)
         verify(context, word, analyst)
     sign_off(context, None, Signature(analyst.by, "simulated"))

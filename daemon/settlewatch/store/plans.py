@@ -147,7 +147,7 @@ def find_item(connection: Connection, item_id: int) -> Item | None:
 def _items(
     connection: Connection, *conditions: ColumnElement[bool], most: int | None = None
 ) -> list[Item]:
-    return [Item(*row) for row in connection.execute(_ITEMS.where(*conditions).limit(most))]
+    return [Item._make(row) for row in connection.execute(_ITEMS.where(*conditions).limit(most))]
 
 
 def promote_item(connection: Connection, item_id: int) -> None:

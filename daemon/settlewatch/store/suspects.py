@@ -74,4 +74,4 @@ def _flagged(
     query = query.join_from(suspects, markets).where(*conditions).order_by(suspects.c.id)
     if market_ids is not None:
         query = query.where(among(connection, suspects.c.market_id, market_ids))
-    return [FlaggedPrice(*row) for row in connection.execute(query)]
+    return [FlaggedPrice._make(row) for row in connection.execute(query)]

@@ -38,7 +38,7 @@ class LivePlanner:
     """A planted error moves all of its market's contracts."""
 
     def __call__(self, morning: CheckedMorning) -> Turn:
-        doubted = self.evidence and _DoubtedMorning(self, self.evidence, morning)
+        doubted = _DoubtedMorning(self, self.evidence, morning) if self.evidence else None
         ranking = doubted.ranking if doubted else ()
         worklist = plan_day(morning.exposures, ranking, {}, self.budget, self.rng)
         gain = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from settlewatch.analysis.backtest.live_planner import LivePlanner
 from settlewatch.analysis.backtest.past import Past
-from settlewatch.analysis.backtest.policies import OURS, rules_of_thumb
+from settlewatch.analysis.backtest.policies import OURS, Policy, rules_of_thumb
 from settlewatch.analysis.backtest.replay import ReplayedDays, replay
 from settlewatch.analysis.backtest.weighing import PastEvidence
 from settlewatch.columns import UNKNOWN
@@ -136,7 +136,10 @@ def run_backtest(
         planner = LivePlanner(Budget(budget.checks, 0, 1), None, draws)
     else:
         planner = LivePlanner(budget, evidence, draws)
-    policies = {OURS: planner, **rules_of_thumb(budget.checks, len(past.method_of))}
+    policies: dict[str, Policy] = {
+        OURS: planner,
+        **rules_of_thumb(budget.checks, len(past.method_of)),
+    }
     return Backtest(replay(evidence, policies, errors, progress), budget.checks, unit)
 
 

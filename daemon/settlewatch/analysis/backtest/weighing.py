@@ -63,7 +63,8 @@ class PastEvidence:
 
         def limited(part: PastWindows) -> PastWindows:
             stack = part.stack
-            room = np.where(is_counted[stack.series, None], evidence.room_at(part.rows), np.nan)
+            room = evidence.room_at(part.rows.astype(np.int64))
+            room = np.where(is_counted[stack.series, None], room, np.nan)
             return replace(part, stack=replace(stack, windows=stack.windows.within(room)))
 
         return replace(morning, windows=[limited(part) for part in morning.windows])

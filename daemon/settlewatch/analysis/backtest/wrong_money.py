@@ -39,7 +39,7 @@ IsListed = Callable[[PlantedErrors], Flags]
 def daily_money(morning: Morning) -> Floats:
     """What a mean daily move is worth in each series that has a new price, and 0 in the others."""
     live = morning.live
-    return np.nan_to_num(money(live.value, live.mean_move)) * (live.day == morning.day)
+    return np.where(live.day == morning.day, np.nan_to_num(money(live.value, live.mean_move)), 0.0)
 
 
 def draw_errors(morning: Morning, rng: np.random.Generator) -> tuple[PlantedErrors, Floats]:

@@ -8,7 +8,6 @@ from settlewatch.columns import Columns, Flags, Floats, Indexes
 from settlewatch.evidence.doubts import Doubts
 from settlewatch.plan.choice.exposures import Exposures, WindowStack
 from settlewatch.portfolio.money import money
-from settlewatch.prices.keys import contract_keys, locate
 from settlewatch.risk import forecast
 from settlewatch.series.residuals import window_points
 
@@ -60,10 +59,8 @@ def appraise(doubts: Doubts, exposures: Exposures, replayed: int) -> Appraisal:
 def _held_in(doubts: Doubts, exposures: Exposures) -> tuple[Floats, Flags]:
     """The value per point in each doubt's contract, and whether anything is held in it."""
     held = np.flatnonzero(exposures.is_held)
-    keys = contract_keys(exposures.market[held], exposures.contract[held])
-    value, is_held = _sums(
-        keys, exposures.value[held], contract_keys(doubts.market, doubts.contract)
-    )
+    keys = (exposures.market[held] << 32) + exposures.contract[held]
+    value, is_held = _sums(keys, exposures.value[held], (doubts.market << 32) + doubts.contract)
     # In a market with no position given, the money is unknown and not zero.
     is_valued = np.isin(doubts.market, exposures.market[~np.isnan(exposures.value)])
     return np.where(is_held | is_valued, value, np.nan), is_held
@@ -75,11 +72,10 @@ def _held_in_market(doubts: Doubts, exposures: Exposures) -> Floats:
 
 def _sums(keys: Indexes, values: Floats, wanted: Indexes) -> tuple[Floats, Flags]:
     """The sum of the values under each wanted key, and whether there are any."""
-    distinct, owner = np.unique(keys, return_inverse=True)
-    at, found = locate(distinct, wanted)
-    sums = np.zeros(len(wanted))
-    sums[found] = np.bincount(owner, values)[at[found]]
-    return sums, found
+    distinct, owner = np.unique(np.append(keys, wanted), return_inverse=True)
+    given, asked = owner[: len(keys)], owner[len(keys) :]
+    sums = np.bincount(given, values, len(distinct)).astype(np.float64)
+    return sums[asked], np.bincount(given, minlength=len(distinct))[asked] > 0
 
 
 def _forecast_money(doubts: Doubts, error: Floats, exposures: Exposures) -> Floats:
@@ -87,7 +83,7 @@ def _forecast_money(doubts: Doubts, error: Floats, exposures: Exposures) -> Floa
     total, is_refitted = np.zeros(len(doubts)), np.zeros(len(doubts), np.bool_)
     series = np.flatnonzero(np.isin(exposures.market, doubts.market) & (exposures.value > 0))
     right = doubts.settle - np.where(doubts.settle < doubts.expected, -error, error)
-    prices = np.column_stack((doubts.market, doubts.contract, doubts.day))
+    prices = np.column_stack((doubts.market, doubts.contract, doubts.day)).astype(np.int64)
     for stack in exposures.windows(series):
         if stack.model.is_slow:
             continue
