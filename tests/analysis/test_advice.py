@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from settlewatch.analysis.advice.budget import BudgetCurve
-from settlewatch.analysis.advice.models import Comparison, Score, candidates, compare_models
+from settlewatch.analysis.advice.models import ModelComparison, Score, candidates, compare_models
 from settlewatch.analysis.advice.rates import plain_rate, weighted_rate
 from settlewatch.analysis.advice.second_feed import FeedGame
 from settlewatch.analysis.backtest.live_planner import LivePlanner
@@ -79,9 +79,9 @@ def test_models_are_scored_on_the_prices_that_followed():
 def test_a_model_that_forecasts_worse_is_never_recommended():
     today, constant = Score(Model(), 9, 5, 10), Score(Model(1), 0, 0, 11)
     similar, harder = Score(Model(2), 9, 4.99, 9), Score(Model(3), 9, 4, 10.1)
-    assert Comparison(today, [constant, similar, harder], 99, 1).recommended(0.02) is harder
-    assert Comparison(today, [constant, similar], 99, 1).recommended(0.02) is today
-    assert Comparison(today, [harder], 99, 1).recommended(0.5) is harder
+    assert ModelComparison(today, [constant, similar, harder], 99, 1).recommended(0.02) is harder
+    assert ModelComparison(today, [constant, similar], 99, 1).recommended(0.02) is today
+    assert ModelComparison(today, [harder], 99, 1).recommended(0.5) is harder
 
 
 @pytest.mark.parametrize(
