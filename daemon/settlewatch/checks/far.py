@@ -13,6 +13,8 @@ from settlewatch.wording import price_text
 
 
 class FarCorrection(NeedsConfirmation):
+    """A correction may be a slip of the hand, and is recorded only if its author insists."""
+
     def __init__(self, message: str, *, is_plausible: bool) -> None:
         super().__init__(message)
         self.is_plausible = is_plausible
@@ -22,11 +24,12 @@ class FarCorrection(NeedsConfirmation):
 def require_near(
     context: Context, connection: Connection, market: Market, quote: Quote, day: int, price: float
 ) -> None:
+    """Raise FarCorrection if `price` is more than `checks.far_moves` daily moves away."""
     previous = previous_settle(connection, context.settings, market.id, quote.contract, day)
     current = previous if quote.settle is None else quote.settle
     if current is None:
         return
-    reach = context.settings.checks.far_moves * _usual_move(connection, market, day, current)
+    reach = context.settings.checks.far_moves * _mean_move(connection, market, day, current)
     if abs(price - current) > reach:
         which = "previous" if quote.settle is None else "current"
         raise FarCorrection(
@@ -36,8 +39,8 @@ def require_near(
         )
 
 
-def _usual_move(connection: Connection, market: Market, day: int, price: float) -> float:
-    """As it was before the day in question, whose own price may be wild. Else 1% of the price."""
+def _mean_move(connection: Connection, market: Market, day: int, price: float) -> float:
+    """Read the mean daily move before `day`, whose own price may be wild, else 1% of `price`."""
     ids = figures.read_latest(connection, [market.id]).series_id
     before = figures.read_as_of(connection, ids, day - 1)
     newest = before.mean_move[before.day == before.day.max(initial=FIRST_DAY)]

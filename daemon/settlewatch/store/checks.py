@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Integer, Table, cast, func, insert, select, update
 
+from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.store.bulk import Records, among, read_records
 from settlewatch.store.tables.checks import audit, checks
 from settlewatch.store.tables.figures import markets
@@ -88,7 +89,12 @@ _ENTRIES = select(audit, markets.c.name, checks.c.state).select_from(
 
 
 def active_checks(
-    connection: Connection, market_ids: Iterable[int], as_of: datetime | None = None
+    connection: Connection,
+    market_ids: Iterable[int],
+    as_of: datetime | None = None,
+    *,
+    first_day: int = FIRST_DAY,
+    last_day: int = LAST_DAY,
 ) -> Records:
     """Read the checks that count now, or that counted at the time `as_of`, oldest first."""
     if as_of is None:
@@ -100,6 +106,7 @@ def active_checks(
         checks.c.market_id, checks.c.day, checks.c.contract, checks.c.settle,
         checks.c.vendor_settle, cast(checks.c.corrects, Integer).label("corrects"),
     ).where(among(connection, checks.c.market_id, market_ids), counts)  # fmt: skip
+    query = query.where(checks.c.day.between(first_day, last_day))
     return read_records(connection, query.order_by(checks.c.id))
 
 
