@@ -3,14 +3,17 @@
 from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 
+from settlewatch.analysis.source_records import read_source_records
 from settlewatch.checks.decisions import withdraw
 from settlewatch.feeds.files import read_file
 from settlewatch.prices.intake import ingest
 from settlewatch.prices.quotes import revision_rows
 from settlewatch.settings.feeds import ReadOptions
 from settlewatch.signatures import Signature
+from tests.desks import simulated
 
 DAY = date(2024, 6, 12)
 
@@ -135,3 +138,40 @@ def test_a_price_with_no_contract_does_not_take_over_a_market_that_has_contracts
     (reason,) = office.load(f"GOLD,,{DAY},105").skipped
     assert "--contract" in reason
     assert [row["settle"] for row in office.prices() if row["date"] == DAY] == [100]
+
+
+def test_a_last_trade_never_outranks_a_settle_but_revises_its_own_kind(office):
+    def trade(value, source):
+        table = pl.DataFrame({"market": "GOLD", "contract": "2024-08", "date": DAY, "last": value})
+        return office.load(table, source)
+
+    trade(98, "first")
+    trade(99, "first")
+    assert in_force(office) == (99, "first")
+    send(office, 100, "second", preliminary=True)
+    assert "last trade" in next(iter(trade(101, "second").skipped))
+    assert trade(102, "first").not_in_force == 1
+    assert in_force(office) == (100, "second")
+
+
+def test_the_reference_outranks_other_sources_and_verifies_only_what_is_final(office):
+    office.configure("sources: [{name: a, folder: a}, {name: cme, folder: c, verifies: true}]")
+    send(office, 100, "a")
+    send(office, 101, "cme", preliminary=True)
+    assert (in_force(office), office.prices()[0]["verified"]) == ((100, "a"), False)
+    send(office, 102, "cme")
+    assert (in_force(office), office.prices()[0]["verified"]) == ((102, "cme"), True)
+
+
+def test_a_source_is_scored_against_the_reference_with_rounding_allowed(second_office):
+    office, truth = second_office, simulated(2, 40, contracts=1)
+    office.configure("sources: [{name: cme, folder: c, verifies: true}]")
+    slips = np.where(np.arange(truth.height) % 10 == 0, 1.01, 1)
+    office.load(truth.with_columns(pl.col("settle") * slips), "sloppy")
+    office.load(truth.with_columns(pl.col("settle").round_sig_figs(4)), "coarse")
+    office.load(truth.filter(market="M000000"), "cme")
+    with office.context.store.read() as connection:
+        records = read_source_records(connection, office.context.settings, 0, 20_000)
+    found = {each.name: (each.differing, each.compared) for each in records}
+    assert found == {"sloppy": (4, 40), "coarse": (0, 40), "cme": (0, 0)}
+    assert records[0].rate.share == 0.1

@@ -117,11 +117,15 @@ def _decide(
         sentence += f", and with it {first_few(along, 5)}"
     sentence += f": {counted(changed, 'price')} in force changed."
     if wanted == ACCEPTED and delivery.fault == "unit":
-        sentence += f" {delivery.reason}"
+        earliest = min(
+            [delivery, *(each for each, _ in others)], key=lambda each: each.first_day or 0
+        )
+        sentence += f" {earliest.reason}"
     if doubtful:
         sentence += (
             " An older release kept no record of the prices that a file only repeated. In case"
-            f" they had any, load again: {first_few([each.file for each in doubtful])}."
+            " they had any, `ingest` these with --again:"
+            f" {first_few([each.file for each in doubtful])}."
         )
     return DeliveryDecision(delivery.id, wanted, sentence, prices_changed=changed)
 

@@ -1,7 +1,6 @@
 """Take in what a source delivered: recognise it, examine it, and store what is new."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -20,7 +19,7 @@ from settlewatch.prices.keys import contract_keys, look_up
 from settlewatch.prices.notices import explain_repeat
 from settlewatch.prices.values import Values, arriving_values, fingerprints, values_of
 from settlewatch.series.runs import first_of_each
-from settlewatch.settings.schema import INBOX, Settings
+from settlewatch.settings.schema import INBOX
 from settlewatch.store import deliveries, markets, prices, sources
 from settlewatch.store.deliveries import ACCEPTED, Delivery
 from settlewatch.store.prices import Expiries
@@ -44,12 +43,6 @@ def ingest(
         if dry_run:
             connection.rollback()
     return receipts
-
-
-def take_in(
-    connection: Connection, source_id: int, readings: Sequence[Reading], now: datetime
-) -> list[Receipt]:
-    return receive(Context(Settings(), None, lambda: now), connection, source_id, readings)  # type: ignore[arg-type]
 
 
 def receive(
@@ -184,20 +177,33 @@ def _take_alone(batch: Batch, rows: Values, zeros: Values) -> Values:
         _hold_zeros(batch, zeros)
         return rows
     stored = batch.read_nearby(rows)
-    faults = find_faults(batch, rows, stored)
-    is_faulty: Flags = np.logical_or.reduce(
-        [np.zeros(len(rows), np.bool_), *(f.rows for f in faults)]
+    sound, parts = _sort_out(batch, rows, stored)
+    is_whole = len(sound) == len(rows)
+    recording.accept(
+        batch, sound, stored, batch.expiries if is_whole else _expiries_of(batch, sound)
     )
-    sound = rows.where(~is_faulty)
-    recording.accept(batch, sound, stored, _expiries_of(batch, sound) if faults else batch.expiries)
-    for fault in faults:
-        part = rows[fault.rows]
-        part = part[~_was_kept_out(batch, part)]
+    for part, fault in parts:
         if fault.state == ACCEPTED:
             recording.accept(batch, part, stored, _expiries_of(batch, part), fault)
-        elif len(part):
+        else:
             recording.set_aside(batch, part, fault, _expiries_of(batch, part))
-    return rows[is_faulty]
+    return rows[:0] if is_whole else rows[~np.isin(rows.key, sound.key)]
+
+
+def _sort_out(
+    batch: Batch, rows: Values, stored: Values
+) -> tuple[Values, list[tuple[Values, Fault]]]:
+    """A reading's sound rows, and its faulty parts apart from those that have come before."""
+    faults = find_faults(batch, rows, stored) if len(rows) else []
+    if not faults:
+        return rows, []
+    is_faulty: Flags = np.logical_or.reduce([fault.rows for fault in faults])
+    is_known = is_faulty.copy()
+    is_known[is_faulty] = _was_kept_out(batch, rows[is_faulty])
+    if is_known.any():
+        # Without the days of an earlier incident, the days after them get their turn.
+        return _sort_out(batch, rows[~is_known], stored)
+    return rows[~is_faulty], [(rows[fault.rows], fault) for fault in faults]
 
 
 def _hold_zeros(batch: Batch, zeros: Values) -> None:

@@ -21,8 +21,14 @@ from settlewatch.prices.keys import locate
 from settlewatch.prices.values import Values, read_values
 from settlewatch.series.runs import ends_run
 
-# Swaps come first, since two swapped markets may each look as if it had changed its unit.
-_AGAINST_THE_PAST = (swaps, units, copies, shifts)
+_FIRST_LOOKS = (
+    units.at_first_sight,
+    swaps.at_first_sight,
+    copies.at_first_sight,
+    shifts.at_first_sight,
+)
+# In this order, since markets that are mixed up may each look as if it had changed its unit.
+_TESTS = (units.find_scrambled, swaps.find, units.find, copies.find, shifts.find)
 
 
 def doubtful_readings(batch: Batch, rows: Values) -> set[int]:
@@ -31,7 +37,7 @@ def doubtful_readings(batch: Batch, rows: Values) -> set[int]:
         np.unique(rows.portion[dates.on_weekend(rows) | dates.long_expired(rows)]).tolist()
     )
     if comparison := compare(batch.read_nearby(rows), rows):
-        flags = [test.at_first_sight(comparison) for test in _AGAINST_THE_PAST]
+        flags = [look(comparison) for look in _FIRST_LOOKS]
         doubtful.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
     for place, reading in enumerate(batch.readings):
         has_many_markets = batch.receipts[place].markets > 1
@@ -82,5 +88,5 @@ def _against_the_past(batch: Batch, rows: Values, stored: Values) -> Iterator[Fa
     if comparison := compare(stored, rows):
         past = partial(read_past, batch.connection, batch.source_id)
         case = Case(rows, comparison, batch.names, past)
-        for test in _AGAINST_THE_PAST:
-            yield from test.find(case)
+        for test in _TESTS:
+            yield from test(case)

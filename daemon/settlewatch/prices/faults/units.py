@@ -38,8 +38,6 @@ def find(case: Case) -> Iterator[Fault]:
     shared = np.flatnonzero(is_far & (np.abs(exponent - common) < _NEAR_FACTOR))
     if len(shared) >= max(_FEWEST_MARKETS, MOST * count):
         yield from _unless_explained(case, shared, common)
-    elif is_far.sum() >= max(_FEWEST_MARKETS, count / 2) and np.count_nonzero(power) < count / 2:
-        yield from _scrambled(case, is_far, exponent)
 
 
 def _exponents(comparison: Comparison) -> Floats:
@@ -83,9 +81,11 @@ def _scales(case: Case, curves: Curves, factor: float) -> str:
     return " ".join(options) + " and so on" * (len(names) > _MOST_NAMED)
 
 
-def _scrambled(case: Case, is_far: Flags, exponent: Floats) -> Iterator[Fault]:
+def find_scrambled(case: Case) -> Iterator[Fault]:
     """Most markets jump, some up and some down, as when a table's columns slip under its names."""
-    if not ((exponent[is_far] > 0).any() and (exponent[is_far] < 0).any()):
+    is_far = at_first_sight(case.comparison) & ~case.comparison.is_seconded
+    exponent = _exponents(case.comparison)[is_far]
+    if len(exponent) < max(_FEWEST_MARKETS, len(is_far) / 2) or np.ptp(np.sign(exponent)) == 0:
         return
     chosen = _unexplained(case, np.flatnonzero(is_far))
     if len(chosen) >= _FEWEST_MARKETS:
