@@ -107,4 +107,4 @@ def test_a_real_book_ends_each_day_of_a_month_clean(second_office, shared):
     others = others.filter(pl.col("market").is_in(names.split()))
     book = pl.concat([curves, others.filter(pl.col("date").is_in(curves["date"].implode()))])
     covered = ["CL", "HO", *names.split()[:11]]
-    replay(second_office, book, 23, covered, "NG", ("PLAT", "SOYBEAN"), "WHEAT")
+    replay(second_office, book, 23, covered, "NG", ("PLAT", "SOYBEAN"), "RB")
