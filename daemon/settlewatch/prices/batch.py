@@ -13,7 +13,8 @@ from settlewatch.settings.schema import Settings
 from settlewatch.store.deliveries import State
 from settlewatch.store.prices import Expiries
 
-_LONGEST_BREAK = 10
+LONGEST_BREAK = 10
+"""How many days back a market's previous day is looked for."""
 
 
 @dataclass
@@ -85,9 +86,9 @@ class Batch:
         found = read_values(self.connection, since, newest + 4)
         begins = found.first_days()
         after_a_break = {
-            market: day - _LONGEST_BREAK
+            market: day - LONGEST_BREAK
             for market, day in first.items()
-            if begins.get(market, day) >= day > newest - _LONGEST_BREAK
+            if begins.get(market, day) >= day > newest - LONGEST_BREAK
         }
         if not after_a_break:
             return found

@@ -10,6 +10,7 @@ from settlewatch.context import Context
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import NotFound
+from settlewatch.prices.batch import LONGEST_BREAK
 from settlewatch.prices.in_force import prices_in_force, source_names
 from settlewatch.prices.keys import look_up, price_keys
 from settlewatch.prices.states import read_delivered
@@ -20,8 +21,6 @@ from settlewatch.store.deliveries import HELD, Delivery
 from settlewatch.store.tables.columns import LARGEST_ID
 
 Row = dict[str, Any]
-
-_LONGEST_BREAK = 10
 
 
 @dataclass(frozen=True)
@@ -127,7 +126,7 @@ def _source_named(connection: Connection, name: str) -> str:
 def _price_rows(context: Context, connection: Connection, values: Values) -> list[Row]:
     if not len(values):
         return []
-    since = {m: day - _LONGEST_BREAK for m, day in values.in_order().first_days().items()}
+    since = {m: day - LONGEST_BREAK for m, day in values.in_order().first_days().items()}
     found = prices_in_force(connection, context.settings, since, int(values.day.max())).prices
     curves = price_keys(found.market, found.day, 0)
     last = np.flatnonzero(ends_run(curves))

@@ -45,9 +45,11 @@ def judge(arriving: Values, is_repeat: Flags, stored: Values) -> Fates:
 
 
 def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
-    every = Values.joined((own, arriving))
-    order = np.argsort(every.key, kind="stable")
-    keys, grade, settle = every.key[order], every.grade[order], every.settle[order]
+    keys = np.concatenate((own.key, arriving.key))
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    grade = np.concatenate((own.grade, arriving.grade))[order]
+    settle = np.concatenate((own.settle, arriving.settle))[order]
     is_repeat = np.concatenate((np.zeros(len(own), np.bool_), is_repeat))[order]
     first = np.maximum.accumulate(np.where(same_as_previous(keys), 0, np.arange(len(keys))))
 
@@ -57,12 +59,14 @@ def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
         last = _last_before((grade == each) & ~is_repeat)
         best = np.where(last >= first, last, best)
         alike = np.where((last >= first) & (grade == each), last, alike)
-    is_known = best >= 0
-    is_outranked = is_known & (grade < grade[best])
+    arrived = np.flatnonzero(order >= len(own))
+    best, alike, is_repeat = best[arrived], alike[arrived], is_repeat[arrived]
+    is_known, best_grade = best >= 0, grade[best]
+    is_outranked = is_known & (arriving.grade < best_grade)
     fate = np.select(
         [
-            is_known & (settle == settle[best]),
-            is_outranked & (grade >> 1 < grade[best] >> 1),
+            is_known & (arriving.settle == settle[best]),
+            is_outranked & (arriving.grade >> 1 < best_grade >> 1),
             is_outranked,
             is_repeat & is_known,
             is_repeat,
@@ -71,11 +75,10 @@ def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
         [UNCHANGED, NO_SETTLE, LATE, OUTDATED, ABSENT, REVISED],
         NEW,
     )
-    is_said_again = (alike >= 0) & (settle == settle[alike]) & ~is_repeat
-    last_portion = np.where(is_known & (order[best] < len(own)), every.portion[order[best]], 0)
-    replaces_final = (fate == REVISED) & (grade[best] == grade) & (grade & 1 == 1)
-    fates = Fates(fate, ~is_said_again & ~is_repeat, is_said_again, replaces_final, last_portion)
-    return fates[order >= len(own)]
+    is_said_again = (alike >= 0) & (arriving.settle == settle[alike]) & ~is_repeat
+    last_portion = np.append(own.portion, 0)[np.minimum(order[best], len(own))] * is_known
+    replaces_final = (fate == REVISED) & (best_grade == arriving.grade) & arriving.final
+    return Fates(fate, ~is_said_again & ~is_repeat, is_said_again, replaces_final, last_portion)
 
 
 def _last_before(flags: Flags) -> Indexes:

@@ -177,8 +177,9 @@ def _contested(batch: Batch, rows: Values, fates: Fates, stored: Values) -> Inde
         chosen = np.flatnonzero(fates.replaces_final)
     else:
         corrected = checks.active_checks(batch.connection, batch.names)
-        taken = np.union1d(stored.key, keys_of(corrected[corrected["corrects"] > 0]))
-        chosen = np.flatnonzero(fates.is_stored & locate(taken, rows.key)[1])
+        chosen = np.flatnonzero(fates.is_stored)
+        taken = stored.key, np.sort(keys_of(corrected[corrected["corrects"] > 0]))
+        chosen = chosen[np.logical_or(*(locate(keys, rows.key[chosen])[1] for keys in taken))]
     return chosen[ends_run(rows.key[chosen])]
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
+from settlewatch.prices.batch import LONGEST_BREAK
 from settlewatch.prices.keys import price_keys
 from settlewatch.prices.values import Values
 from settlewatch.series.rounding import agree
@@ -128,6 +129,10 @@ def compare(stored: Values, arriving: Values) -> Comparison | None:
     is_shared = same_as_previous(arriving.market) & ~same_as_previous(arriving.portion)
     if not len(arriving) or not (len(stored) or is_shared.any()):
         return None
+    if not is_shared.any():
+        stored, arriving = _near_the_news(stored, arriving)
+    if not len(arriving):
+        return None
     timeline = _Timeline(stored, arriving)
     rows = (
         arriving[np.argsort(arriving.portion, kind="stable")]
@@ -156,6 +161,19 @@ def compare(stored: Values, arriving: Values) -> Comparison | None:
         Curves(heads.portion, heads.market, heads.day, day_before, sizes, level, level_before),
         CurveRows(curve, rows.contract, rows.settle, before, after, other),
     )
+
+
+def _near_the_news(stored: Values, arriving: Values) -> tuple[Values, Values]:
+    """Leave out the days that a file only repeats, which may be years of them."""
+    own = stored.where(stored.source == arriving.source[0])
+    if not len(own) or own.day.max() < arriving.day.min():
+        return stored, arriving
+    last = own.key.searchsorted(arriving.key, side="right") - 1
+    days = arriving.day[(own.key[last] != arriving.key) | (own.settle[last] != arriving.settle)]
+    if not len(days):
+        return stored, arriving[:0]
+    since = days.min() - LONGEST_BREAK
+    return stored.where(stored.day >= since), arriving.where(arriving.day >= days.min())
 
 
 def _judged(timeline: _Timeline, rows: Values, begins: Indexes, has_yardstick: Flags) -> Indexes:

@@ -52,13 +52,17 @@ def find(case: Case) -> Iterator[Fault]:
     log_odds[: len(by_shape)] = np.inf
     log_odds[is_repair] = 0
 
-    needed = np.log(max(_LEAST_ODDS, _ODDS_A_PAIR * len(curves) ** 2 / 2))
+    needed = np.log(_needed_odds(len(curves)))
     found: list[int] = []
     for at in np.argsort(-log_odds).tolist():
         if log_odds[at] > needed and not set(pairs[at].tolist()) & set(found):
             found += pairs[at].tolist()
     if found:
         yield _fault(case, curves[found])
+
+
+def _needed_odds(markets: int) -> float:
+    return max(_LEAST_ODDS, _ODDS_A_PAIR * markets**2 / 2)
 
 
 def _surprise(moves: Any) -> Any:
@@ -74,14 +78,19 @@ def _by_level(comparison: Comparison) -> Indexes:
     size = jump / np.maximum(np.maximum(np.abs(new), np.abs(old)), 1e-300)
     jumped = np.flatnonzero((size > _LEAST_JUMP) & ~comparison.is_seconded)
     jumped = jumped[np.lexsort((-size[jumped], curves.reading[jumped]))]
-    pairs = [np.zeros((0, 2), np.int64)]
+    pairs, counts = [np.zeros((0, 2), np.int64)], np.bincount(curves.reading).tolist()
     for begin, end in pairwise([*first_of_each(curves.reading[jumped]).tolist(), len(jumped)]):
         if end - begin > 1:
             at = jumped[begin : min(end, begin + _MOST_JUMPS)]
             left = np.abs(new[at, None] - old[at])
             fits = (left < _MOST_LEFT * jump[at]) & (left < _MOST_LEFT * np.abs(old[at]))
             fits &= fits.T & (curves.day[at, None] == curves.day[at])
-            pairs.append(at[np.argwhere(np.triu(fits, 1))])
+            one, other = np.nonzero(np.triu(fits, 1))
+            # Whatever the daily moves, the odds are below (jumps / what is left of them) ** 5.
+            jumps = jump[at[one]] * jump[at[other]]
+            needed = _needed_odds(counts[curves.reading[at[0]]])
+            can_win = jumps > needed**0.2 * left[one, other] * left[other, one]
+            pairs.append(np.column_stack((at[one], at[other]))[can_win])
     return np.concatenate(pairs)
 
 

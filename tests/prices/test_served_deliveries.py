@@ -4,13 +4,14 @@ import pytest
 
 from tests.desks import simulated
 from tests.prices.sending import split, times
+from tests.web.conftest import empty_site, server, store_address  # noqa: F401
 from tests.web.sites import soup, submit, text_of
 
 HOSTILE = "<b>day</b>.csv"
 
 
 @pytest.fixture
-def held(empty_site):
+def held(empty_site):  # noqa: F811
     """A site whose second delivery is held."""
     history, day = split(simulated(3, 30))
     empty_site.office.load(history)
