@@ -227,6 +227,16 @@ def test_what_an_older_release_did_not_note_is_worked_out_from_the_digest(office
     assert len(view.prices) == looks_back.new + looks_back.unchanged
 
 
+def test_an_older_delivery_keeps_what_it_only_repeated_when_it_is_rejected(second_office):
+    office, (history, first, second) = second_office, split(simulated(3, 40), 2)
+    office.load(history)
+    once, again = (office.load(table).delivery for table in (first, pl.concat([first, second])))
+    forget_repeats(office)
+    for action, delivery in (("reject", again), ("reject", once), ("accept", again)):
+        decide(office, action, delivery)
+    assert in_force(office) == as_dict(pl.concat([history, first, second]))
+
+
 def test_what_cannot_be_worked_out_is_said(second_office):
     office, (history, first, second) = second_office, split(simulated(3, 40), 2)
     office.load(history)

@@ -103,6 +103,7 @@ def _decide(
     signature: Signature,
 ) -> DeliveryDecision:
     doubtful = describe_old_deliveries(connection, delivery)
+    delivery = require_delivery(connection, delivery.id)  # its span of days may have grown
     others = _parts_that_follow(connection, delivery, wanted)
     if wanted == ACCEPTED and delivery.state == HELD:
         others += [(each, wanted) for each in _held_alike(connection, delivery)]

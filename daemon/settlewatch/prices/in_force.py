@@ -82,9 +82,12 @@ def prices_in_force(
     With `as_of`, only the deliveries and checks that counted at that time count.
     """
     vendors = _as_delivered(connection, settings, read_values(connection, from_days, until, as_of))
-    checks = stored_checks.active_checks(connection, from_days, as_of)
+    since = min(from_days.values(), default=until)
+    checks = stored_checks.active_checks(
+        connection, from_days, as_of, first_day=since, last_day=until
+    )
     first_days = np.array([from_days[int(market)] for market in checks["market_id"]])
-    checks = checks[(checks["day"] >= first_days) & (checks["day"] <= until)]
+    checks = checks[checks["day"] >= first_days]
     found = _corrected(vendors, checks) if corrected and checks["corrects"].any() else vendors
     return _checked(found, checks) if len(checks) else found
 

@@ -176,7 +176,9 @@ def _contested(batch: Batch, rows: Values, fates: Fates, stored: Values) -> Inde
     if batch.by is None:
         chosen = np.flatnonzero(fates.replaces_final)
     else:
-        corrected = checks.active_checks(batch.connection, batch.names)
+        corrected = checks.active_checks(
+            batch.connection, batch.names, first_day=int(rows.day.min())
+        )
         chosen = np.flatnonzero(fates.is_stored)
         taken = stored.key, np.sort(keys_of(corrected[corrected["corrects"] > 0]))
         chosen = chosen[np.logical_or(*(locate(keys, rows.key[chosen])[1] for keys in taken))]
