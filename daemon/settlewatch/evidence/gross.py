@@ -308,10 +308,10 @@ def _gaps(recent: Recent) -> Doubts:
     firsts = recent.first_entry[track.series_of(entries), None]
     earlier = entries[:, None] - np.arange(1, DATES)
     longest = np.where(earlier > firsts, track.sessions.take(earlier, mode="clip") - 1, 0).max(1)
-    year = track.day[entries].astype("datetime64[D]") - 3
-    is_new_year = (year + 10).astype("datetime64[Y]") > year.astype("datetime64[Y]")
-    allowed = np.where(is_new_year | (longest > _LONGEST_HOLIDAY), np.maximum(2 * longest, 7), 0)
-    kept = (missed > allowed) & ~panel.verified[track.row[entries]]
+    year = track.day[entries].astype("datetime64[D]") - 7
+    is_new_year = (year + 14).astype("datetime64[Y]") > year.astype("datetime64[Y]")
+    allowed = np.where(is_new_year | (longest > _LONGEST_HOLIDAY), 7, 0)
+    kept = (missed > np.maximum(allowed, 2 * longest)) & ~panel.verified[track.row[entries]]
     doubts = recent.doubts(track.row[entries[kept]], kind=Fault.GAP, figure=missed[kept])
     doubts.error[:] = doubts.usual_move
     return doubts

@@ -19,8 +19,6 @@ STANDS_OUT = 2.78
 _SPREAD_OF_ERRORS = 2 * np.log(32)
 _LASTING = 0.05  # the share of errors that are still there on the next date
 _LONGEST_ERROR = 6  # dates
-# An error that shows only once it has gone has left the marks, so it takes more to raise a flag.
-_LATE_FLAG = 0.02
 
 
 def density(residual: Floats, scale: Floats) -> Floats:
@@ -64,8 +62,8 @@ class Finding:
     """The settle less the value expected."""
     scale: Floats
     """Of that estimate."""
-    urgency: Floats
-    """The share of `ratio` that counts towards a flag."""
+    gone: Floats
+    """The share of `ratio` that is for an error which the next date has undone."""
 
 
 def across_dates(
@@ -98,10 +96,10 @@ def across_dates(
     over_both, wider = residual[now] + residual[start], np.hypot(scale[now], scale[start])
     without = ratio(over_both, wider, year_move[now])
 
-    found = Finding(alone.copy(), residual.copy(), scale.copy(), np.ones(len(alone)))
+    found = Finding(alone.copy(), residual.copy(), scale.copy(), np.zeros(len(alone)))
     if with_later_dates:
         found.ratio[then] = (1 - _LASTING) * pair + _LASTING * alone[then]
-        found.urgency[then] = (_LATE_FLAG * pair + _LASTING * alone[then]) / found.ratio[then]
+        found.gone[then] = (1 - _LASTING) * pair / found.ratio[then]
         comes_back = (1 - _LASTING) * pair > _LASTING * alone[then]
         found.error[then[comes_back]] = error[comes_back]
         found.scale[then] = joint

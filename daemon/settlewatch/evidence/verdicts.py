@@ -15,7 +15,8 @@ from settlewatch.series.panel import Flags, Floats
 # What is left of the odds and of the room if another source agrees, since one may copy the other.
 _SECONDED_ODDS, _SECONDED_ROOM = 0.2, 0.5
 _WORTH_AN_ALERT = 2.0  # in the year's mean moves: a smaller error scores less, in proportion
-_CONTRACT_SCORE = 1.2
+_OF_GONE = 0.38  # the score of an error that has already left the marks, against one that has not
+_CONTRACT_SCORE = 1.25
 _LARGE_SURPRISE = 4.0  # in scales
 _ALIKE = 0.9  # the square of the mean of like errors, over their mean square
 
@@ -77,10 +78,10 @@ def judge_prices(
     size = odds.error_size(curve_error, curve_scale, year_move)
     single_size = odds.error_size(single.finding.error, single.finding.scale, year_move)
     size += np.where(by_itself > 0, (single_size - size) * by_itself / chance, 0.0)
-    score = np.sqrt(np.sqrt((whole.blamed_odds * whole.finding.urgency)[cell] * left / PRIOR))
+    curve_score = _score(whole.blamed_odds[cell] * left, whole.finding.gone[cell], 2)
     # Spreads have far heavier tails than the model's, so their odds count for less.
-    single_odds = single.blamed_odds * single.finding.urgency * trust / PRIOR
-    score = np.where(is_alone, _CONTRACT_SCORE * np.sqrt(np.sqrt(np.sqrt(single_odds))), score)
+    single_score = _CONTRACT_SCORE * _score(single.blamed_odds * trust, single.finding.gone, 3)
+    score = np.where(is_alone, single_score, curve_score)
     score *= np.minimum(1, np.abs(error) / (_WORTH_AN_ALERT * year_move))
     room = odds.STANDS_OUT * curve_scale * np.where(curves.seconded, _SECONDED_ROOM, 1)
     return Verdicts(
@@ -93,6 +94,14 @@ def judge_prices(
 
 def _chance(odds: Floats) -> Floats:
     return odds / (1 + odds)
+
+
+def _score(odds: Floats, gone: Floats, roots: int) -> Floats:
+    """The odds over the prior, with the square root taken this many times."""
+    score = odds / PRIOR * (1 - gone + gone * _OF_GONE ** (2**roots))
+    for _ in range(roots):
+        score = np.sqrt(score)
+    return score
 
 
 def _in_prices(usual: Floats, moves: MarketMoves, levels: Levels) -> MarketDates:
