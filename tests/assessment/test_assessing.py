@@ -252,6 +252,18 @@ def test_a_change_that_no_contract_spans_is_shown_as_filled_in(office):
     assert office.exposure("X")["filled_changes"] == 1
 
 
+def test_a_window_with_fewer_prices_than_dates_takes_a_check(second_office):
+    days = np.busday_offset(LAST_DATE, np.arange(-29, 1)).tolist()
+    contracts = ["2024-06"] * 25 + ["2024-07"] + ["2024-09"] * 4
+    second_office.assess(
+        "\n".join(f"X,{contracts[at]},{day},{50 + at % 3}" for at, day in enumerate(days))
+    )
+    second_office.verify("X", LAST_DATE)
+    row = second_office.exposure("X")
+    assert (row["status"], row["filled_changes"]) == ("ok", 2)
+    assert row["residual_loss"] < row["loss"]
+
+
 def test_before_a_known_expiry_a_missing_front_settle_is_a_gap_and_not_a_roll(office):
     prices = simulated(["X"], 60)
     day = date(2024, 6, 11)

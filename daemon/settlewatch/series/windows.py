@@ -44,7 +44,7 @@ def build_windows(panel: Panel, track: Track, entries: Indexes, width: int) -> W
         )  # fmt: skip
 
     on_all_cores(build, count, smallest_share=20_000)
-    widest = int(columns.max(initial=width))
+    widest = int(columns.max()) if count else width
     splice = Splice(starts, ends, anchor, columns)
     return Windows(entries, values, splice, rows[:, :widest], positions[:, :widest])
 
