@@ -64,9 +64,6 @@ class ModelComparison:
         return best if is_harder else self.current
 
 
-Comparison = ModelComparison
-
-
 class _Exposures(NamedTuple):
     moves: Floats
     """`[2, entries]` in price units: before and after the best check."""
