@@ -15,7 +15,7 @@ from settlewatch.errors import InvalidInput
 from settlewatch.reports.moments import parse_moment
 from settlewatch.reports.prices import price_rows
 from settlewatch.signatures import Signature
-from tests.desks import LAST_DATE, changed, simulated
+from tests.desks import LAST_DATE, MORNING, changed, simulated
 
 MARKETS = ["CORN", "GOLD", "OATS"]
 REFERENCE = "sources: [{name: exchange, folder: ., pattern: none, verifies: true}]"
@@ -101,6 +101,21 @@ def test_an_unanswered_fault_stays_suspect_once_it_has_left_the_window(office):
     office.load(prices.filter(**wrong))
     assert tuple(wrong.values()) in in_state(office, "unverified")
     assert tuple(wrong.values()) in in_state(office, "suspect", as_of=before)
+
+
+def test_a_wrong_unit_is_suspect_for_as_long_as_it_lasts(second_office):
+    office, prices, day = second_office, simulated(MARKETS, contracts=1), date(2024, 3, 5)
+    spell = pl.col("date").is_between(day, date(2024, 5, 31)) & (pl.col("market") == "GOLD")
+    prices = prices.with_columns(pl.col("settle") * pl.when(spell).then(100).otherwise(1))
+    office.now = datetime(2024, 3, 6, 8, tzinfo=UTC)
+    office.cycle(prices.filter(pl.col("date") <= day))
+    office.now = MORNING
+    office.cycle(prices)
+    wrong = prices.filter(spell).select("market", "date", "contract").rows()
+    assert in_state(office, "suspect", "GOLD") == wrong
+    assert in_state(office, "suspect", "GOLD", wrong[40][1], wrong[40][1]) == [wrong[40]]
+    office.verify(*wrong[30])
+    assert in_state(office, "suspect", "GOLD", None, date(2024, 5, 20)) == wrong[:30]
 
 
 def test_as_of_keeps_the_sources_priority_of_the_time(second_office):

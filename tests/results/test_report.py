@@ -162,7 +162,8 @@ def test_money_that_is_unknown_is_not_shown_as_none(desk):
     desk.cycle()
     desk.verify("GOLD", LAST_DATE, "2024-06", desk.prices("GOLD")[-2]["settle"] + 1, insists=True)
     page = report(desk, TODAY, TODAY)
-    assert table(page, "days")[0][2:6] == ["n/a", "n/a", "", "2 positions of unknown money"]
+    assert table(page, "days")[0][2:4] == ["n/a†", "n/a"]
+    assert "† Leaves out 2 positions" in page.select_one("#days").text
     assert table(page, "corrections")[0][5] == "n/a"
 
 

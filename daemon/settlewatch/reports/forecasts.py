@@ -20,7 +20,7 @@ from settlewatch.portfolio.history import PriceHistory
 from settlewatch.prices.lookup import find_series_market
 from settlewatch.reports.last_windows import last_windows
 from settlewatch.reports.off_scale import Settles
-from settlewatch.reports.price_states import find_suspects
+from settlewatch.reports.price_states import SuspectFinder
 from settlewatch.risk import EXPLOSIVE, FAILED, FLAT, OK, assess
 from settlewatch.series.windows import build_windows
 from settlewatch.settings.schema import Method
@@ -123,7 +123,7 @@ def _assessed(
     owners = np.repeat([market.id for market in history.markets], np.diff(panel.offsets))
     day, contract = panel.day.astype(np.int64), panel.contract.astype(np.int64)
     settles = Settles(owners, day, contract, panel.settle, panel.checked)
-    is_suspect = find_suspects(connection, context.settings, settles)
+    is_suspect = SuspectFinder(connection, context.settings).suspects(settles)
     for at, market in zip(series.tolist(), track.market[series].tolist(), strict=True):
         groups[context.settings.method(history.markets[market].key)].append(at)
     for method, group in groups.items():

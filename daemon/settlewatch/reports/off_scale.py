@@ -4,11 +4,12 @@ A cycle judges only the newest window, and only once it has run. This is the las
 leaves the store: a file that has just been loaded, or an old date of a history.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.columns import Columns, Flags, Floats, Indexes
 from settlewatch.prices.keys import contract_keys
 from settlewatch.series.runs import first_of_each
 
@@ -22,7 +23,8 @@ _CONTRACTS_AROUND = 3
 _FEWEST_NEIGHBOURS = 2
 
 
-class Settles(NamedTuple):
+@dataclass(frozen=True)
+class Settles(Columns):
     """Prices in force, sorted by market, day and contract."""
 
     market: Indexes

@@ -1,56 +1,107 @@
 """Which prices in force are suspect, now or at a past moment."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 from sqlalchemy import Connection
 
-from settlewatch.columns import Flags, Indexes
+from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.portfolio.lateness import sessions_between
+from settlewatch.prices.in_force import Prices, prices_in_force
 from settlewatch.prices.keys import locate, price_keys
-from settlewatch.reports.off_scale import Settles, off_scale
+from settlewatch.reports.off_scale import DAYS_BEFORE, Settles, off_scale
+from settlewatch.series.runs import first_of_each
 from settlewatch.settings.schema import Settings
 from settlewatch.store import markets, review
+from settlewatch.store.review import PastFlags
 
 # The oldest dates of a window have no earlier one to be compared with.
 _EDGE_DATES = 2
+_LASTING_FAULTS = ("factor", "sign", "break")
+_SAME_SIZE = 10**0.5
 
 
-def find_suspects(
-    connection: Connection, settings: Settings, prices: Settles, as_of: datetime | None = None
-) -> Flags:
-    """Mark the prices that are flagged or off scale, unless an analyst has vouched for them."""
-    return find_flagged(connection, settings, prices, as_of) | (off_scale(prices) & ~prices.checked)
+@dataclass(frozen=True)
+class SuspectFinder:
+    """Marks the prices that must not go out as sound, unless an analyst has checked them."""
 
+    connection: Connection
+    settings: Settings
+    as_of: datetime | None = None
 
-def find_flagged(
-    connection: Connection, settings: Settings, prices: Settles, as_of: datetime | None = None
-) -> Flags:
-    """Mark the unchecked prices that a cycle has flagged with the value that they have.
-
-    A gross fault that only grew too old for the window was never answered, and stays marked.
-    """
-    found = np.zeros(len(prices.day), np.bool_)
-    if not len(found):
+    def suspects(self, prices: Settles) -> Flags:
+        """Mark the prices that are flagged or off scale."""
+        found = self.flagged(prices)
+        # Without the known faults around them, the good prices after a bad spell do not stand out.
+        rest = prices[~found]
+        found[~found] = off_scale(rest) & ~rest.checked
         return found
-    days = int(prices.day.min()), int(prices.day.max())
-    flags = review.flags_on_days(connection, np.unique(prices.market), *days, as_of)
-    if not len(flags):
-        return found
-    age = sessions_between(flags.day, np.maximum(flags.cleared_day, flags.day))
-    has_aged = age >= _windows(connection, settings, flags.market_id) - _EDGE_DATES
-    flags = flags[flags.is_open | has_aged]
-    at, is_there = locate(
-        price_keys(prices.market, prices.day, prices.contract),
-        price_keys(flags.market_id, flags.day, flags.contract),
-    )
-    found[at[is_there & (prices.settle[at] == flags.settle)]] = True
-    return found & ~prices.checked
+
+    def flagged(self, prices: Settles) -> Flags:
+        """Mark the prices that a cycle has flagged, and those that carry such a fault on."""
+        found = np.zeros(len(prices), np.bool_)
+        if not len(prices):
+            return found
+        ids, first, last = np.unique(prices.market), int(prices.day.min()), int(prices.day.max())
+        flags = self._unanswered(
+            review.flags_on_days(self.connection, ids, first, last, self.as_of, _LASTING_FAULTS)
+        )
+        if len(flags):
+            keys = price_keys(prices.market, prices.day, prices.contract)
+            at, is_there = locate(keys, price_keys(flags.market_id, flags.day, flags.contract))
+            found[at[is_there & (prices.settle[at] == flags.settle)]] = True
+            found |= np.isin(keys, self._carried_on(flags[flags.is_lasting], prices))
+        return found & ~prices.checked
+
+    def _unanswered(self, flags: PastFlags) -> PastFlags:
+        """A gross fault that cleared only by growing too old for the window still counts."""
+        windows = np.full(len(flags), self.settings.model.window)
+        own = {key: m.model.window for key, m in self.settings.named_markets.items() if m.model}
+        for key, market in markets.find_markets(self.connection, own).items() if own else ():
+            windows[flags.market_id == market.id] = own[key]
+        age = sessions_between(flags.day, np.maximum(flags.cleared_day, flags.day))
+        return flags[flags.is_open | (age >= windows - _EDGE_DATES)]
+
+    def _carried_on(self, flags: PastFlags, prices: Settles) -> Indexes:
+        """Return the keys of the prices that stay at a flagged price's wrong size.
+
+        A cycle flags only the first date of such a spell, since that is the one to check.
+        """
+        ends = (prices.market.searchsorted(flags.market_id + later) for later in (0, 1))
+        reaches = [
+            _is_same_size(prices.settle[begin:end], settle).any()
+            for begin, end, settle in zip(*ends, flags.settle, strict=True)
+        ]
+        flags = flags[np.array(reaches, np.bool_)]
+        if not len(flags):
+            return np.empty(0, np.int64)
+        flags = flags[np.argsort(-flags.day)]
+        from_days = dict(
+            zip(flags.market_id.tolist(), (flags.day - DAYS_BEFORE).tolist(), strict=True)
+        )
+        found = prices_in_force(
+            self.connection, self.settings, from_days, int(prices.day.max()), as_of=self.as_of
+        ).prices
+        at, is_there = locate(found.key, price_keys(flags.market_id, flags.day, flags.contract))
+        at = at[is_there & (found.settle[at] == flags.settle)] if len(found) else at[:0]
+        return np.concatenate([at[:0], *(_spell(found, row) for row in at.tolist())])
 
 
-def _windows(connection: Connection, settings: Settings, market_ids: Indexes) -> Indexes:
-    windows = np.full(len(market_ids), settings.model.window)
-    own = {key: m.model.window for key, m in settings.named_markets.items() if m.model}
-    for key, market in markets.find_markets(connection, own).items():
-        windows[market_ids == market.id] = own[key]
-    return windows
+def _spell(prices: Prices, row: int) -> Indexes:
+    """The spell ends on the first date with no price of its size, or with one that is checked."""
+    begin, end = prices.market.searchsorted(prices.market[row] + np.arange(2))
+    own, day = prices[begin:end], prices.day[row]
+    is_wrong = _is_same_size(own.settle, prices.settle[row])
+    was_so = is_wrong & (own.day < day) & (own.day >= day - DAYS_BEFORE)
+    is_wrong &= (own.day >= day) & ~np.isin(own.contract, own.contract[was_so])
+    dates = first_of_each(own.day)
+    goes_on = np.logical_or.reduceat(is_wrong, dates)
+    goes_on &= ~np.logical_or.reduceat(is_wrong & own.checked, dates)
+    endings = own.day[dates[~goes_on & (own.day[dates] >= day)]]
+    return own.key[is_wrong & (own.day < endings[0])] if len(endings) else own.key[is_wrong]
+
+
+def _is_same_size(settles: Floats, other: float) -> Flags:
+    low, high = sorted((other / _SAME_SIZE, other * _SAME_SIZE))
+    return (settles >= low) & (settles <= high)

@@ -19,7 +19,7 @@ from settlewatch.prices.in_force import Prices, prices_in_force, source_names
 from settlewatch.prices.lookup import find_market
 from settlewatch.records.settings import settings_as_of
 from settlewatch.reports.off_scale import DAYS_AFTER, DAYS_BEFORE, Settles
-from settlewatch.reports.price_states import find_suspects
+from settlewatch.reports.price_states import SuspectFinder
 from settlewatch.series.runs import ends_run
 from settlewatch.settings.schema import Settings
 from settlewatch.store.review import KnownMarket, known_markets
@@ -132,7 +132,8 @@ class _Reader:
         """Nearby dates are read too, so that a state does not depend on the range asked for."""
         earlier = {market: day - DAYS_BEFORE for market, day in from_days.items()}
         prices = self._in_force(earlier, until + DAYS_AFTER)
-        is_suspect = find_suspects(self.connection, self.settings, settles_of(prices), self.as_of)
+        finder = SuspectFinder(self.connection, self.settings, self.as_of)
+        is_suspect = finder.suspects(settles_of(prices))
         states = np.select([is_suspect, prices.verified, ~prices.final], [0, 1, 2], 3)
         first_days = np.zeros(max(from_days, default=0) + 1, np.int64)
         first_days[list(from_days)] = list(from_days.values())

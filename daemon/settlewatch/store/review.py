@@ -22,6 +22,8 @@ class PastFlags(Columns):
     contract: Indexes
     settle: Floats
     is_open: Flags
+    is_lasting: Flags
+    """Its fault is one that later prices can carry on."""
     cleared_day: Indexes
     """The market's newest trade date when the flag cleared."""
 
@@ -54,17 +56,26 @@ def known_markets(connection: Connection, key: str | None = None) -> list[KnownM
 
 
 def flags_on_days(
-    connection: Connection, market_ids: Iterable[int], first: int, last: int, as_of: datetime | None
+    connection: Connection,
+    market_ids: Iterable[int],
+    first: int,
+    last: int,
+    as_of: datetime | None,
+    lasting_faults: Iterable[str],
 ) -> PastFlags:
-    """Read the flags that are open, and the gross ones that have cleared, now or at a moment."""
+    """Read the flags that are open, and the gross ones that have cleared, now or at a moment.
+
+    Those whose fault begins like one of `lasting_faults` are read from before `first` too.
+    """
     own = suspects.c
     is_open = or_(own.cleared_at.is_(None), *([own.cleared_at > as_of] if as_of else []))
+    is_lasting = and_(own.is_gross, or_(*map(own.fault.startswith, lasting_faults)))
     query = select(
         own.market_id, own.day, own.contract, own.settle, own.cleared_day,
-        cast(is_open, Integer).label("is_open"),
+        cast(is_open, Integer).label("is_open"), cast(is_lasting, Integer).label("is_lasting"),
     ).where(
-        and_(among(connection, own.market_id, market_ids), own.day.between(first, last)),
-        or_(is_open, own.is_gross),
+        among(connection, own.market_id, market_ids), own.day <= last,
+        or_(own.day >= first, is_lasting), or_(is_open, own.is_gross),
     )  # fmt: skip
     if as_of is not None:
         query = query.where(own.raised_at <= as_of)

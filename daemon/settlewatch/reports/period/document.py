@@ -37,7 +37,7 @@ def render_review(review: PeriodReview) -> str:
         day=lambda day: f"{day:%a} {day.day} {day:%b}",
         long_date=_long_date,
         thousands="{:,}".format,
-        moment=lambda at: _moment_text(at.astimezone(review.made_at.tzinfo)),
+        moment=lambda at, on=None: _moment_text(at.astimezone(review.made_at.tzinfo), on),
     )
     shares = [c.verified / c.held for day in review.days if (c := day.coverage) and c.held]
     return templates.get_template("report.html").render(
@@ -71,5 +71,5 @@ def _long_date(day: date) -> str:
     return f"{day.day} {day:%B} {day.year}"
 
 
-def _moment_text(at: datetime) -> str:
-    return f"{at.day} {at:%b %H:%M}"
+def _moment_text(at: datetime, known_date: date | None) -> str:
+    return f"{at:%H:%M}" if at.date() == known_date else f"{at.day} {at:%b %H:%M}"

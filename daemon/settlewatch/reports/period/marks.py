@@ -15,7 +15,7 @@ from settlewatch.portfolio.money import money
 from settlewatch.prices.in_force import Prices, prices_in_force, source_names
 from settlewatch.prices.keys import contract_keys, look_up
 from settlewatch.records.settings import settings_as_of
-from settlewatch.reports.price_states import find_flagged
+from settlewatch.reports.price_states import SuspectFinder
 from settlewatch.reports.prices import settles_of
 from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.store import checks
@@ -92,7 +92,8 @@ def read_coverage(
         found = mark_rows(prices.prices, held.market[at], held.contract[at], fronts)
         rows[at] = np.where(found == NO_ROW, NO_ROW, found + sum(map(len, parts)))
         parts.append(prices.prices)
-    is_flagged = [find_flagged(connection, settings, settles_of(part), moment) for part in parts]
+    finder = SuspectFinder(connection, settings, moment)
+    is_flagged = [finder.flagged(settles_of(part)) for part in parts]
     priced, rows = held[rows != NO_ROW], rows[rows != NO_ROW]
     marks, is_suspect = Prices.joined(parts)[rows], np.concatenate(is_flagged)[rows]
     values = money(np.abs(priced.lots) * priced.point_money, marks.settle)
