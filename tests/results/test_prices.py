@@ -110,9 +110,10 @@ def test_a_wrong_unit_is_suspect_for_as_long_as_it_lasts(second_office):
     office.now = datetime(2024, 3, 6, 8, tzinfo=UTC)
     office.cycle(prices.filter(pl.col("date") <= day))
     office.now = MORNING
-    office.cycle(prices)
+    office.load(prices)
     wrong = prices.filter(spell).select("market", "date", "contract").rows()
     assert in_state(office, "suspect", "GOLD") == wrong
+    office.cycle()
     assert in_state(office, "suspect", "GOLD", wrong[40][1], wrong[40][1]) == [wrong[40]]
     office.verify(*wrong[30])
     assert in_state(office, "suspect", "GOLD", None, date(2024, 5, 20)) == wrong[:30]

@@ -157,6 +157,15 @@ def test_loose_lots_are_marked_in_the_front_contract_of_an_early_roll(desk):
     ]
 
 
+def test_spikes_are_those_that_alerts_lists(desk):
+    last = simulated(["CORN", "GOLD", "OATS"], 60).filter(date=LAST_DATE, market="GOLD")
+    desk.wait(days=1)
+    desk.cycle(last.with_columns(pl.col("settle") * 1.8, date=TODAY))
+    page = report(desk, date(2024, 1, 1), TODAY)
+    assert table(page, "spikes")[-1] == ["Thu 13 Jun", "1", "1", "GOLD"]
+    assert int(summary(page)["Spikes"]) == len(desk.alerts(history=True))
+
+
 def test_money_that_is_unknown_is_not_shown_as_none(desk):
     desk.positions.write_text("market,position\nGOLD,10\nTYPO,1\n")
     desk.cycle()

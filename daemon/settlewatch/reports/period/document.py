@@ -33,6 +33,9 @@ def render_review(review: PeriodReview) -> str:
         first_few=first_few,
         share=_share_text,
         money_sum=_money_sum,
+        episode_name=lambda row: (
+            series_name(row.market, row.follows) if row.market else "the total"
+        ),
         date=to_date,
         day=lambda day: f"{day:%a} {day.day} {day:%b}",
         long_date=_long_date,
