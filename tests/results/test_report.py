@@ -88,7 +88,7 @@ def test_corrections_late_data_and_sources_are_as_they_happened(month):
     assert [each.money for each in review.corrections[:3]] == pytest.approx(expected)
     assert table(page, "corrections")[0][-2:] == ["ben", "<i>screen</i>"]
     assert [row[:2] for row in table(page, "late")] == [["OATS", "2024-04-16"]]
-    assert {row[0]: row[4] for row in table(page, "sources")} == {
+    assert {row[0]: row[5] for row in table(page, "sources")} == {
         "vendor": "1",
         "exchange reference": "0",
     }
