@@ -207,7 +207,8 @@ def test_the_command_writes_one_file_for_any_period(run):
     (day,) = table(BeautifulSoup(Path("all.html").read_bytes(), "html.parser"), "days")
     assert (day[2], day[3], day[-1]) == ("2 markets", "0.0%", "unsigned")
     run("report", "--from", FIRST, "--to", LAST, "--out", "old.html")
-    assert "No list was issued or due" in Path("old.html").read_text("utf-8")
+    old = BeautifulSoup(Path("old.html").read_bytes(), "html.parser")
+    assert summary(old)["Late data"] == summary(old)["Held money verified"] == "n/a"
     assert "before it begins" in run(
         "report", "--from", LAST, "--to", FIRST, "--out", "x", status=1
     )
