@@ -109,6 +109,20 @@ def test_a_fault_across_a_feed_is_one_item_until_all_its_prices_are_settled(offi
     assert flagged(office) == set()
 
 
+def test_confirming_one_contract_of_a_curve_that_leapt_settles_the_others(second_office):
+    office = second_office
+    office.configure("market_defaults: {follow: all}")
+    prices = simulated(3, contracts=3)
+    office.cycle(changed(prices, pl.col("settle") * 1.25, market="M000001", date=LAST_DATE))
+    (item,) = [each for each in with_reason(office, "suspect") if each["market"] == "M000001"]
+    office.check(item)
+    for days in (0, 1):
+        office.wait(days=days)
+        office.cycle()
+        doubted = [i for i in read_list(office.context).open_items if i["chance_wrong"] is not None]
+        assert ("M000001", LAST_DATE) not in [(each["market"], each["date"]) for each in doubted]
+
+
 def test_flags_are_kept_with_their_times_even_on_a_day_off(office):
     calm(office)
     prices = simulated(5)

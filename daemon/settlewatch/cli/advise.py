@@ -33,6 +33,7 @@ _BUDGET_COLUMNS = (
 _SOURCE_COLUMNS = (
     Column("Source", "source"),
     Column("Spot wrong", "spot", right=True),
+    Column("Off reference", "reference", right=True),
     Column("Error rate", "rate", right=True),
     Column("Other wrong", "other", right=True),
     Column("Revised", "revised", right=True),
@@ -122,7 +123,9 @@ def _conclude(advice: "Advice", style: Style) -> None:
 
 def _source_cells(row: Row) -> dict[str, str]:
     rate = "{error_rate:.1%} ({error_rate_low:.1%} to {error_rate_high:.1%})"
+    reference = "{reference_errors:,} of {reference_checks:,}"
     return {
+        "reference": reference.format_map(row) if row["reference_checks"] else "",
         "spot": "{spot_errors:,} of {spot_checks:,}".format_map(row),
         "rate": UNKNOWN if row["error_rate"] is None else rate.format_map(row),
         "other": "{other_errors:,} of {other_checks:,}".format_map(row),

@@ -58,8 +58,10 @@ class _Revision:
     def suspects(self) -> dict[Price, int]:
         """The doubt that names each suspect fault, worst first."""
         ranking = self.inputs.ranking
-        leads = ranking.leads[ranking.is_suspect[ranking.leads]].tolist()
-        return {ranking.price(lead): lead for lead in leads}
+        suspects: dict[Price, int] = {}
+        for lead in ranking.leads[ranking.is_suspect[ranking.leads]].tolist():
+            suspects.setdefault(ranking.price(lead), lead)
+        return suspects
 
     def listed(self, rng: np.random.Generator) -> dict[Price, Entry]:
         """The entries of the revised list, in its order."""
