@@ -11,8 +11,8 @@ from settlewatch.portfolio.money import money
 from settlewatch.risk import forecast
 from settlewatch.series.residuals import window_points
 
-_PAST_MARK = 0.1  # an earlier date's price is not in today's mark, but was in that day's
-_PAST_FORECAST = 0.1  # a guess at what an earlier price does to a forecast, until it is replayed
+# An earlier date's price is in no mark of today, and there are twenty such dates to the newest one.
+_PAST_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,15 @@ def appraise(doubts: Doubts, exposures: Exposures, replayed: int) -> Appraisal:
     average = exposures.daily_money / np.where(doubts.usual_move > 0, doubts.usual_move, np.nan)
     weight = np.where(is_marked, np.nan_to_num(np.where(np.isnan(value), average, value)), 0)
     error = np.nan_to_num(np.where(np.isnan(doubts.error), doubts.usual_move, doubts.error))
-    chance, is_newest = np.nan_to_num(doubts.chance_wrong), doubts.age == 0
+    is_newest = doubts.age == 0
+    chance = np.nan_to_num(doubts.chance_wrong) * np.where(is_newest, 1, _PAST_WEIGHT)
 
-    in_mark = money(weight, error) * np.where(is_newest, 1, _PAST_MARK)
-    in_forecast = money(weight, error) * np.where(is_newest, 1, _PAST_FORECAST)
+    # Until it is refitted, a forecast is taken to follow its newest price and no other.
+    in_mark = money(weight, error)
+    in_forecast = in_mark * is_newest
     # A contract that has been rolled out of is in no mark, but may still be in a window.
-    in_old_window = money(_held_in_market(doubts, exposures), error) * _PAST_FORECAST * ~is_newest
-    promise = chance * (in_mark + np.maximum(in_forecast, in_old_window))
+    in_old_window = money(_held_in_market(doubts, exposures), error) * ~is_newest
+    promise = chance * np.maximum(in_mark + in_forecast, in_old_window)
     leaders = np.argsort(-promise, kind="stable")[:replayed]
     leaders = leaders[promise[leaders] > 0]
     moved = _forecast_money(doubts[leaders], error[leaders], exposures)
