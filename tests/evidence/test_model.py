@@ -286,3 +286,15 @@ def test_the_rouble_is_doubtful_on_the_day_it_fell(shared):
     panel, names = real_panel(shared / "data" / "futures" / "prices.csv")
     doubts = newest(panel)
     assert names.index("RUR") in doubts.market[is_doubtful(doubts)]
+
+
+def test_a_wrong_price_on_a_roll_with_no_overlap_outranks_a_right_one_but_is_no_suspect():
+    contracts, money = np.append(np.full(119, FRONT), SECOND), []
+    for error in (0, 8):
+        prices = curve(legs=1).ravel()
+        prices[-1] += error
+        panel = Panel.of(np.zeros(120, int), DAYS[:120], contracts, prices)
+        doubts = newest(panel)
+        money.append(doubts.chance_wrong[0] * doubts.error[0])
+        assert suspects(panel) == []
+    assert money[1] > 10 * money[0]

@@ -110,6 +110,6 @@ def _curves(panel: Panel, own: OwnMoves, spreads: Spreads, is_watched: Flags) ->
     lengths = np.diff(starts).ravel()
     return Curves(
         rows, np.repeat(np.arange(len(lengths)), lengths), panel.contract[rows],
-        panel.settle[rows], panel.source[rows], panel.checked[rows], panel.verified[rows], panel.seconded[rows],
-        is_watched[rows], *spreads,
+        panel.settle[rows], panel.source[rows], panel.checked[rows], panel.verified[rows],
+        panel.seconded[rows], is_watched[rows], *spreads,
     )  # fmt: skip

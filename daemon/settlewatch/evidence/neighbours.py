@@ -29,6 +29,8 @@ class MarketDates:
     scale: Floats
     before: Indexes
     """The cell of the market's previous date, or -1."""
+    width: int
+    """The number of cells to a market."""
 
     def surprise(self, curves: Curves) -> Floats:
         """Each contract's own move, less what the witnesses point to."""

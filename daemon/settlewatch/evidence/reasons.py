@@ -65,7 +65,9 @@ def _surprise(doubts: Doubts, at: int, witnesses: list[str]) -> str:
     move, usual = float(doubts.move[at]), float(doubts.usual_move[at])
     error = float(doubts.settle[at] - doubts.expected[at])
     if math.isnan(move):
-        return "There is no comparable price on the date before, so nothing vouches for this one."
+        return (
+            "This contract has no comparable price on the date before, so nothing vouches for it."
+        )
     text = _moved(move).capitalize()
     if math.isnan(error):
         if math.isnan(usual):

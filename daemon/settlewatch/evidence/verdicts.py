@@ -17,6 +17,7 @@ _SECONDED_ODDS, _SECONDED_ROOM = 0.2, 0.5
 _WORTH_AN_ALERT = 2.0  # in the year's mean moves: a smaller error scores less, in proportion
 _OF_GONE = 0.38  # the score of an error that has already left the marks, against one that has not
 _CONTRACT_SCORE = 1.25
+_ROLL_SCALE, _MOST_AFTER_ROLL = 1.5, 0.02  # in usual moves; a chance
 _LARGE_SURPRISE = 4.0  # in scales
 _ALIKE = 0.9  # the square of the mean of like errors, over their mean square
 
@@ -69,7 +70,8 @@ def judge_prices(
     curve_error, is_as_one = _curve_errors(curves, whole.error)
     left = trust / (1 + leading[cell] * ~is_as_one)
     is_known = ~np.isnan(surprise)
-    with_curve = np.where(is_known, _chance(whole.odds[cell] * left), PRIOR * trust)
+    blind_chance, blind_size = _without_a_move(curves, dates)
+    with_curve = np.where(is_known, _chance(whole.odds[cell] * left), blind_chance * trust)
     by_itself = (1 - with_curve) * _chance(single.odds * trust)
     chance, is_alone = with_curve + by_itself, by_itself > with_curve
 
@@ -85,7 +87,7 @@ def judge_prices(
     score *= np.minimum(1, np.abs(error) / (_WORTH_AN_ALERT * year_move))
     room = odds.STANDS_OUT * curve_scale * np.where(curves.seconded, _SECONDED_ROOM, 1)
     return Verdicts(
-        chance, error, np.where(is_known, size, np.fmax(year_move, np.abs(curves.step))),
+        chance, error, np.where(is_known, size, blind_size),
         np.where(curves.verified, 0.0, np.where(is_known, room, np.inf)), np.nan_to_num(score),
         is_alone, _is_confirmed(curves, dates, error) & (is_alone | ~whole.is_open[cell]),
         dates.residual[cell], dates.scale[cell], single.gap_scale,
@@ -94,6 +96,25 @@ def judge_prices(
 
 def _chance(odds: Floats) -> Floats:
     return odds / (1 + odds)
+
+
+def _without_a_move(curves: Curves, dates: MarketDates) -> tuple[Floats, Floats]:
+    """The chance and size of an error in a price that has no move to be judged by.
+
+    After a roll with no overlap, the last contract's price is a rough guide, and never a proof.
+    """
+    year_move = dates.year_move[curves.cell]
+    chance, size = np.full(len(curves), PRIOR), np.fmax(year_move, np.abs(curves.step))
+    at = np.flatnonzero((curves.before < 0) & (curves.cell % dates.width > 0))
+    front = curves.cell.searchsorted(curves.cell[at] - 1)
+    leap = curves.settle[at] - curves.settle[front]
+    is_roll = np.isnan(dates.move[curves.cell[at]]) & (curves.cell[front] < curves.cell[at])
+    at, leap = at[is_roll], leap[is_roll]
+    scale = _ROLL_SCALE * dates.usual[curves.cell[at]]
+    found = np.nan_to_num(PRIOR * odds.ratio(leap, scale, year_move[at]), nan=PRIOR)
+    chance[at] = np.minimum(found, _MOST_AFTER_ROLL)
+    size[at] = np.fmax(odds.error_size(leap, scale, year_move[at]), year_move[at])
+    return chance, size
 
 
 def _score(odds: Floats, gone: Floats, roots: int) -> Floats:
@@ -114,7 +135,7 @@ def _in_prices(usual: Floats, moves: MarketMoves, levels: Levels) -> MarketDates
     )
     cells = np.arange(usual.size)
     before = np.where(cells % width, cells - 1, NONE)
-    return MarketDates(usual.ravel(), year_move, tick, move, residual, scale, before)
+    return MarketDates(usual.ravel(), year_move, tick, move, residual, scale, before, width)
 
 
 def _judge_curves(
