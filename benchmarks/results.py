@@ -35,7 +35,9 @@ _FLAT = 1.3
 """The most that ten times the history may cost, which allows for noise and deeper indexes."""
 
 _WORK: dict[str, Callable[[Context], object]] = {
-    "prices": lambda context: write_csv(price_rows(context, None, LAST_DATE), StringIO()),
+    "prices": lambda context: write_csv(
+        price_rows(context, None, LAST_DATE, LAST_DATE), StringIO()
+    ),
     "prices --as-of": lambda context: write_csv(
         price_rows(context, None, _PAST_DATE, _PAST_DATE, as_of=_AS_OF), StringIO()
     ),

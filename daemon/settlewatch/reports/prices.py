@@ -62,7 +62,9 @@ def price_rows(
     since, until = to_day(first) if first else FIRST_DAY, to_day(last) if last else LAST_DAY
     with context.store.read() as connection:
         reader = _Reader(connection, settings_as_of(context, connection, as_of), as_of)
-        for batch in _in_batches(reader.markets(name), 0 if newest_only else until - since):
+        chosen = reader.markets(name)
+        newest = max((market.last_day or until for market in chosen), default=until)
+        for batch in _in_batches(chosen, 0 if newest_only else max(0, min(until, newest) - since)):
             from_days = reader.newest_days(batch) if newest_only else {m.id: since for m in batch}
             yield from reader.rows(batch, from_days, until)
 
