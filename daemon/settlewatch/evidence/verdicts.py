@@ -14,6 +14,7 @@ from settlewatch.series.panel import Flags, Floats
 
 # What is left of the odds and of the room if another source agrees, since one may copy the other.
 _SECONDED_ODDS, _SECONDED_ROOM = 0.2, 0.5
+_TWIN_ODDS = 0.2
 _WORTH_AN_ALERT = 2.0  # in the year's mean moves: a smaller error scores less, in proportion
 _OF_GONE = 0.38  # the score of an error that has already left the marks, against one that has not
 _CONTRACT_SCORE = 1.25
@@ -157,7 +158,9 @@ def _judge_curves(
         )
     )  # fmt: skip
     plain, by_twin = prior * np.nan_to_num(found.ratio), by_twin * is_open
-    shared = np.maximum(plain * discount, by_twin)
+    # A twin that agrees rules out an error in this name alone, but not one in their source.
+    both = np.where(np.isnan(twin_gap), 1.0, _TWIN_ODDS)
+    shared = np.maximum(plain * discount * both, by_twin)
     error = np.where(by_twin > plain, twin_gap * dates.usual, found.error)
     return _CurveFaults(found, is_open, shared, np.maximum(plain * is_culprit, shared), error)
 
