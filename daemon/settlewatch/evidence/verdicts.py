@@ -123,7 +123,7 @@ def _score(odds: Floats, gone: Floats, roots: int) -> Floats:
     score = odds / PRIOR * (1 - gone + gone * _OF_GONE ** (2**roots))
     for _ in range(roots):
         score = np.sqrt(score)
-    return score
+    return np.asarray(score)
 
 
 def _in_prices(usual: Floats, moves: MarketMoves, levels: Levels) -> MarketDates:
