@@ -277,3 +277,11 @@ def test_the_rouble_and_the_schatz_of_february_2022(shared, empty_site):
     page = ana.get("/market?name=SHATZ")
     shown = text_of(page, ".window tr:-soup-contains('2022-02-11') .strong")
     assert shown == text_of(ana.get("/price?market=SHATZ&date=2022-02-11"), ".big") == "111.145"
+
+
+def test_a_price_that_shares_a_listed_fault_is_marked_on_its_own_pages(empty_site):
+    prices = simulated(["GOLD"], contracts=3)
+    empty_site.office.cycle(changed(prices, -pl.col("settle"), date=LAST_DATE), once=True)
+    ana, query = empty_site.person(), {"market": "GOLD", "date": LAST_DATE}
+    for contract in prices.filter(date=LAST_DATE)["contract"]:
+        assert "in doubt" in text_of(ana.get("/price", params=query | {"contract": contract}), "dt")

@@ -133,7 +133,7 @@ def _window_rows(
             continue
         is_roll = bool(rows) and rows[-1].price.date == price.date
         after = own["window_value"], own["exposure_after"], own["exposure_cut"]
-        rows.append(WindowRow(price, price.key in suspects, is_roll, position, *after))
+        rows.append(WindowRow(price, price.is_flagged or price.key in suspects, is_roll, position, *after))
     return rows
 
 
@@ -143,7 +143,7 @@ def _recent_rows(
     last: date = figures["date"]
     prices = market_prices(context, figures["market"], last - _RECENT, last).values()
     own = (price for price in prices if figures["contract"] in (None, price.contract))
-    return [WindowRow(price, price.key in suspects) for price in own]
+    return [WindowRow(price, price.is_flagged or price.key in suspects) for price in own]
 
 
 def _next_check(watchlist: Watchlist, place: int) -> NextCheck | None:

@@ -23,7 +23,7 @@ from settlewatch.prices.lookup import find_series_market
 from settlewatch.prices.quotes import RevisionRow, previous_settle, quotes_on, revision_rows
 from settlewatch.reports.daylist import market_items
 from settlewatch.reports.item_rows import is_suspect
-from settlewatch.store import figures
+from settlewatch.store import figures, suspects
 from settlewatch.store.checks import PriceKey
 from settlewatch.store.markets import Market
 
@@ -127,4 +127,8 @@ def _warning(
         is_own = (to_day(item["date"]), item["contract"]) == (key.day, contract_label(key.contract))
         if is_own and is_suspect(item):
             sentences.append(item["detail"])
+    if not sentences and not record.covering_check:
+        own = (*key, record.quote.settle)
+        if any(flag[:4] == own for flag in suspects.flagged_now(connection, [key.market_id])):
+            return "It is flagged as suspect, but has no item of its own on the list."
     return " ".join(sentences) or None

@@ -39,6 +39,8 @@ class SeriesPrice:
     settle: float
     source: str
     is_verified: bool
+    is_flagged: bool
+    """It is suspect, whether or not the list has an item of its own for it."""
     previous: float | None
     """The same contract's settle on `previous_date`."""
     previous_date: dt.date | None
@@ -78,9 +80,9 @@ def market_prices(
 ) -> dict[DatedContract, SeriesPrice]:
     """Read all of a market's prices in force between two dates, oldest first."""
     delivered = defaultdict(list)
-    for row in revision_rows(context, market, first, last):
-        value = DeliveredValue(row["source"], row["settle"], row["final"])
-        delivered[row["date"], row["contract"]].append(value)
+    for sent in revision_rows(context, market, first, last):
+        value = DeliveredValue(sent["source"], sent["settle"], sent["final"])
+        delivered[sent["date"], sent["contract"]].append(value)
     found, newest = {}, dict[str | None, SeriesPrice]()
     for row in price_rows(
         context, market, max(first, dt.date.min + _LONGEST_PAUSE) - _LONGEST_PAUSE, last
@@ -93,6 +95,7 @@ def market_prices(
             settle=row["settle"],
             source=row["source"],
             is_verified=row["verified"],
+            is_flagged=row["state"] == "suspect",
             previous=before.settle if before else None,
             previous_date=before.date if before else None,
             delivered=delivered[key],
