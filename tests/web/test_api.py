@@ -86,7 +86,7 @@ class TestOnBothDatabases:
         answers += [ana.post("/api/v1/prices", content=file) for file in files]
         queries = [
             "plan?date=today", "plan?date=1999-01-01", "plan?format=xml", "exposure?limit=0",
-            "exposure?market=%00", "prices", "audit?before=99999999999999999999", "nothing",
+            "exposure?market=%00", "revisions", "audit?before=99999999999999999999", "nothing",
             "exposure?market=GOLD&date=0001-01-01", "alerts?market=%ff", "checks",
         ]  # fmt: skip
         answers += [ana.get(f"/api/v1/{query}") for query in queries]

@@ -133,7 +133,9 @@ def _window_rows(
             continue
         is_roll = bool(rows) and rows[-1].price.date == price.date
         after = own["window_value"], own["exposure_after"], own["exposure_cut"]
-        rows.append(WindowRow(price, price.is_flagged or price.key in suspects, is_roll, position, *after))
+        rows.append(
+            WindowRow(price, price.is_flagged or price.key in suspects, is_roll, position, *after)
+        )
     return rows
 
 
