@@ -178,7 +178,9 @@ def flag_rate_rows(
 
     past, _ = read_past(context, period)
     flag_rate = flag_rate or context.settings.plan.flag_rate
+    budget = Budget.of(context.settings.plan, checks)
+    places = budget.checks - budget.exposure_items - round(budget.spot_checks)
     found = measure_flags(
-        past.panel, past.track, past.first_day, past.last_day, rng, flag_rate=flag_rate
+        past.panel, past.track, past.first_day, past.last_day, rng, flag_rate, places=places
     )
     return [asdict(row) | {"flag_rate": flag_rate} for row in found]
