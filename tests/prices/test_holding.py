@@ -133,6 +133,19 @@ def test_a_lasting_change_of_unit_takes_one_action_and_offers_the_scale(office):
     assert not undecided(office)
 
 
+@pytest.mark.parametrize("looks_back", [0, 4])
+def test_a_wrong_unit_never_comes_into_force_by_lasting(second_office, looks_back):
+    history, *days = split(simulated(3, 60), 20)
+    second_office.load(history)
+    sent = []
+    for number, day in enumerate(days):
+        thin = day[1:] if number % 5 == 4 else day  # leaves the first market a single price
+        sent.append(times(thin, 100 * 1.03**number, "M000000"))
+        second_office.load(pl.concat(sent[-1 - looks_back :]))
+    assert second_office.prices("M000000")[-1]["date"] == history["date"].max()
+    assert second_office.prices("M000001")[-1]["date"] == LAST_DATE
+
+
 def test_the_day_after_a_wrong_one_that_was_let_in_is_not_held(office):
     decide(office, "accept", office.load(times(MONDAY, 100), "first").delivery)
     assert office.load(TUESDAY, "first").state == office.load(MONDAY, "first").state == "accepted"
@@ -224,3 +237,20 @@ def test_a_day_of_zeros_is_an_incident_until_the_prices_come(office):
     assert [row["fault"] for row in undecided(office)] == ["zeros"]
     office.load(MONDAY, "first")
     assert not undecided(office)
+
+
+@pytest.mark.parametrize(("dates", "last"), [(6, LAST_DATE), (50, date(2024, 3, 25))])
+def test_many_smooth_curves_are_not_taken_for_shifted_even_after_a_roll(second_office, dates, last):
+    for table in split(simulated(300, dates, last_date=last, contracts=6), 5):
+        assert second_office.load(table).notices == []
+
+
+def test_repairing_a_change_of_unit_with_a_scale_leaves_no_suspect(second_office):
+    history, days = split(simulated(["SOFT"], 80), 3)[0], simulated(["SOFT"], 80)[-6:]
+    file = pl.concat([history, times(days, 100)])
+    second_office.cycle(file, once=True)
+    assert "suspect" in {item["reason"] for item in second_office.items()}
+    second_office.load(file, scale=[{"factor": 0.01, "since": days["date"][0]}])
+    second_office.cycle(once=True)
+    assert not undecided(second_office)
+    assert "suspect" not in {item["reason"] for item in second_office.items()}

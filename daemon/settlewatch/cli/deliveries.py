@@ -93,7 +93,8 @@ def _show(
             for c in view.changes
         ]
         lines += [f"Its part {p['id']} is {p['state']}. {p['reason']}" for p in view.parts]
-        for line in filter(None, [*lines, _remarks(row | {"reason": None})]):
+        is_told = any(change["note"] == row["reason"] for change in view.changes)
+        for line in filter(None, [*lines, _remarks(row | {"reason": None} if is_told else row)]):
             say(line)
         typer.echo()
     show(view.prices, style, _PRICE, limit=limit, empty="It has no prices.")

@@ -222,15 +222,15 @@ def _was_kept_out(batch: Batch, part: Values) -> Flags:
     """Which faulty rows an earlier incident already has. A feed that looks back repeats them."""
     connection, is_known = batch.connection, np.zeros(len(part), np.bool_)
     span = int(part.day.min()), int(part.day.max())
-    for number in deliveries.kept_out(connection, batch.source_id, *span):
-        portions = deliveries.portions_of(connection, number)
+    for each in deliveries.kept_out(connection, batch.source_id, *span):
+        portions = deliveries.portions_of(connection, each.id)
         earlier = values_of(connection, prices.read_portions(connection, portions))
         is_same = (
             look_up(earlier.key, earlier.settle, part.key, np.nan) == part.settle
         ) & ~is_known
         if is_same.any():
             receipt = batch.receipts[part.portion[0]]
-            receipt.skip(f"kept out before, as delivery {number}", int(is_same.sum()))
+            receipt.skip(f"kept out before, as delivery {each.id}", int(is_same.sum()))
             is_known |= is_same
     return is_known
 

@@ -190,16 +190,17 @@ def with_portions(connection: Connection, portion_ids: Iterable[int]) -> list[De
     return _deliveries(connection, deliveries.c.id.in_(numbers))
 
 
-def kept_out(connection: Connection, source_id: int, first_day: int, last_day: int) -> list[int]:
+def kept_out(
+    connection: Connection, source_id: int, first_day: int, last_day: int
+) -> list[Delivery]:
     """The source's deliveries for these days that had a fault and have not been accepted."""
-    found = _deliveries(
+    return _deliveries(
         connection,
         deliveries.c.state.in_((HELD, REJECTED)),
         deliveries.c.source_id == source_id,
         deliveries.c.fault.is_not(None),
         _overlaps(first_day, last_day),
     )
-    return [delivery.id for delivery in found]
 
 
 def last_digests(connection: Connection, source_id: int, files: Iterable[str]) -> dict[str, str]:

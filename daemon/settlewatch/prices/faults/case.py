@@ -22,6 +22,8 @@ class Case:
     comparison: Comparison
     names: Mapping[int, str]
     read_past: Callable[[Curves], dict[int, MarketPast]]
+    read_wrong_units: Callable[[Curves], dict[int, float]]
+    """By market, the factor of a wrong unit that was kept out since its last accepted day."""
 
     def rows_of(self, curves: Curves) -> Flags:
         return np.isin(self.rows.curve, price_keys(curves.market, curves.day, 0))

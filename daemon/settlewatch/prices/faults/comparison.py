@@ -172,8 +172,12 @@ def _near_the_news(stored: Values, arriving: Values) -> tuple[Values, Values]:
     days = arriving.day[(own.key[last] != arriving.key) | (own.settle[last] != arriving.settle)]
     if not len(days):
         return stored, arriving[:0]
-    since = days.min() - LONGEST_BREAK
-    return stored.where(stored.day >= since), arriving.where(arriving.day >= days.min())
+    is_old = stored.day < days.min() - LONGEST_BREAK
+    # A market that has been silent or held for longer keeps its last days as the yardstick.
+    is_old &= np.isin(
+        stored.market, stored.market[~is_old & (stored.day < days.min())], kind="table"
+    )
+    return stored.where(~is_old), arriving.where(arriving.day >= days.min())
 
 
 def _judged(timeline: _Timeline, rows: Values, begins: Indexes, has_yardstick: Flags) -> Indexes:

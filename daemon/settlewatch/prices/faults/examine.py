@@ -13,13 +13,14 @@ from settlewatch.feeds.calendars import is_session
 from settlewatch.prices.batch import Batch
 from settlewatch.prices.faults import copies, dates, shifts, swaps, units
 from settlewatch.prices.faults.case import Case
-from settlewatch.prices.faults.comparison import compare
+from settlewatch.prices.faults.comparison import Curves, compare
 from settlewatch.prices.faults.found import Fault
 from settlewatch.prices.faults.past import read_past
 from settlewatch.prices.faults.products import other_products
 from settlewatch.prices.keys import locate
 from settlewatch.prices.values import Values, read_values
 from settlewatch.series.runs import ends_run
+from settlewatch.store import deliveries
 
 _FIRST_LOOKS = (
     units.at_first_sight,
@@ -87,6 +88,19 @@ def _is_open(batch: Batch, market: int, day: int) -> bool:
 def _against_the_past(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
     if comparison := compare(stored, rows):
         past = partial(read_past, batch.connection, batch.source_id)
-        case = Case(rows, comparison, batch.names, past)
+        case = Case(rows, comparison, batch.names, past, partial(_wrong_units, batch))
         for test in _TESTS:
             yield from test(case)
+
+
+def _wrong_units(batch: Batch, curves: Curves) -> dict[int, float]:
+    connection, factors = batch.connection, {}
+    last_sound = dict(zip(curves.market.tolist(), curves.day_before.tolist(), strict=True))
+    span = int(curves.day_before.min()), int(curves.day.max())
+    for each in deliveries.kept_out(connection, batch.source_id, *span):
+        if each.factor is not None and each.last_day is not None:
+            own = deliveries.unpack(deliveries.portions_of(connection, each.id)[0].markets)
+            for market in last_sound.keys() & set(own.tolist()):
+                if each.last_day >= last_sound[market]:
+                    factors[market] = each.factor
+    return factors

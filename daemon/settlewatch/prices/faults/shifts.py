@@ -1,10 +1,11 @@
 """A curve whose prices have slipped to the neighbouring contracts."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from settlewatch.columns import Flags, Floats
+from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.days import to_date
 from settlewatch.prices.faults.case import Case
 from settlewatch.prices.faults.comparison import Comparison, CurveRows
@@ -15,55 +16,78 @@ from settlewatch.store.deliveries import ACCEPTED, HELD
 
 _STEPS = {1: "next", -1: "previous"}
 _FEWEST_CONTRACTS, _FEWEST_DAYS = 4, 20
-# How many times better the shifted curve must fit. Less will do where the end of the curve shows
-# the slip, or where other curves of the same file have slipped.
-_WORTH_A_LOOK, _ENOUGH_WITH_A_SIGN, _ENOUGH = 1.3, 2.0, 4.0
+_DEGREES = 4
+# How many times less the day's changes must bend once the curve is moved back.
+_SMOOTHER = 1.3
+# The odds that a shift needs for each long curve in the file, and how much a lost or doubled last
+# contract adds to them.
+_ODDS_A_CURVE, _ODDS_OF_A_SIGN = 2e4, 1e3
+_MOST_READ = 50
+
+
+class _Finding(NamedTuple):
+    curve: int
+    step: int
+    may_be_right: bool
 
 
 def at_first_sight(comparison: Comparison) -> Flags:
-    flags = np.zeros(len(comparison.curves), np.bool_)
-    if comparison.curves.size.max() > 2:
-        for step in _STEPS:
-            flags |= _is_smoother(comparison, step) | _matches_other_source(comparison, step)
-    return flags
+    return _promise(comparison) > 0
 
 
 def find(case: Case) -> Iterator[Fault]:
-    comparison = case.comparison
-    doubted = np.flatnonzero(at_first_sight(comparison) & ~comparison.is_seconded)
-    curves = comparison.curves[doubted]
-    past = case.read_past(curves)
-    pairs = [
-        (comparison.rows_of(at), past[comparison.curves.market[at]]) for at in doubted.tolist()
-    ]
-    for step, neighbour in _STEPS.items() if pairs else ():
-        gain = np.array([_gain(*pair, step) for pair in pairs])
-        has_sign = np.array([_end_shows(*pair, step) for pair in pairs])
-        has_sign |= np.count_nonzero(gain > _ENOUGH) > 1
-        is_proven = _matches_other_source(comparison, step)[doubted] & ~(gain < 1)
-        is_shifted = is_proven | (gain > np.where(has_sign, _ENOUGH_WITH_A_SIGN, _ENOUGH))
-        is_shifted &= [not _is_repair(*pair, step) for pair in pairs]
-        # Names that roll a day out of step with the prices may be wrong today or may have been
-        # wrong until today. They also last, so holding them would stop the market for weeks.
-        is_open = np.array([_has_rolled(*pair) for pair in pairs]) & ~is_proven
-        for chosen, state in ((is_shifted & ~is_open, HELD), (is_shifted & is_open, ACCEPTED)):
-            if chosen.any():
-                reason = (
-                    f"The prices of {named(curves.market[chosen].tolist(), case.names)} on"
-                    f" {to_date(curves.day[chosen].min())} seem shifted by a contract: each fits"
-                    f" the {neighbour} contract, not its own."
-                )
-                yield Fault("shifted", reason, case.rows_of(curves[chosen]), state=state)
+    promise = _promise(case.comparison) * ~case.comparison.is_seconded
+    doubted = np.argsort(-promise)[: np.count_nonzero(promise)]
+    found = _examine(case, doubted[:_MOST_READ])
+    if len(found) > _MOST_READ / 2:
+        found += _examine(case, doubted[_MOST_READ:])
+    for step, may_be_right in sorted({(each.step, each.may_be_right) for each in found}):
+        curves = case.comparison.curves[[f.curve for f in found if f[1:] == (step, may_be_right)]]
+        reason = (
+            f"The prices of {named(curves.market.tolist(), case.names)} on"
+            f" {to_date(curves.day.min())} seem shifted by a contract: each fits the"
+            f" {_STEPS[step]} contract, not its own."
+        )
+        state = ACCEPTED if may_be_right else HELD
+        yield Fault("shifted", reason, case.rows_of(curves), state=state)
 
 
-def _is_smoother(comparison: Comparison, step: int) -> Flags:
-    """Whether the day's changes bend less along the curve when taken from the neighbours."""
-    rows = comparison.rows
+def _examine(case: Case, doubted: Indexes) -> list[_Finding]:
+    if not len(doubted):
+        return []
+    comparison, found = case.comparison, []
+    pasts = case.read_past(comparison.curves[doubted])
+    long_curves = max(1, np.count_nonzero(comparison.curves.size >= _FEWEST_CONTRACTS))
+    for step in _STEPS:
+        matches = _matches_other_source(comparison, step)
+        for at in doubted[(matches | (_smoothing(comparison, step) > 0))[doubted]].tolist():
+            rows, past = comparison.rows_of(at), pasts[comparison.curves.market[at]]
+            log_odds = _log_odds(rows, past, step)
+            is_proven = matches[at] and not log_odds < -np.log(_ODDS_OF_A_SIGN)
+            needed = _ODDS_A_CURVE * long_curves / _ODDS_OF_A_SIGN ** _end_shows(rows, past, step)
+            if (is_proven or log_odds > np.log(needed)) and not _is_repair(rows, past, step):
+                # Names that roll a day out of step with the prices may be wrong today or may have
+                # been wrong until today. They last, so holding would stop the market for weeks.
+                found.append(_Finding(at, step, _has_rolled(rows, past) and not is_proven))
+    return found
+
+
+def _promise(comparison: Comparison) -> Floats:
+    """For each curve, how much a closer look is worth; 0 if it is worth none."""
+    promise = np.zeros(len(comparison.curves))
+    for step in _STEPS if comparison.curves.size.max() > 2 else ():
+        promise += _smoothing(comparison, step) + _matches_other_source(comparison, step)
+    return promise
+
+
+def _smoothing(comparison: Comparison, step: int) -> Floats:
+    """How much less the day's changes bend when taken from the neighbours, as a share of price."""
+    rows, curves = comparison.rows, comparison.curves
     plain = comparison.bends(rows.settle - rows.before)
     shifted = comparison.bends(rows.settle - comparison.beside(rows.before, step))
     is_known = ~np.isnan(plain + shifted)
     plain, shifted = (comparison.total(np.where(is_known, each, 0)) for each in (plain, shifted))
-    return np.asarray(plain > _WORTH_A_LOOK * shifted)
+    return np.maximum(plain - _SMOOTHER * shifted, 0) / (np.abs(curves.level) + plain + 1e-300)
 
 
 def _matches_other_source(comparison: Comparison, step: int) -> Flags:
@@ -73,16 +97,16 @@ def _matches_other_source(comparison: Comparison, step: int) -> Flags:
     is_known = ~np.isnan(theirs)
     matches = is_known.copy()
     matches[is_known] = agree(rows.settle[is_known], theirs[is_known])
-    is_telling = matches & (np.abs(rows.settle - rows.other) > 2 * np.abs(rows.settle - theirs))
+    is_telling = matches.copy()
+    is_telling[matches] = ~agree(rows.settle[matches], np.nan_to_num(rows.other[matches]))
     matched = comparison.total(matches) == comparison.total(is_known)
     return np.asarray(matched & (comparison.total(is_telling) >= 2))
 
 
-def _gain(rows: CurveRows, past: MarketPast, step: int) -> float:
-    """How many times better the curve fits yesterday's when moved by `step`; NaN if unknown.
+def _log_odds(rows: CurveRows, past: MarketPast, step: int) -> float:
+    """How much likelier the day's changes are with the curve moved by `step`; NaN if unknown.
 
-    It is the geometric mean of two ratios: of the changes' bend along the curve, and of their
-    squared size in the metric of the market's own recent changes.
+    Changes are taken as multivariate Student's t, with the covariance of the market's recent ones.
     """
     listed = np.flatnonzero(~np.isnan(past.settles[-1]))
     contracts, before = past.contracts[listed], past.settles[-1, listed]
@@ -91,33 +115,41 @@ def _gain(rows: CurveRows, past: MarketPast, step: int) -> float:
     at, settle = at[is_used], rows.settle[is_used]
     if len(at) < _FEWEST_CONTRACTS:
         return np.nan
-    plain, shifted = settle - before[at], settle - before[at + step]
-    # Rounding alone bends a curve, so less than this is no better a fit.
-    least = past.daily_move / 1000
-    bends = [np.abs(np.diff(change, 2)).mean() + least for change in (plain, shifted)]
-    if len(past.changes) < _FEWEST_DAYS:
-        return float(bends[0] / bends[1] / 2)
+    # A contract that was listed lately has too few changes to show how it moves.
     history = past.changes[:, listed]
-    sizes = _size(plain, history[:, at], least), _size(shifted, history[:, at + step], least)
-    return float(np.sqrt(bends[0] / bends[1] * sizes[0] / sizes[1]))
+    is_old = (~np.isnan(history)).sum(axis=0) >= _FEWEST_DAYS
+    is_used = is_old[at] & is_old[at + step]
+    if is_used.sum() >= _FEWEST_CONTRACTS:
+        at, settle = at[is_used], settle[is_used]
+    else:
+        history = history[:0]
+    plain, shifted = (
+        _size(settle - before[each], history[:, each], past.daily_move) for each in (at, at + step)
+    )
+    return float((_DEGREES + len(at)) / 2 * np.log((_DEGREES + plain) / (_DEGREES + shifted)))
 
 
-def _size(change: Floats, history: Floats, least: float) -> float:
+def _size(change: Floats, history: Floats, daily_move: float) -> float:
     """The squared Mahalanobis length of a change of the curve."""
+    if len(history) < len(change):
+        # With too little history, each contract is taken to move nearly as the one in front of it.
+        steps = np.diff(change) / (daily_move / 5)
+        return float((change[0] / daily_move) ** 2 + (steps**2).sum())
     for column in range(1, history.shape[1]):
         # Before it was listed, a contract is taken to have moved as the one in front of it.
         unlisted = np.isnan(history[:, column])
         history[unlisted, column] = history[unlisted, column - 1]
     history = np.nan_to_num(history)
     spread, axes = np.linalg.eigh(history.T @ history / len(history))
-    spread += abs(spread[0]) + 1e-5 * spread.mean() + least**2
-    return float(((change @ axes) ** 2 / spread).sum() + 1)
+    # A short sample makes the quietest directions look quieter than they are.
+    spread += abs(spread[0]) + 1e-5 * spread.mean() + (daily_move / 1000) ** 2
+    return float(((change @ axes) ** 2 / spread).sum())
 
 
 def _is_repair(rows: CurveRows, past: MarketPast, step: int) -> bool:
     """Whether the curve fits the one of two days ago, so that it was yesterday's that slipped."""
     earlier = MarketPast(past.contracts, past.settles[:-1])
-    return len(earlier.settles) > 0 and _gain(rows, earlier, step) < 1 / _ENOUGH_WITH_A_SIGN
+    return len(earlier.settles) > 0 and _log_odds(rows, earlier, step) < -np.log(_ODDS_OF_A_SIGN)
 
 
 def _has_rolled(rows: CurveRows, past: MarketPast) -> bool:
@@ -126,8 +158,8 @@ def _has_rolled(rows: CurveRows, past: MarketPast) -> bool:
 
 
 def _end_shows(rows: CurveRows, past: MarketPast, step: int) -> bool:
-    """Whether the end that the prices slipped away from is lost or doubled."""
-    listed = past.contracts[~np.isnan(past.settles[-1])]
-    if step > 0:
-        return bool(rows.contract[-1] < listed[-1] or rows.settle[-1] == rows.settle[-2])
-    return bool(rows.settle[0] == rows.settle[1])
+    """Whether the end that the prices slipped away from is lost, or newly doubled."""
+    is_listed = ~np.isnan(past.settles[-1])
+    end = slice(-2, None) if step > 0 else slice(2)
+    is_doubled = np.ptp(rows.settle[end]) == 0 and np.ptp(past.settles[-1, is_listed][end]) > 0
+    return bool(is_doubled or (step > 0 and rows.contract[-1] < past.contracts[is_listed][-1]))

@@ -30,6 +30,7 @@ def find(case: Case) -> Iterator[Fault]:
     is_far = at_first_sight(comparison) & ~comparison.is_seconded
     if not is_far.any():
         return
+    yield from _still_wrong(case, np.flatnonzero(is_far), exponent)
     power = np.where(is_far & (np.abs(exponent - np.rint(exponent)) < _NEAR_POWER), exponent, 0)
     for each in np.unique(np.rint(power[power != 0])).tolist():
         yield from _unless_explained(case, _in_unit(comparison, np.rint(power) == each, each), each)
@@ -56,19 +57,31 @@ def _in_unit(comparison: Comparison, is_near: Flags, power: float) -> Indexes:
     return np.flatnonzero(is_near & (is_many | (comparison.curves.size > 1)))
 
 
+def _still_wrong(case: Case, far: Indexes, exponent: Floats) -> Iterator[Fault]:
+    """A wrong unit stays out while it lasts, even on a day with one price or after a large move."""
+    factors = case.read_wrong_units(case.comparison.curves[far])
+    known = np.array([factors.get(m, 1.0) for m in case.comparison.curves.market[far].tolist()])
+    lasts = np.abs(exponent[far] - np.log10(known)) < np.abs(np.log10(known)) / 2
+    for factor in np.unique(known[lasts]).tolist():
+        yield _fault(case, far[lasts & (known == factor)], factor)
+
+
 def _unless_explained(case: Case, chosen: Indexes, exponent: float) -> Iterator[Fault]:
     chosen = _unexplained(case, chosen)
-    if not len(chosen):
-        return
-    curves, factor = case.comparison.curves[chosen], float(f"{10**exponent:.3g}")
+    if len(chosen):
+        yield _fault(case, chosen, float(f"{10**exponent:.3g}"))
+
+
+def _fault(case: Case, chosen: Indexes, factor: float) -> Fault:
+    curves = case.comparison.curves[chosen]
     rows = case.and_whole_days(case.rows_at_level_of(curves), chosen)
     reason = (
         f"The prices of {named(curves.market.tolist(), case.names)} on {to_date(curves.day.min())}"
-        f" are about {factor:g} times those of the day before, as if in another unit. If the"
+        f" are about {factor:g} times those before, as if in another unit. If the"
         f" unit has changed for good, load them with {_scales(case, curves, factor)}, and give the"
-        " source that `scale` in the settings."
+        " source that scale in the settings."
     )
-    yield Fault("unit", reason, rows, factor)
+    return Fault("unit", reason, rows, factor)
 
 
 def _scales(case: Case, curves: Curves, factor: float) -> str:
