@@ -7,6 +7,7 @@ import subprocess
 import sys
 from datetime import date
 
+import openpyxl
 import pytest
 
 from settlewatch.cli.main import main
@@ -171,6 +172,14 @@ def test_commands_that_only_read_do_not_load_the_slow_libraries(loaded, command)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "sqlalchemy" in imported
     assert not imported & {"numba", "polars", "pandas", "scipy", "alembic", "fastapi"}
+
+
+def test_the_audit_trail_as_a_workbook_keeps_a_note_as_text(loaded):
+    loaded("verify", "GOLD", "2024-06-12", "--note", "00123")
+    command = [sys.executable, "-m", "settlewatch", "audit", "--format", "xlsx"]
+    workbook = openpyxl.load_workbook(io.BytesIO(subprocess.check_output(command)))
+    headings, newest = list(workbook.active.values)[:2]
+    assert dict(zip(headings, newest, strict=True))["note"] == "00123"
 
 
 def test_a_misspelt_position_is_pointed_out(loaded, tmp_path):

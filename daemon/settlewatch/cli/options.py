@@ -19,6 +19,7 @@ class Style(StrEnum):
     TABLE = "table"
     JSON = "json"
     CSV = "csv"
+    XLSX = "xlsx"
 
 
 def parse_date(text: str) -> date:

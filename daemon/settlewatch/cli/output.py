@@ -1,4 +1,4 @@
-"""Listings as a table for an 80-column terminal, or as JSON or CSV."""
+"""Listings as a table for an 80-column terminal, or as JSON, CSV or a workbook."""
 
 import shutil
 import sys
@@ -12,6 +12,7 @@ from typing import Any
 import typer
 
 from settlewatch.cli.options import Style
+from settlewatch.errors import InvalidInput
 from settlewatch.wording import figure_text, one_line, price_text
 
 Row = Mapping[str, Any]
@@ -52,13 +53,17 @@ def show(
     below: Callable[[Row], str | None] = lambda row: None,
     empty: str = "Nothing to show.",
 ) -> None:
-    """JSON and CSV have every key. A table has `columns`, and `below` under each row."""
-    from settlewatch.reports.export import write_csv, write_json
+    """A table has `columns`, and `below` under each row. The other styles have every key."""
+    from settlewatch.reports.export import write_csv, write_json, write_xlsx
 
     if style is Style.JSON:
         write_json(islice(rows, limit), sys.stdout)
     elif style is Style.CSV:
         write_csv(islice(rows, limit), sys.stdout, [column.key for column in columns])
+    elif style is Style.XLSX:
+        if sys.stdout.isatty():
+            raise InvalidInput("xlsx cannot be shown on a terminal; send the output to a file")
+        write_xlsx(islice(rows, limit), sys.stdout.buffer, [column.key for column in columns])
     else:
         most = limit or TABLE_ROWS
         shown = list(islice(rows, most + 1))
