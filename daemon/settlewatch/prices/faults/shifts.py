@@ -57,7 +57,7 @@ def _examine(case: Case, doubted: Indexes) -> list[_Finding]:
         return []
     comparison, found = case.comparison, []
     pasts = case.read_past(comparison.curves[doubted])
-    long_curves = max(1, np.count_nonzero(comparison.curves.size >= _FEWEST_CONTRACTS))
+    long_curves = int(np.count_nonzero(comparison.curves.size >= _FEWEST_CONTRACTS)) or 1
     for step in _STEPS:
         matches = _matches_other_source(comparison, step)
         for at in doubted[(matches | (_smoothing(comparison, step) > 0))[doubted]].tolist():
