@@ -94,6 +94,17 @@ def send(office, source, table, name, again=False):
     return receipt.delivery
 
 
+def by_the_rule(files):
+    """The prices in force, worked out in plain Python from whole files in order."""
+    best = {}
+    for turn, (source, table) in enumerate(files):
+        for row in table.iter_rows(named=True):
+            price = row["market"], row["contract"], row["date"]
+            rank = "settle" in row, row.get("status") != "preliminary", source == "first", turn
+            best[price] = max(best.get(price, ()), (*rank, row.get("settle", row.get("last"))))
+    return {price: ranked[-1] for price, ranked in best.items()}
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_of_events_ends_like_loading_the_accepted_alone(office, second_office, seed):
     random, truth = np.random.default_rng(seed), simulated(["A", "B", "C"], 50, seed)
@@ -118,6 +129,12 @@ def test_any_order_of_events_ends_like_loading_the_accepted_alone(office, second
         else:
             decide(office, event, delivery)
             (accepted.add if event == "accept" else accepted.discard)(delivery)
+        assert in_force(office) == by_the_rule([files[each] for each in sorted(accepted)])
+
+    # Later files repeat the first ones, so this takes away what they rely on.
+    for delivery in sorted(accepted)[:2]:
+        decide(office, "reject", delivery)
+        accepted.remove(delivery)
 
     for delivery in sorted(accepted):
         send(second_office, *files[delivery], f"{delivery}.csv", again=True)
