@@ -17,7 +17,7 @@ from settlewatch.plan.issuing import update_plan
 from settlewatch.portfolio.holdings import refresh_holdings
 from settlewatch.prices.polling import poll_sources
 from settlewatch.progress import Progress, no_progress
-from settlewatch.records.days import record_changes, record_day
+from settlewatch.snapshots.days import record_changes, record_day
 from settlewatch.store import cycles
 
 log = logging.getLogger(__name__)

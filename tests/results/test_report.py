@@ -13,10 +13,10 @@ from sqlalchemy import select
 
 from settlewatch.checks.audit import DateRange, audit_rows
 from settlewatch.checks.decisions import approve
-from settlewatch.records.days import record_changes
 from settlewatch.reports.period.document import render_review
 from settlewatch.reports.period.review import read_review
 from settlewatch.signatures import Signature
+from settlewatch.snapshots.days import record_changes
 from settlewatch.store.tables import metadata
 from tests.desks import LAST_DATE, simulated
 from tests.results.months import FIRST, LAST, POINT_VALUES, UNSIGNED, sign

@@ -12,8 +12,8 @@ from settlewatch.days import to_date, to_day
 from settlewatch.errors import Conflict, NeedsConfirmation, NotFound
 from settlewatch.plan import items
 from settlewatch.plan.items import ItemState
-from settlewatch.records.days import record_signed_day
 from settlewatch.signatures import Signature
+from settlewatch.snapshots.days import record_signed_day
 from settlewatch.store import checks, plans
 from settlewatch.store.checks import PROPOSED, SIGNED_OFF, AuditEntry
 from settlewatch.store.database import raise_version

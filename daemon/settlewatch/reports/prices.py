@@ -17,11 +17,11 @@ from settlewatch.days import FIRST_DAY, LAST_DAY, to_date, to_day
 from settlewatch.errors import InvalidInput
 from settlewatch.prices.in_force import Prices, prices_in_force, source_names
 from settlewatch.prices.lookup import find_market
-from settlewatch.records.settings import settings_as_of
 from settlewatch.reports.off_scale import DAYS_AFTER, DAYS_BEFORE, Settles
 from settlewatch.reports.price_states import SuspectFinder
 from settlewatch.series.runs import ends_run
 from settlewatch.settings.schema import Settings
+from settlewatch.snapshots.settings import settings_as_of
 from settlewatch.store.review import KnownMarket, known_markets
 
 STATES = SUSPECT, VERIFIED, PRELIMINARY, UNVERIFIED = (

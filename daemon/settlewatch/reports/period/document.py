@@ -10,10 +10,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from settlewatch.contracts import series_name
 from settlewatch.days import to_date
 from settlewatch.portfolio.holdings import EQUAL_RISK_UNIT
-from settlewatch.records.positions import CHANGED_POSITIONS
-from settlewatch.records.settings import CHANGED_SETTINGS
 from settlewatch.reports.period.corrections import Correction
 from settlewatch.reports.period.review import PeriodReview
+from settlewatch.snapshots.positions import CHANGED_POSITIONS
+from settlewatch.snapshots.settings import CHANGED_SETTINGS
 from settlewatch.wording import UNKNOWN, counted, figure_text, first_few, price_text
 
 

@@ -14,10 +14,10 @@ from settlewatch.contracts import NO_CONTRACT
 from settlewatch.portfolio.money import money
 from settlewatch.prices.in_force import Prices, prices_in_force, source_names
 from settlewatch.prices.keys import contract_keys, look_up
-from settlewatch.records.settings import settings_as_of
 from settlewatch.reports.price_states import SuspectFinder
 from settlewatch.reports.prices import settles_of
 from settlewatch.series.runs import ends_run, first_of_each
+from settlewatch.snapshots.settings import settings_as_of
 from settlewatch.store import checks
 from settlewatch.store.checks import APPROVED, CONFIRMED, CORRECTED, PriceKey
 from settlewatch.store.day_totals import DayTotals

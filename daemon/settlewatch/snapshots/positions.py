@@ -9,7 +9,7 @@ from settlewatch.context import Context
 from settlewatch.contracts import series_name
 from settlewatch.figures import known
 from settlewatch.portfolio.holdings import Holdings, current_holdings
-from settlewatch.records.trail import note_changes
+from settlewatch.snapshots.trail import note_changes
 from settlewatch.store import versions
 from settlewatch.store.versions import Position
 from settlewatch.wording import price_text

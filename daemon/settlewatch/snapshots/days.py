@@ -7,9 +7,9 @@ from settlewatch.context import Context
 from settlewatch.days import to_day
 from settlewatch.portfolio.reading import read_watchlist
 from settlewatch.portfolio.watchlist import Watchlist
-from settlewatch.records.positions import positions_have_changed, record_positions
-from settlewatch.records.settings import record_settings, settings_have_changed
 from settlewatch.series.panel import FRONT
+from settlewatch.snapshots.positions import positions_have_changed, record_positions
+from settlewatch.snapshots.settings import record_settings, settings_have_changed
 from settlewatch.store import checks, day_totals, plans, versions
 from settlewatch.store.day_totals import DayTotals
 

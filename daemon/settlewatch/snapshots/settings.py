@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
-from settlewatch.records.trail import note_changes
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.sources import Source
+from settlewatch.snapshots.trail import note_changes
 from settlewatch.store import versions
 from settlewatch.store.database import secret
 
