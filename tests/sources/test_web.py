@@ -322,6 +322,7 @@ def test_the_pages_of_a_reply_are_one_reading(onward, asked):
     ("script", "message"),
     [
         ([page("CL", has_more=True)], "incomplete"),
+        ([page("CL", total=2)], "incomplete"),
         ([page("CL", next_cursor="ignored")], "repeats an earlier page"),
         ([page("CL", link="</2>; rel=next"), answer(404)], "page 2: the server answered 404"),
         ([answer(body=b'{"success": false, "data": []}')], "success|fail"),
@@ -330,6 +331,12 @@ def test_the_pages_of_a_reply_are_one_reading(onward, asked):
 def test_a_reply_that_is_not_whole_fails_the_source(script, message):
     with serving(*script) as server, pytest.raises(FeedError, match=message):
         fetch(source(server, "/{today}"))
+
+
+def test_the_last_page_may_hold_less_than_the_total():
+    with serving(page("CL", total=2, next_cursor="a"), page("NG", total=2)) as server:
+        [item] = fetch(source(server, "/p"))
+    assert item.reading.prices.height == 2
 
 
 def test_a_next_page_on_another_server_is_not_asked_for():

@@ -61,6 +61,8 @@ class NextPage:
 
     url: str = ""
     query: dict[str, str] = field(default_factory=dict)
+    if_first: bool = False
+    """It only counts more records than it holds, as the last of several pages does too."""
 
 
 @dataclass(frozen=True)

@@ -18,15 +18,15 @@ MOST_PAGES = 1000
 _KEY_PARAMETER = re.compile(r"key|token|auth|secret", re.IGNORECASE)
 
 
-def next_page_url(first: httpx.URL, body: Body, reading: Reading) -> httpx.URL | None:
-    """Return the address of the page after this one, or None after the last."""
-    told = reading.next_page
+def next_page_url(first: httpx.URL, body: Body, pages: Sequence[Reading]) -> httpx.URL | None:
+    """Return the address of the page after these, or None if there are no more."""
+    told = pages[-1].next_page
     if link := body.next_link or (told and told.url):
         try:
             url = body.url.join(link)
         except httpx.InvalidURL:
             raise FeedError("the reply names a next page whose address is not valid") from None
-    elif told is None:
+    elif told is None or (told.if_first and len(pages) > 1):
         return None
     elif told.query:
         url = body.url.copy_merge_params(told.query)

@@ -147,7 +147,7 @@ class _Session:
     ) -> tuple[list[Reading], list[str]]:
         """Return every page of a reply, and their digests. If one fails, none is taken."""
         pages, digests, size = [first], [digest(body.data)], len(body.data)
-        while url := next_page_url(first_url, body, pages[-1]):
+        while url := next_page_url(first_url, body, pages):
             limits.check("the answer", len(pages) + 1, MOST_PAGES, "pages")
             name = f"{first.name}, page {len(pages) + 1}"
             try:
