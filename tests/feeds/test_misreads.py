@@ -57,6 +57,10 @@ def test_a_new_name_or_a_contracts_name_is_no_other_product():
         ("MK501 MK513", None),
         ("NG5 HG6 TU7", None),
         ("CN1 CN5", None),
+        ("SF5 SH5 WN5", [("S", "2025-01"), ("S", "2025-03"), ("W", "2025-07")]),
+        ("SM7", [("S", "2027-06")]),
+        ("ZH5 ZM5", [("Z", "2025-03"), ("Z", "2025-06")]),
+        ("SM1 SM2 SM5 WN1", None),
     ],
 )
 def test_short_tickers(symbols, series):
@@ -119,6 +123,14 @@ def test_a_databases_midnight_utc_keeps_its_date_in_any_zone(zone):
     assert cell_text(datetime(2024, 1, 16, tzinfo=UTC).astimezone(ZoneInfo(zone))) == "2024-01-16"
 
 
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Asia/Shanghai", "Australia/Sydney"])
+def test_a_midnight_in_asia_is_not_dated_a_day_early_in_new_york(zone):
+    shown = datetime(2024, 1, 16, tzinfo=ZoneInfo(zone)).astimezone(ZoneInfo("America/New_York"))
+    text = f"time,settle\n{cell_text(shown)},5\n"
+    assert "--evening" in refusal(text)
+    assert prices(text, evening="next_day")[0][2] == "2024-01-16"
+
+
 @pytest.mark.parametrize(
     "time", ["T23:00:00Z", " 18:00", " 5:00 PM", " 19:00:00-05", "T15:00:00+00:00", "T18:30:00Z"]
 )
@@ -178,6 +190,11 @@ def test_a_file_cut_anywhere_in_its_last_row_gives_no_wrong_price(text):
         assert set(found) <= set(whole), text[:end]
 
 
+def test_a_price_that_only_lacks_its_final_zero_is_not_cut():
+    rows = [f"2024-10-{day},{settle}" for day, settle in enumerate((6.25, 6.35, 6.45, 6.5), 28)]
+    assert prices("\n".join(["date,settle", *rows]))[-1][3] == 6.5
+
+
 ROWS = [{"symbol": "QO", "date": DAY, "settle": 5}]
 
 
@@ -190,6 +207,15 @@ ROWS = [{"symbol": "QO", "date": DAY, "settle": 5}]
         ({"errors": [{"detail": "Forbidden"}], "data": []}, "Forbidden"),
         ({"quandl_error": {"code": "QEPx04", "message": "No permission"}}, "No permission"),
         ({"code": 429, "msg": "Too many", "data": []}, "Too many"),
+        ({"code": "401", "msg": "Who?", "data": []}, "Who"),
+        ({"code": -1, "data": []}, ""),
+        ({"message": "Invalid API key", "data": []}, "Invalid API key"),
+        ({"result": "error", "data": []}, ""),
+        ({"status": False, "data": []}, ""),
+        ({"isSuccess": "False", "data": []}, ""),
+        ({"meta": {"code": 403}, "data": []}, ""),
+        ({"status": {"error_code": 1002, "error_message": "No key"}, "data": []}, "No key"),
+        ({"retCode": 10001, "retMsg": "Bad date", "result": {"list": []}}, "Bad date"),
     ],
 )
 def test_a_reply_that_reports_a_failure(reply, words):
@@ -208,6 +234,12 @@ def test_a_reply_that_reports_a_failure(reply, words):
         ({"meta": {"next_cursor": "a"}}, NextPage(query={"cursor": "a"})),
         ({"pagination": {"page": 1, "total_pages": 2}}, NextPage(query={"page": "2"})),
         ({"has_more": True}, NextPage()),
+        ({"paging": {"next": {"after": "a"}}}, NextPage()),
+        ({"continuationToken": "a"}, NextPage()),
+        ({"page": 1, "per_page": 1, "total": 2}, NextPage(query={"page": "2"})),
+        ({"totalCount": 2}, NextPage(if_first=True)),
+        ({"code": 20000, "message": "success", "total": 1, "next_update": "18:00"}, None),
+        ({"code": 404, "message": "No data for this date"}, None),
     ],
 )
 def test_a_reply_says_where_it_goes_on(said, more):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, Self
 
@@ -19,6 +19,8 @@ SMALL = 1_000
 
 # From this hour on, a time may belong to the next trade date, so it is kept beside its date.
 NOON = 12
+# In UTC, from Sydney's summer to Shanghai.
+_MIDNIGHTS_IN_ASIA = frozenset(map(time, range(13, 17)))
 
 
 def cell_text(value: object) -> str:
@@ -28,14 +30,23 @@ def cell_text(value: object) -> str:
     if isinstance(value, float | Decimal):
         text = repr(float(value)).removesuffix(".0")
         return f"{text}e0" if "." in text and "e" not in text else text
-    if isinstance(value, datetime) and value.hour >= NOON:
-        # A database shows a date kept as midnight UTC in its own zone, as the evening before.
-        if value.tzinfo and (utc := value.astimezone(UTC)).time() == time.min:
-            return utc.date().isoformat()
-        return value.isoformat(" ", "seconds")
-    if isinstance(value, date):
-        return value.isoformat()[:10]
+    if isinstance(value, datetime):
+        return _moment_text(value)
     return "" if value is None else str(value)
+
+
+def _moment_text(moment: datetime) -> str:
+    """The date, and the time too where that may belong to the next trade date.
+
+    A database shows each time in its own zone, in which another zone's midnight is the day before.
+    """
+    if (moment.utcoffset() or timedelta()) < timedelta():
+        utc = moment.astimezone(UTC)
+        if utc.time() == time.min:
+            return utc.date().isoformat()
+        if utc.time() in _MIDNIGHTS_IN_ASIA:
+            moment = utc
+    return moment.isoformat(" ", "seconds") if moment.hour >= NOON else moment.date().isoformat()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Contracts as vendors spell them: CLZ24, F (Jan 13), DEC 26, 202412, 0AZ14 D02."""
 
 import re
+from collections.abc import Container
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -60,6 +61,8 @@ _TWO_LETTER_SYMBOLS = frozenset(
     "AX BZ CF DF DM DU DX EU EX FF FN FV FX GF GX HG HH HU IK JG JN KM LH LN LX NG NH NK NN NQ "  # noqa: SIM905
     "NV NX PN QG QM QZ RX SF SM TF TN TU TZ UK UX VG VX WN XG XM XU YM ZF ZG ZM ZN ZQ".split()
 )
+# Chicago's corn, soybeans and wheat. Few files have a fourth contract without the first or second.
+_GRAINS, _MOST_LONE_PLACE = "CSW", 3
 _ANY_YEAR = re.compile(r"(?<!\d)(?:\d\d?|[12]\d{3})(?!\d)")
 _PLACE = re.compile(r"(?:(.+)[-_ ])?([cfmqy])\+?(\d\d?)", _FLAGS)
 _LEG_MARK = re.compile("[-/:]")
@@ -124,27 +127,39 @@ def parse_ticker(text: str) -> ContractMonth | None:
 def short_tickers(texts: list[str]) -> dict[str, ContractMonth]:
     """The texts such as XY501 and CH7 that are contracts, as far as the others show.
 
-    MK101 is none beside MK113, which has no month. CN1 and CN2 count contracts from the front,
-    unless C has another month too.
+    MK101 is none beside MK113, which has no month.
     """
     matches = {t: m for t in texts if (len(t) in (3, 5) or "." in t) and (m := _match_short(t))}
     found = {text: _contract_month(match, 0) for text, match in matches.items()}
     numbered = {matches[text]["root"] for text, spelled in found.items() if not spelled}
-    months: dict[str, set[str]] = {}
-    for match in matches.values():
-        months.setdefault(match["root"], set()).add(match["month"])
+    plain_months: dict[str, set[str]] = {}
+    for text, match in matches.items():
+        if len(text) == 3 and text[:2] not in _TWO_LETTER_SYMBOLS:
+            plain_months.setdefault(match["root"], set()).add(match["month"])
     return {
         text: spelled
         for text, spelled in found.items()
         if spelled
         and spelled.root not in numbered
-        and not (len(text) == 3 and f"{text[:2]}1" in found and len(months[spelled.root]) == 1)
+        and not (len(text) == 3 and _counts_from_front(text, found, plain_months))
     }
 
 
+def _counts_from_front(text: str, texts: Container[str], plain_months: dict[str, set[str]]) -> bool:
+    """Whether a text such as SF7 is the seventh contract of SF, and not January of S.
+
+    `plain_months` has the month codes with which each root makes no well-known symbol.
+    """
+    root, month, digit = text[0], text[1], int(text[2])
+    has_other_month = bool(plain_months.get(root, set()) - {month})
+    if text[:2] not in _TWO_LETTER_SYMBOLS:
+        return f"{text[:2]}1" in texts and not has_other_month
+    if any(f"{text[:2]}{place}" in texts for place in (1, 2) if place != digit):
+        return True
+    return not has_other_month and not (root in _GRAINS and digit > _MOST_LONE_PLACE)
+
+
 def _match_short(text: str) -> re.Match[str] | None:
-    if len(text) == 3 and text[:2] in _TWO_LETTER_SYMBOLS:
-        return None
     return next(filter(None, (pattern.fullmatch(text) for pattern in _SHORT_TICKERS)), None)
 
 

@@ -13,7 +13,7 @@ from settlewatch.feeds.parsing.tables import Table
 _DATE_ROLES = ("date", "expiry")
 _SERIES_ROLES = ("market", "contract", "year", "day", "week")
 _ROWS_COMPARED = 1_000
-_FEWEST_ALIKE = 3
+_FEWEST_ALIKE, _SURELY_PADDED = 3, 60
 # 2026-12-3 may go on to 2026-12-31.
 _HALF_A_DAY = re.compile(r"\d{4}\D\d\d?\D[1-3]")
 # 12/3/20 may go on to 12/3/2026.
@@ -77,7 +77,11 @@ def _last_digits(text: str) -> int:
 def _lacks_decimals(text: str, others: list[str]) -> bool:
     """Whether all the others have one number of decimals, and this price has fewer."""
     counts = set(map(_decimals, others))
-    return len(others) >= _FEWEST_ALIKE and len(counts) == 1 and _decimals(text) < counts.pop()
+    if len(others) < _FEWEST_ALIKE or len(counts) > 1 or _decimals(text) >= counts.pop():
+        return False
+    # A program that drops final zeros writes 69.5 after 69.25, and a few rows can be alike by luck.
+    is_padded = len(others) >= _SURELY_PADDED or any(other.endswith("0") for other in others)
+    return is_padded or not _decimals(text)
 
 
 def _decimals(text: str) -> int:
