@@ -12,7 +12,7 @@ from typer.main import get_command
 
 from settlewatch.cli.main import build_app
 from settlewatch.settings import document
-from settlewatch.settings.feeds import Columns, Scale
+from settlewatch.settings.feeds import ColumnHeadings, Scale
 from settlewatch.settings.markets import MarketDefaults, MarketSettings
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.sources import Source
@@ -59,7 +59,7 @@ def settings_page() -> str:
         "`markets.NAME`, besides the keys of `market_defaults`", MarketSettings, MarketDefaults
     )
     lines += _table("Each of `sources`", Source)
-    lines += _table("A source's `columns`", Columns)
+    lines += _table("A source's `columns`", ColumnHeadings)
     lines += _table("Each of a source's `scale`", Scale)
     return "\n".join(lines)
 

@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from settlewatch.errors import StoreError
-from settlewatch.service.logs import Fault, configure_logs
+from settlewatch.service.logs import FailureLog, configure_logs
 from settlewatch.settings.service import LogSettings
 
 log = logging.getLogger("settlewatch.test")
@@ -24,7 +24,7 @@ def _logging_as_it_was():
 @pytest.mark.parametrize("form", ["text", "json"])
 def test_an_event_is_one_line_even_with_a_traceback(capsys, form):
     configure_logs(LogSettings(format=form))
-    with Fault(log, "cycle", "The cycle").watching():
+    with FailureLog(log, "cycle", "The cycle").watching():
         raise KeyError("A\nB\x1b[2J")
     log.info("Read %s", "two\nlines\u2028.csv", extra={"event": "prices_read", "source": "inbox"})
     failure, reading = capsys.readouterr().err.splitlines()
@@ -37,7 +37,7 @@ def test_an_event_is_one_line_even_with_a_traceback(capsys, form):
 
 def test_a_lasting_fault_is_logged_when_it_begins_changes_and_ends(capsys):
     configure_logs(LogSettings())
-    fault, states = Fault(log, "cycle", "The cycle"), []
+    fault, states = FailureLog(log, "cycle", "The cycle"), []
     for cause in ("gone", "gone", "full", None, None):
         with fault.watching():
             if cause:

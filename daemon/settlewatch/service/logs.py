@@ -52,7 +52,7 @@ def configure_logs(settings: LogSettings) -> None:
     logging.captureWarnings(True)
 
 
-class Fault:
+class FailureLog:
     """A repeated step's failure: true while it lasts, and logged as it begins, changes and ends."""
 
     def __init__(self, log: logging.Logger, event: str, step: str) -> None:

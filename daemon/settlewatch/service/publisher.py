@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from datetime import datetime, timedelta
 
 from settlewatch.context import Context
-from settlewatch.service.logs import Fault
+from settlewatch.service.logs import FailureLog
 from settlewatch.service.metrics import StoreMetrics
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ class Publisher:
         self._lock = threading.Lock()
         self._queued: Future[None] | None = None
         self._busy_since: datetime | None = None
-        self._fault = Fault(log, "publish", "Reading the store for the metrics")
+        self._fault = FailureLog(log, "publish", "Reading the store for the metrics")
         self.rendered = b""
         """The last metrics. They stay while the store is away, so no alert resolves by mistake."""
 

@@ -12,7 +12,7 @@ from settlewatch.context import Context
 from settlewatch.cycle import run_cycle
 from settlewatch.progress import Progress, no_progress
 from settlewatch.service.families import exposition, gauge, single
-from settlewatch.service.logs import Fault
+from settlewatch.service.logs import FailureLog
 from settlewatch.service.publisher import SILENT_AFTER, Publisher
 from settlewatch.service.schedule import next_run
 from settlewatch.store.leadership import Leadership
@@ -45,7 +45,7 @@ class Runner:
         self._process = ProcessCollector("settlewatch", registry=None)
         self._show_progress = progress
         self._schema = schema_of(context.store)
-        self._fault = Fault(log, "cycle", "The cycle")
+        self._fault = FailureLog(log, "cycle", "The cycle")
         self._cycles = {"succeeded": 0, "failed": 0}
         self._is_ticking = self._has_tried = False
         self._is_up_to_date = False

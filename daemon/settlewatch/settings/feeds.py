@@ -23,7 +23,7 @@ Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 
 
-class Columns(Section):
+class ColumnHeadings(Section):
     """Headings of the columns that are not recognised by themselves, in any letter case."""
 
     date: Text | None = None
@@ -64,7 +64,7 @@ class ReadOptions(Section):
     """Take a contract or expiry date as a contract of its own, never as that month's."""
     trade_date: date | Literal["filename"] | None = None
     """The trade date of a file with no date column, or `filename` to take it from the name."""
-    columns: Columns = Field(default_factory=Columns)
+    columns: ColumnHeadings = Field(default_factory=ColumnHeadings)
     """Which column holds what."""
     ignore: Texts = Field(default_factory=list)
     """Headings of columns to leave unread."""
