@@ -13,9 +13,8 @@ from settlewatch.plan.choice.exposures import Price
 from settlewatch.plan.choice.reasons import SUSPECT, UNUSUAL
 from settlewatch.plan.choice.worklist import Candidate
 
-# A price that is not flagged is worth a check only above all of these.
-_LEAST_SURPRISE = 0.15  # in its own usual moves
-_LEAST_ERROR = 0.1  # this and the next in `Exposures.daily_money`
+# Below either share of `Exposures.daily_money`, a price that is not flagged is not worth a check.
+_LEAST_ERROR = 0.1
 _LEAST_EXPECTED_MONEY = 1e-5
 
 
@@ -74,9 +73,8 @@ def rank_doubts(
 
     by_fault = np.lexsort((-doubts.score, -appraisal.expected_money, ~is_unmarked, fault_of))
     leads = by_fault[fault_of[by_fault].searchsorted(np.arange(len(labels)))]
-    is_ordinary = np.abs(doubts.settle - doubts.expected) < _LEAST_SURPRISE * doubts.usual_move
-    is_worthwhile = total(appraisal.weighed_error) >= _LEAST_ERROR * daily_money
-    is_worthwhile &= (expected >= _LEAST_EXPECTED_MONEY * daily_money) & ~is_ordinary[leads]
+    is_worthwhile = appraisal.weighed_error[leads] >= _LEAST_ERROR * daily_money
+    is_worthwhile &= expected >= _LEAST_EXPECTED_MONEY * daily_money
     order = np.lexsort((-doubts.score[leads], -expected, total(is_unmarked) == 0, ~is_suspect))
     order = order[(is_suspect | is_worthwhile)[order]]
     return Ranking(doubts, appraisal, fault_of, faults.markets, is_suspect[fault_of], leads[order])
