@@ -127,7 +127,7 @@ class Entries:
         if not self._inputs.is_unpriced[lead]:
             text = sentence(doubts, lead, self._market_name, self._source_name, markets)
             is_blind = np.isnan(doubts.expected[lead]) and not self._ranking.is_suspect[lead]
-            return text + " So an error here would not show." * bool(is_blind)
+            return text + " An error here would not show." * bool(is_blind)
         held = contract_label(int(doubts.contract[lead])) or "This market"
         last = known(doubts.figure[lead])
         since = "it has never had one" if last is None else f"its last was {price_text(last)}"
