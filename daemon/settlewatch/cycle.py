@@ -96,7 +96,7 @@ def _alert_and_plan(context: Context, cycle: Cycle, once: bool) -> None:
 
 
 def _record(context: Context, cycle: Cycle, error: str | None) -> None:
-    with context.store.write() as connection:
+    with context.store.write(durable=False) as connection:
         cycles.add_cycle(
             connection,
             started_at=cycle.started_at,

@@ -11,8 +11,7 @@ from settlewatch.portfolio.watchlist import Watchlist
 from settlewatch.prices.lookup import find_series_market
 from settlewatch.store import episodes
 from settlewatch.store.database import raise_version
-from settlewatch.store.episodes import SPIKE
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.episodes import SPIKE, Episode
 
 RESIDUAL = "residual"
 
@@ -61,7 +60,7 @@ def alert_rows(
     return rows
 
 
-def _row(watchlist: Watchlist, episode: AnyRow) -> dict[str, Any]:
+def _row(watchlist: Watchlist, episode: Episode) -> dict[str, Any]:
     place = None if episode.series_id is None else watchlist.place_of(episode.series_id)
     state, closed = "open", episode.closed
     if episode.retracted_at:
@@ -77,7 +76,7 @@ def _row(watchlist: Watchlist, episode: AnyRow) -> dict[str, Any]:
     return {
         "kind": episode.kind,
         "market": episode.market,
-        "series": episode.market and series_name(episode.market, episode.follows),
+        "series": episode.market and series_name(episode.market, episode.follows or 0),
         "opened": to_date(episode.opened),
         "closed": None if closed is None else to_date(closed),
         "state": state,

@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import takewhile
 
-from settlewatch.assessment.batch import Batch, Depth, assess_batch
+from settlewatch.assessment.batch import Depth, MarketBatch, assess_batch
 from settlewatch.assessment.evidence import Related, read_related
 from settlewatch.assessment.methods import Digests, method_digests, waiting_markets
 from settlewatch.assessment.witnesses import Stopped, renew_witnesses, spread_change
@@ -44,7 +44,7 @@ def assess_waiting(
         for attempt in range(_PASSES):
             batches = _waiting_batches(context, progress, keep_going, not attempt, hurried)
             done, total, is_complete = 0, sum(len(batch.markets) for batch in batches), True
-            for batch, count in _two_at_a_time(context, takewhile(lambda _: keep_going(), batches)):
+            for batch, count in _two_at_a_time(context, batches, keep_going):
                 assessed, done = assessed + (count or 0), done + len(batch.markets)
                 is_complete &= count is not None
                 progress(done, total)
@@ -56,10 +56,8 @@ def assess_waiting(
 def assess_market(context: Context, market_id: int) -> None:
     """The same for one market and those that it is a witness of, so that a check shows at once."""
     with context.store.read() as connection:
-        digests, found = (
-            method_digests(context, connection),
-            markets.markets_by_id(connection, [market_id]),
-        )
+        digests = method_digests(context, connection)
+        found = markets.markets_by_id(connection, [market_id])
     reached = spread_change(context, found, digests)
     with context.store.read() as connection:
         found = markets.markets_by_id(connection, [market_id, *reached.tolist()])
@@ -81,7 +79,7 @@ def _waiting_batches(
     keep_going: Callable[[], bool],
     is_first: bool,
     hurried: bool,
-) -> list[Batch]:
+) -> list[MarketBatch]:
     with context.store.read() as connection:
         digests = method_digests(context, connection)
         waiting = waiting_markets(connection, digests)
@@ -98,12 +96,16 @@ def _waiting_batches(
 
 
 def _two_at_a_time(
-    context: Context, batches: Iterator[Batch]
-) -> Iterator[tuple[Batch, int | None]]:
+    context: Context, batches: Sequence[MarketBatch], keep_going: Callable[[], bool]
+) -> Iterator[tuple[MarketBatch, int | None]]:
     """One batch is computed while another is stored."""
-    running: deque[tuple[Batch, Future[int | None]]] = deque()
+    wanted = takewhile(lambda _: keep_going(), batches)
+    if len(batches) < 2:
+        yield from ((batch, assess_batch(context, batch)) for batch in wanted)
+        return
+    running: deque[tuple[MarketBatch, Future[int | None]]] = deque()
     with ThreadPoolExecutor(2, "assess") as pool:
-        for batch in batches:
+        for batch in wanted:
             running.append((batch, pool.submit(assess_batch, context, batch)))
             if len(running) > 2:
                 yield running[0][0], running.popleft()[1].result()
@@ -112,7 +114,7 @@ def _two_at_a_time(
 
 def _batches(
     context: Context, waiting: Sequence[Market], digests: Digests, related: Related
-) -> Iterator[Batch]:
+) -> Iterator[MarketBatch]:
     """Markets that share a method and a depth, and whose prices take a bounded amount of memory."""
     settings = context.settings
     own = {key: settings.method(key) for key in settings.named_markets}
@@ -125,7 +127,7 @@ def _batches(
     for (method, depth, _), group in groups.items():
         chosen = method or settings.default_method
         for part in _parts(group, chosen, depth):
-            yield Batch(part, chosen, digests, related, depth)
+            yield MarketBatch(part, chosen, digests, related, depth)
 
 
 def _depth(market: Market, stale_from: int | None) -> Depth:

@@ -47,19 +47,19 @@ class Depth(IntEnum):
 
 
 @dataclass(frozen=True)
-class Batch:
+class MarketBatch:
     markets: Sequence[Market]
     method: Method
     digests: Digests
     related: Related
     depth: Depth
 
-    def part(self, chosen: Iterable[bool], depth: Depth | None = None) -> "Batch":
+    def part(self, chosen: Iterable[bool], depth: Depth | None = None) -> "MarketBatch":
         kept = list(compress(self.markets, chosen))
         return replace(self, markets=kept, depth=self.depth if depth is None else depth)
 
 
-def assess_batch(context: Context, batch: Batch) -> int | None:
+def assess_batch(context: Context, batch: MarketBatch) -> int | None:
     """Returns the number of dates assessed, or None if some markets changed and still wait."""
     try:
         with _reading, context.store.read() as connection:
@@ -82,12 +82,12 @@ def assess_batch(context: Context, batch: Batch) -> int | None:
     return _store(context, batch, assessed)
 
 
-def _assess_parts(context: Context, parts: Sequence[Batch]) -> int | None:
+def _assess_parts(context: Context, parts: Sequence[MarketBatch]) -> int | None:
     counts = [assess_batch(context, part) for part in parts if part.markets]
     return None if None in counts else sum(filter(None, counts))
 
 
-def _read_scope(context: Context, connection: Connection, batch: Batch) -> Scope:
+def _read_scope(context: Context, connection: Connection, batch: MarketBatch) -> Scope:
     recent, ids = recent_prices(context), [market.id for market in batch.markets]
     changed_from = np.array([batch.digests.first_stale_day(market) for market in batch.markets])
     if batch.depth is Depth.AFRESH:
@@ -108,14 +108,14 @@ def _read_scope(context: Context, connection: Connection, batch: Batch) -> Scope
     return Scope(history, stored, changed_from, since, figures_from)
 
 
-def _figures_from(batch: Batch, market: Market) -> int | None:
+def _figures_from(batch: MarketBatch, market: Market) -> int | None:
     """A slow model begins with the newest date, and `extend_history` goes back from there."""
     if not batch.method.model.is_slow:
         return None
     return market.figures_from if market.method == batch.digests.of(market) else market.last_day
 
 
-def _regrouped(batch: Batch, scope: Scope) -> list[Batch]:
+def _regrouped(batch: MarketBatch, scope: Scope) -> list[MarketBatch]:
     """The batch in parts, if some of its markets need more history than it was given."""
     restart = scope.needs_restart()
     more = scope.needs_more(dates_needed(batch.method.model.window)) & ~restart
@@ -137,7 +137,7 @@ def _require_series(scope: Scope) -> None:
         raise InvalidInput("it has no prices for the contracts that it is set to follow")
 
 
-def _store(context: Context, batch: Batch, assessed: Assessed) -> int | None:
+def _store(context: Context, batch: MarketBatch, assessed: Assessed) -> int | None:
     with context.store.write(durable=False) as connection:  # if lost, it is worked out again
         is_unchanged = _are_unchanged(connection, batch)
         if all(is_unchanged):
@@ -154,7 +154,7 @@ def _store(context: Context, batch: Batch, assessed: Assessed) -> int | None:
     return len(assessed.figures)
 
 
-def _record_failure(context: Context, batch: Batch, error: Exception) -> int | None:
+def _record_failure(context: Context, batch: MarketBatch, error: Exception) -> int | None:
     """The market shows as failed, with no figures, until its prices or settings change."""
     (market,), is_foreseen = batch.markets, isinstance(error, InvalidInput)
     reason = str(error) if is_foreseen else f"{type(error).__name__}: {error}"
@@ -169,12 +169,12 @@ def _record_failure(context: Context, batch: Batch, error: Exception) -> int | N
     return 0
 
 
-def _are_unchanged(connection: Connection, batch: Batch) -> list[bool]:
+def _are_unchanged(connection: Connection, batch: MarketBatch) -> list[bool]:
     now = markets.markets_by_id(connection, [market.id for market in batch.markets])
     return [before == after for before, after in zip(batch.markets, now, strict=True)]
 
 
-def _mark_assessed(connection: Connection, batch: Batch, error: str | None = None) -> None:
+def _mark_assessed(connection: Connection, batch: MarketBatch, error: str | None = None) -> None:
     raise_version(connection)
     markets.mark_assessed(connection, [market.id for market in batch.markets], error)
     renewed = defaultdict(list)

@@ -29,12 +29,12 @@ def reconcile_spikes(
     running = {
         row.series_id: row.opened
         for row in stored
-        if row.opened < from_days[row.series_id] and not row.retracted_at
+        if row.series_id and row.opened < from_days[row.series_id] and not row.retracted_at
     }
     spans = _spans(ids, assessed, running)
     changes = []
     for row in stored:
-        key = (row.series_id, row.opened)
+        key = (row.series_id or 0, row.opened)
         if key in spans:
             wanted: dict[str, Any] = {"closed": spans.pop(key), "retracted_at": None}
         else:

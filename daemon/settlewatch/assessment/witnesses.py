@@ -16,7 +16,7 @@ from settlewatch.evidence.examine import summarise
 from settlewatch.evidence.summaries import WITNESSES, Summaries, Witnesses, anchor_of
 from settlewatch.evidence.witnesses import choose_witnesses
 from settlewatch.portfolio.lateness import common_newest_day
-from settlewatch.prices.recent import in_blocks, recent_prices
+from settlewatch.prices.recent import BLOCK, in_blocks, recent_prices
 from settlewatch.store import evidence, markets
 from settlewatch.store.evidence import WitnessChoice, WitnessRows
 from settlewatch.store.markets import Market
@@ -61,13 +61,15 @@ def read_summaries(
 ) -> Summaries:
     """Of one or more markets, in order of their ids. A block is summarised while the next loads."""
     recent, parts = recent_prices(context), []
-    groups = list(in_blocks(chosen)) if len(chosen) > 500 else [list(chosen)]
+    if len(chosen) <= BLOCK:
+        return summarise(recent.panel(connection, chosen), _ids(chosen), until)
     with ThreadPoolExecutor(1, "summarise") as pool:
-        for group in groups:
-            if len(groups) > 1 and not keep_going():
+        for group in in_blocks(chosen):
+            if not keep_going():
                 raise Stopped
-            ids = np.array([market.id for market in group])
-            parts.append(pool.submit(summarise, recent.panel(connection, group), ids, until))
+            parts.append(
+                pool.submit(summarise, recent.panel(connection, group), _ids(group), until)
+            )
         return Summaries.joined([part.result() for part in parts])
 
 
@@ -122,6 +124,10 @@ def spread_change(context: Context, changed: Sequence[Market], digests: Digests)
 def _reopen(connection: Connection, ids: Indexes) -> None:
     """Mark markets whose own prices are as they were, but whose evidence must be weighed again."""
     markets.mark_pending(connection, dict.fromkeys(ids.tolist(), LAST_DAY), repriced=False)
+
+
+def _ids(chosen: Sequence[Market]) -> Indexes:
+    return np.array([market.id for market in chosen])
 
 
 def _keys(rows: WitnessRows) -> Indexes:

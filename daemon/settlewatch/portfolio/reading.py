@@ -42,7 +42,7 @@ def read_watchlist(context: Context, connection: Connection) -> Watchlist:
         last is not None
         and (last.version, last.needed_days) == (version, needed_days)
         and last.holdings is holdings
-        and all(row.closed is None or row.alert_until > now for row in last.alerting)
+        and all(row.alerts_at(now) for row in last.alerting)
     ):
         return last
     # No transaction that writes figures reads them, so these cannot be rolled back.

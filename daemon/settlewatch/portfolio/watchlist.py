@@ -27,7 +27,7 @@ from settlewatch.risk import EXPLOSIVE, FAILED, FLAT
 from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.settings.markets import MarketSettings
 from settlewatch.settings.schema import Settings
-from settlewatch.store.markets import AnyRow
+from settlewatch.store.episodes import Episode
 
 STATUSES = ("ok", "stale", "stopped", "short", "flat", "failed", "explosive")
 RETIRED = "retired"
@@ -67,7 +67,7 @@ class Watchlist:
     """Empty for past dates, which are never stale."""
     errors: dict[int, str]
     """Why a market failed, by its id."""
-    alerting: Sequence[AnyRow] = ()
+    alerting: Sequence[Episode] = ()
     """The episodes that are open, or that closed unseen within the last day."""
     given_positions: SeriesPositions | None = None
     """For past dates, whose rows take the positions that their series have now."""
@@ -199,13 +199,13 @@ class Watchlist:
         )
 
     @cached_property
-    def missed_episodes(self) -> dict[int, int]:
+    def missed_episodes(self) -> dict[int, int | None]:
         """The series of each spike that came and went between two cycles, and still alerts."""
         return {row.id: row.series_id for row in self.alerting if row.closed is not None}
 
     @cached_property
     def spike_active(self) -> Flags:
-        missed = list(self.missed_episodes.values())
+        missed = [series for series in self.missed_episodes.values() if series is not None]
         return np.asarray(self.is_live & (self.figures.spike_open | np.isin(self.ids, missed)))
 
     @cached_property

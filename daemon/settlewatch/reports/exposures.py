@@ -36,7 +36,7 @@ _PRESENT = (
 def select_exposures(
     context: Context, name: str | None = None, on: date | None = None, *, history: bool = False
 ) -> tuple[Watchlist, Indexes]:
-    """A board and the places on it to show: largest first, or for a history oldest first."""
+    """A watchlist and the places on it to show: largest first, or for a history oldest first."""
     with context.store.read() as connection:
         if name is None:
             watchlist = read_watchlist(context, connection)

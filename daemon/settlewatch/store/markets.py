@@ -10,7 +10,6 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
-    Row,
     case,
     func,
     insert,
@@ -32,8 +31,6 @@ from settlewatch.store.tables.figures import latest, markets, series
 from settlewatch.store.tables.state import store_state
 
 MOST_MARKETS = 1_000_000
-
-AnyRow = Row[*tuple[Any, ...]]
 
 
 class Market(NamedTuple):
