@@ -12,6 +12,7 @@ import pytest
 from docs.generate import PAGES
 
 ROOT = Path(__file__).parent.parent
+WALK_THROUGH = ROOT / "docs" / "getting-started.md"  # it has a test of its own
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -20,9 +21,8 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize(
-        "page", [page for page in MANUAL if blocks(page, language)], ids=lambda page: page.name
-    )
+    pages = [page for page in MANUAL if blocks(page, language) and page != WALK_THROUGH]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pages_with("python")
