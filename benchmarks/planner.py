@@ -115,7 +115,7 @@ def periods(case: Case, folder: Path, half: str, most: int) -> Iterator[Past]:
         past = past_of(panel, track, first, first + days - 1)
         if case.has_positions:
             entries = past.latest(np.arange(len(track.market)), first)
-            moves = np.where(entries >= 0, mean_moves(track, np.maximum(entries, 0)), np.nan)
+            moves = np.where(entries >= 0, mean_moves(panel, track, np.maximum(entries, 0)), np.nan)
             sizes = np.random.default_rng(year).lognormal(size=len(moves))
             past = replace(past, values=sizes / np.where(moves > 0, moves, np.nan))
         yield past

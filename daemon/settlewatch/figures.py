@@ -52,9 +52,10 @@ class LatestFigures(StoredFigures):
     """The forecast move that a loss of 1 stands for."""
     source_id: Indexes
     expiry: Indexes
-    doubt_day: Indexes
-    doubt_contract: Indexes
-    """These two name the series' most doubtful price, if it has one."""
+    next_day: Indexes
+    next_contract: Indexes
+    next_is_doubtful: Flags
+    """The price to check next: a doubtful one, else the one that cuts the residual most."""
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ def upgrade() -> None:
         op.add_column("markets", sa.Column(name, sa.Integer))
     op.add_column("markets", sa.Column("fit_error", sa.Text))
     op.execute("UPDATE markets SET assessed_last_day = last_day, repriced_from = pending_from")
-    for name in ("first_day", "doubt_day", "doubt_contract"):
+    for name in ("first_day", "next_day", "next_contract", "next_is_doubtful"):
         op.add_column("latest", sa.Column(name, sa.Integer))
     op.add_column("latest", sa.Column("residual_after_best", sa.Double))
+    op.execute("UPDATE latest SET next_day = best_day, next_contract = best_contract")
     _add_evidence_tables()
     # The newest figures stay readable until the next cycle has worked them all out again.
     op.execute("UPDATE markets SET method = '' WHERE method IS NOT NULL")

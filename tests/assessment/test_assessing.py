@@ -52,7 +52,9 @@ def near(row):
     """The evidence is summed in batches, so the residual may differ in its last bits."""
     if not isinstance(row, dict):
         return row
-    return row | {key: pytest.approx(row[key], rel=1e-12) for key in row if "residual" in key}
+    return row | {
+        key: pytest.approx(row[key], rel=1e-12) for key in row if "residual" in key and row[key]
+    }
 
 
 @pytest.mark.parametrize("follow", ["front", "all"])
@@ -262,6 +264,35 @@ def test_a_window_with_fewer_prices_than_dates_takes_a_check(second_office):
     row = second_office.exposure("X")
     assert (row["status"], row["filled_changes"]) == ("ok", 2)
     assert row["residual_loss"] < row["loss"]
+
+
+@pytest.mark.parametrize(("factor", "age"), [(10, 100), (0.1, 200), (100, 330)])
+def test_an_old_change_of_unit_does_not_distort_the_unit_of_equal_risk(second_office, factor, age):
+    prices = simulated(["A"], 300, contracts=1).drop("contract")
+    is_old = pl.col("date") < LAST_DATE - timedelta(age)
+    broken = prices.with_columns(
+        market=pl.lit("B"), settle=pl.col("settle") / pl.when(is_old).then(factor).otherwise(1)
+    )
+    second_office.assess(pl.concat([prices, broken]))
+    since_break = prices.filter(~is_old)["settle"].diff().abs().mean()
+    assert second_office.exposure("B")["value_per_point"] == pytest.approx(1 / since_break)
+
+
+def test_the_next_check_cuts_the_residual_most(second_office):
+    second_office.assess(simulated(6, 300, sectors=np.zeros(6, int)))
+    rows = [row for row in second_office.exposures() if row["next_check_reason"] == "exposure"]
+    assert any(row["next_check_date"] != row["best_date"] for row in rows)
+    figures = current_watchlist(second_office.context).figures
+    promised = dict(
+        zip(
+            current_watchlist(second_office.context).names, figures.residual_after_best, strict=True
+        )
+    )
+    for row in rows:
+        second_office.verify(row["market"], row["next_check_date"], row["next_check_contract"])
+        assert (
+            second_office.exposure(row["market"])["residual_loss"] <= promised[row["market"]] * 1.05
+        )
 
 
 def test_before_a_known_expiry_a_missing_front_settle_is_a_gap_and_not_a_roll(office):

@@ -70,7 +70,7 @@ def series_window(context: Context, name: str, on: date | None = None) -> Series
         )
     windows = build_windows(panel, track, entry, width)
     rows = windows.rows[0, : windows.splice.columns[0]]
-    equal_risk = float(equal_risk_values(mean_moves(track, entry))[0])
+    equal_risk = float(equal_risk_values(mean_moves(panel, track, entry))[0])
     last_days = track.day[track.offsets[1:] - 1]
     keys, is_current = [market.key] * len(last_days), last_days == last_days.max()
     positions = series_positions(holdings, keys, track.follows.tolist(), is_current)

@@ -51,6 +51,7 @@ def compute(scope: Scope, earlier: SpikeInputs, related: Related, method: Method
     rooms = Rooms.of(scope.history, evidence)
     count_checks(latest, places, windows, method.threat)
     latest.residual_after_best[:] = latest.loss_after_best
+    latest.next_day[:], latest.next_contract[:] = latest.best_day, latest.best_contract
     if method.counts_evidence:
         room = np.where(
             scope.is_live[places, None], rooms.at(scope.history, newest.windows.rows), np.nan
@@ -101,6 +102,9 @@ def _count_evidence(
         # Rounding must not lift a residual above the figure that it is left of.
         latest.residual_loss[places[rows]] = np.minimum(left.loss, latest.loss[places[rows]])
         latest.residual_after_best[places[rows]] = left.loss_after_best
+        latest.next_day[places[rows]], latest.next_contract[places[rows]] = windows.named(
+            left.best, rows
+        )
 
 
 def _name_doubtful_prices(latest: LatestFigures, scope: Scope, doubts: Doubts) -> None:
@@ -114,8 +118,9 @@ def _name_doubtful_prices(latest: LatestFigures, scope: Scope, doubts: Doubts) -
     is_own &= scope.is_live[series]
     series, rows = series[is_own], rows[is_own]
     last = ends_run(series)
-    latest.doubt_day[series[last]] = doubts.day[rows[last]]
-    latest.doubt_contract[series[last]] = doubts.contract[rows[last]]
+    latest.next_is_doubtful[series[last]] = True
+    latest.next_day[series[last]] = doubts.day[rows[last]]
+    latest.next_contract[series[last]] = doubts.contract[rows[last]]
 
 
 def _vendors(scope: Scope) -> Indexes:

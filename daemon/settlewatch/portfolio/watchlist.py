@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.columns import UNKNOWN, Columns
+from settlewatch.columns import Columns
 from settlewatch.errors import NotFound
 from settlewatch.figures import SHORT, WatchedFigures
 from settlewatch.portfolio.holdings import Holdings
@@ -176,12 +176,7 @@ class Watchlist:
     @cached_property
     def next_checks(self) -> NextChecks:
         figures = self.figures
-        is_doubtful = figures.doubt_day != UNKNOWN
-        return NextChecks(
-            np.where(is_doubtful, figures.doubt_day, figures.best_day),
-            np.where(is_doubtful, figures.doubt_contract, figures.best_contract),
-            is_doubtful,
-        )
+        return NextChecks(figures.next_day, figures.next_contract, figures.next_is_doubtful)
 
     @cached_property
     def residual_limit(self) -> Floats:

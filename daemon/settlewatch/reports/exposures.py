@@ -29,7 +29,7 @@ _NUMBERS = (
 _NEXT_CHECK_REASONS = ("exposure", "doubtful")
 _PRESENT = (
     "residual_loss", "residual_after_best", "best_day", "best_contract", "loss_after_best",
-    "doubt_day", "doubt_contract",
+    "next_day", "next_contract", "next_is_doubtful",
 )  # fmt: skip
 
 
@@ -71,12 +71,6 @@ def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]
         "residual_exposure": _known(watchlist.residual_exposure[places]),
         "best_date": _each(rows.best_day, to_date),
         "best_contract": _each(rows.best_contract, contract_label),
-        "next_check_date": _each(following.day, to_date),
-        "next_check_contract": _each(following.contract, contract_label),
-        "next_check_reason": _each(
-            np.where(following.day == UNKNOWN, UNKNOWN, following.is_doubtful),
-            _NEXT_CHECK_REASONS.__getitem__,
-        ),
         **{name: _known(getattr(rows, name)) for name in _NUMBERS},
         "fixed_best_date": _each(rows.fixed_best_day, to_date),
         "value_per_point": _known(watchlist.value_per_point[places]),
@@ -84,6 +78,12 @@ def exposure_rows(watchlist: Watchlist, places: Indexes) -> list[dict[str, Any]]
         "spike_active": watchlist.spike_active[places].tolist(),
         "filled_changes": _each(rows.filled_changes, int),
         "unknown_because": [why_unknown(watchlist, place) for place in at],
+        "next_check_date": _each(following.day, to_date),
+        "next_check_contract": _each(following.contract, contract_label),
+        "next_check_reason": _each(
+            np.where(following.day == UNKNOWN, UNKNOWN, following.is_doubtful),
+            _NEXT_CHECK_REASONS.__getitem__,
+        ),
     }
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -135,6 +135,7 @@ def _past(
         last_day=np.minimum(now.last_day, newest),
     )
     _allow_for_checks(context, connection, rows)
+    rows.next_day[:], rows.next_contract[:] = rows.best_day, rows.best_contract
     # Only a series' newest date has its evidence weighed.
     is_newest = rows.day == now.day
     for name in _PRESENT:

@@ -15,6 +15,8 @@ from settlewatch.series.residuals import AssessedWindows
 from settlewatch.series.windows import Columns, Windows, build_windows
 
 MEAN_MOVE_DATES = 250
+# A change of unit: by this factor, and by so many mean moves of at least so many later dates.
+_BREAK_FACTOR, _BREAK_MOVES, _LEAST_DATES = 5, 10, 3
 _VALUES_AT_ONCE = 2_000_000
 _COPIED = (
     "status", "rms_change", "attack_size", "loss", "window_loss", "loss_after_best",
@@ -26,10 +28,13 @@ def has_window(track: Track, entries: Indexes, width: int) -> NDArray[np.bool_]:
     return np.asarray(entries - track.offsets[track.series_of(entries)] >= width - 1)
 
 
-def mean_moves(track: Track, entries: Indexes) -> Floats:
-    """The mean absolute daily change over the last 250 dates: the unit of equal risk."""
-    means = np.full(len(entries), np.nan)
-    _mean_moves(track.change, track.offsets[track.series_of(entries)], entries, means)
+def mean_moves(panel: Panel, track: Track, entries: Indexes) -> Floats:
+    """The mean absolute daily change over the last 250 dates, or since a change of unit in them.
+
+    It is the unit of equal risk.
+    """
+    means, firsts = np.full(len(entries), np.nan), track.offsets[track.series_of(entries)]
+    _mean_moves(panel.settle, track.row, track.change, firsts, entries, means)
     return means
 
 
@@ -100,7 +105,7 @@ def compute_figures(
         status=SHORT,
         day=track.day[entries],
         contract=panel.contract[track.row[entries]],
-        mean_move=mean_moves(track, entries),
+        mean_move=mean_moves(panel, track, entries),
     )
     is_wanted = has_window(track, entries, model.window)
 
@@ -132,11 +137,17 @@ def _are_named(named: Columns, columns: int) -> Flags:
 
 
 @compiled
-def _mean_moves(change: Floats, firsts: Indexes, entries: Indexes, means: Floats) -> None:
+def _mean_moves(
+    settle: Floats, row: Indexes, change: Floats, firsts: Indexes, entries: Indexes, means: Floats
+) -> None:
     # Summed afresh for each date, so that the result does not depend on where a run began.
     for index in range(len(entries)):
-        begin = max(firsts[index] + 1, entries[index] + 1 - MEAN_MOVE_DATES)
-        total = 0.0
-        for at in range(begin, entries[index] + 1):
-            total += abs(change[at])
-        means[index] = total / (entries[index] + 1 - begin)
+        total, count = 0.0, 0
+        for at in range(entries[index], max(firsts[index], entries[index] - MEAN_MOVE_DATES), -1):
+            size = abs(change[at])
+            if size * count > _BREAK_MOVES * total > 0 and count >= _LEAST_DATES:
+                factor = settle[row[at]] / (settle[row[at]] - change[at])
+                if factor > _BREAK_FACTOR or 0 < factor < 1 / _BREAK_FACTOR:
+                    break
+            total, count = total + size, count + 1
+        means[index] = total / count if count else np.nan

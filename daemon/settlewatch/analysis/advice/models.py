@@ -119,7 +119,7 @@ def _compare(past: Past, method: Method, rivals: Sequence[Model]) -> ModelCompar
     width = max(model.window for model in models)
     entries = _forecast_dates(past, method, width)
     series = past.track.series_of(entries)
-    value = past.value_per_point(series, mean_moves(past.track, entries))
+    value = past.value_per_point(series, mean_moves(past.panel, past.track, entries))
     followed = past.track.change[entries[:, None] + np.arange(1, horizon + 1)].cumsum(axis=1)
     changes = [_forecast_changes(past, entries, model) for model in models]
     errors = np.sqrt(((np.array([0 * followed, *changes]) - followed) ** 2).mean(axis=2)) * value

@@ -48,7 +48,7 @@ class FeedGame:
     @classmethod
     def of(cls, past: Past, flag_rate: float) -> "FeedGame":
         entries = np.flatnonzero((past.track.day >= past.first_day) & ~np.isnan(past.track.change))
-        usual = mean_moves(past.track, entries)
+        usual = mean_moves(past.panel, past.track, entries)
         money = past.value_per_point(past.track.series_of(entries), usual) * usual
         known = money > 0
         if known.sum() < _LEAST_MOVES:

@@ -123,7 +123,7 @@ class Past:
                 yield Morning(day, live[begin:end], [part for part in parts if len(part.rows)])
 
     def _live_series(self, series: Indexes, entries: Indexes) -> LiveSeries:
-        track, mean_move = self.track, mean_moves(self.track, entries)
+        track, mean_move = self.track, mean_moves(self.panel, self.track, entries)
         return LiveSeries.unknown(
             len(series),
             series=series,

@@ -82,7 +82,8 @@ latest = Table(
     *_figures(),
     *optional(Double, "settle", "residual_loss"),
     *optional(Double, "unit_move"),  # the forecast move that a loss of 1 stands for
-    *optional(Integer, "source_id", "expiry", "first_day", "doubt_day", "doubt_contract"),
+    *optional(Integer, "source_id", "expiry", "first_day", "next_day", "next_contract"),
+    *optional(Integer, "next_is_doubtful"),
     *optional(Double, "residual_after_best"),
 )
 
