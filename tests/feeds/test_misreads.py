@@ -70,12 +70,12 @@ def test_short_tickers(symbols, series):
 
 
 @pytest.mark.parametrize(
-    ("heading", "cell"), [("Kürzel", "QO"), ("instr_id", "gold"), ("x", "QOF5")]
+    ("heading", "cell"), [("Kürzel", "QO"), ("instr_id", "gold"), ("x", "QOF5"), ("x", "qof25")]
 )
 def test_a_symbol_under_an_unknown_heading_is_not_passed_over(heading, cell):
     text = f"date,{heading},currency,settle\n{DAY},{cell},USD,5\n"
     assert f"{heading!r} may name the market" in refusal(text)
-    assert prices(text, columns={"market": heading})[0][0] in ("QO", "gold")
+    assert prices(text, columns={"market": heading})[0][0] in ("QO", "qo", "gold")
     assert prices(text, market="Oil")[0][0] == "Oil"
 
 
@@ -148,7 +148,20 @@ def test_a_time_at_which_no_session_opens_keeps_its_date(time):
 
 
 @pytest.mark.parametrize(
-    "derived", ["CL_ret", "CLReturn", "MA20", "CL 50d MA", "CL-NG", "spread", "log_CL", "Total"]
+    "derived",
+    [
+        "CL_ret",
+        "CLReturn",
+        "MA20",
+        "CL 50d MA",
+        "CL-NG",
+        "spread",
+        "log_CL",
+        "Total",
+        "CL_change",
+        "CL_lag1",
+        "NG_vol20",
+    ],
 )
 def test_a_derived_column_is_no_market(derived):
     text = f"date,CL,NG,{derived}\n{DAY},69,3,1.5\n"
@@ -283,3 +296,20 @@ def test_a_small_input_that_would_fill_the_memory_is_refused_in_little(kind):
 
 def test_a_spreadsheets_million_empty_rows_are_no_fault():
     assert len(prices(f"date,settle\n{DAY},5\n" + ",\n" * 1_048_574 * 2)) == 1
+
+
+@pytest.mark.parametrize(
+    "headings",
+    ["CL Date,CL Settle,NG Date,NG Settle", "date_CL,CL,date_NG,NG", "Date A,CL,Date B,NG"],
+)
+def test_a_heading_of_dates_names_no_series_beside_it(headings):
+    found = prices(f"{headings}\n{DAY},69,2024-11-15,3\n")
+    assert found == [("CL", None, DAY, 69), ("NG", None, "2024-11-15", 3)]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cells"),
+    [("日期,代码", "ab2501"), ("日期,品种,合约", "ab,2501"), ("date,symbol", "ab2501")],
+)
+def test_a_chinese_table_keeps_its_product(headings, cells):
+    assert prices(f"{headings},结算价\n{DAY},{cells},5\n") == [("ab", "2025-01", DAY, 5)]

@@ -72,14 +72,12 @@ def _word(value: Any) -> str:
 
 def _is_empty(document: dict[str, Any]) -> bool:
     """Whether a reply holds nothing that could be a price."""
-    for key, value in document.items():
-        if not isinstance(value, list | dict):
-            if value and price_heading(key):
-                return False
-        elif not is_about_reply(key) and heading_key(key) not in _STATUS_PARTS:
-            if any(value.values()) if isinstance(value, dict) else value:
-                return False
-    return True
+    return not any(
+        any(value.values()) if isinstance(value, dict) else value
+        for key, value in document.items()
+        if not is_about_reply(key) and heading_key(key) not in _STATUS_PARTS
+        if isinstance(value, list | dict) or price_heading(key)
+    )
 
 
 def _complains(said: dict[str, Any]) -> bool:

@@ -15,11 +15,12 @@ from settlewatch.settings.feeds import ReadOptions
 # Each role's headings, best first. 前结算 and 昨结算 are the day before's, and 收盘 is a close.
 _SETTLES = ("今结算", "今结算价", "结算价", "结算", "今收盘", "收盘价")
 _DATES = ("交易日期", "交易日", "日期")
-_TICKERS = ("合约代码", "合约", "品种月份", "品种代码", "合约名称")
+_TICKERS = ("合约代码", "合约", "品种月份", "品种代码", "代码", "合约名称")
 _PRODUCTS = ("商品名称", "品种名称", "品种")
 _MONTHS = ("交割月份",)
 _TOTAL = re.compile("小计|合计|总计|^total$", re.IGNORECASE)
 _TITLE_DATE = re.compile(r"\d{4}[-年/]\d\d?[-月/]\d\d?|(?<!\d)20\d{6}(?!\d)")
+_BARE_MONTH = re.compile(r"(?:20)?\d\d(?:0[1-9]|1[0-2])")
 _MOST_TITLES = 10
 _SETTLE_IN_GBK = "结算".encode("gbk")
 
@@ -36,7 +37,7 @@ def exchange_table(table: Table, options: ReadOptions) -> Table | None:
         return None
     roles = _roles(headed)
     if "market" not in roles and not (options.market or options.columns.market):
-        if "date" in roles and "contract" not in roles:
+        if "contract" not in roles:
             return replace(headed, known_roles=roles)
         raise FeedError(
             f"{table.name}: no column names each row's product; the exchange's file with "
@@ -69,8 +70,11 @@ def _position(headings: list[str], wanted: tuple[str, ...]) -> int | None:
 
 def _roles(table: Table) -> dict[str, int]:
     wanted = {"settle": _SETTLES, "date": _DATES, "market": _TICKERS}
-    if _position(table.headings, _TICKERS) is None:
+    tickers = _position(table.headings, _TICKERS)
+    if tickers is None:
         wanted |= {"market": _PRODUCTS, "contract": _MONTHS}
+    elif any(_BARE_MONTH.fullmatch(row[tickers]) for row in table.sample):
+        wanted |= {"market": _PRODUCTS, "contract": _TICKERS}
     positions = {role: _position(table.headings, keys) for role, keys in wanted.items()}
     return {role: position for role, position in positions.items() if position is not None}
 

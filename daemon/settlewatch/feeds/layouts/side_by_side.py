@@ -13,6 +13,7 @@ from settlewatch.settings.feeds import ReadOptions
 
 # pandas and Excel number the repeats of a heading: Date, Date.1, Date2.
 _REPEAT = re.compile(r"(?<=[^\W\d])[._ ]?\d+$")
+_DATE_WORD = re.compile(r"(?<![a-z])dates?(?![a-z])", re.IGNORECASE)
 
 
 def headed_blocks(table: Table) -> list[Table]:
@@ -91,7 +92,12 @@ def _field(titles: list[list[str]], start: int) -> str:
 
 
 def _name_above(titles: list[list[str]]) -> str:
-    return next((cell for row in titles[::-1] for cell in row if words.name_in(cell)), "")
+    """The nearest title that names a series. Beside `CL Date`, `CL Settle` names CL."""
+    for row in titles[::-1]:
+        names = [cell for cell in row if words.name_in(cell) and not _DATE_WORD.search(cell)]
+        if names:
+            return words.name_in(names[0]) if _DATE_WORD.search(row[0]) else names[0]
+    return ""
 
 
 def _name_beside(table: Table, start: int) -> str:

@@ -147,6 +147,7 @@ class _PriceColumnFinder:
         derived = {i for i in series if words.is_derived(self.headings[i], headings)}
         if "market" in self.roles or len(derived) == len(series):
             return numeric
+        derived |= {i for i in numeric if words.is_figure_of_another(self.headings[i], headings)}
         self.derived = tuple(sorted(derived))
         self.columns.free = [i for i in self.columns.free if i not in derived]
         return [i for i in numeric if i not in derived]

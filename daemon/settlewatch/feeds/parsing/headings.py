@@ -23,7 +23,7 @@ ROLES = {
         "market": "market marketname marketcode productsymbol productcode commoditycode root "
         "rootsymbol symbol ticker tickersymbol tckrsymb sym ric contractcode contractsymbol "
         "product commodity instrument instrumentid security secid securityid "
-        "seriesid series underlying asset "
+        "quandlcode seriesid series underlying asset "
         "productname commodityname contractname code name metal markt produkt marche produit",
         "contract": "contract contractmonth deliverymonth delivery contractdate deliverydate "
         "contractperiod deliveryperiod monthyear maturitymonthyear mmy expirymonth "
@@ -103,6 +103,11 @@ _DERIVED = re.compile(
     r"|[se]ma\d*|ma ?\d+|\d+d? ?ma|ewma|rolling|moving|avg|average|mean|median|std|stdev"
     r"|volatility|rsi|pnl|cum|total|sum|weekday|week|quarter)(?![a-z])"
 )
+_FIGURE_OF = re.compile(
+    r"(.{1,100}?)[-_. ]+(?:(?:pct[_ ]?|% ?)?(?:chg|change)|%|lag|vol|norm(?:ali[sz]ed)?"
+    r"|rebased|scaled)[_ ]?\d*d?",
+    re.IGNORECASE,
+)
 # Markets are named with some of those words too.
 _TRADED = re.compile(r"(?:total|excess) return|crack|crush|spark|index|futures?|swap")
 
@@ -179,6 +184,12 @@ def is_derived(heading: str, headings: Container[str]) -> bool:
         return True
     operands = re.split(r"\s*[-+/*]\s*|[ _](?:minus|over|vs)[ _]", heading)
     return len(operands) > 1 and all(operand in headings for operand in operands)
+
+
+def is_figure_of_another(heading: str, headings: Container[str]) -> bool:
+    """Whether it adds a word to another series' heading, as CL_change and CL_lag1 do to CL."""
+    match = _FIGURE_OF.fullmatch(heading)
+    return match is not None and match[1] in headings and not is_known(match[1])
 
 
 def is_prior(heading: str) -> bool:

@@ -18,7 +18,7 @@ _ABOUT_A_MARKET = re.compile(
     r".*(?:symbol|ticker)|.*(?:product|commodity|instrument|market|security|underlying|contract)"
     r"(?:id|code|name|desc|description)"
 )
-_NAMING = re.compile("(?:id|code|name|sym|isin)$")
+_NAMING = re.compile("(?:id|code|name|sym|isin|代码|名称)$")
 _NOT_ABOUT_A_MARKET = re.compile(
     "curr|ccy|wahrung|devise|unit|uom|source|vendor|provider|exch|board|zone|tz|freq|interval"
     "|per$|day|user|file|note|comment|remark|flag|type|status|session|country|region|sector"
@@ -126,7 +126,9 @@ class KeyColumnFinder:
             return False
         if any(looks_like_number(cell) or is_date(cell) for cell in cells):
             return False
-        return bool(_NAMING.search(key)) or all(map(_SYMBOL.fullmatch, cells))
+        return bool(_NAMING.search(key)) or all(
+            _SYMBOL.fullmatch(cell) or parse_ticker(cell) for cell in cells
+        )
 
     def _find_market(self, contract_names: list[int]) -> None:
         markets = self._ranked("market")
