@@ -57,7 +57,7 @@ class AssessedWindows(Columns):
         return residual(self.sensitivity, flags, self.attack_size, threat, compiled=compiled)
 
     def named(self, columns: Indexes, rows: Indexes | None = None) -> tuple[Indexes, Indexes]:
-        """The day and contract of one column in each window, or in `rows`; UNKNOWN where it is -1."""
+        """The day and contract of one column in each window, or in `rows`; UNKNOWN for -1."""
         at = np.arange(len(self)) if rows is None else rows, columns
         day, contract = (np.where(columns >= 0, c[at], UNKNOWN) for c in (self.day, self.contract))
         return day.astype(np.int64), contract.astype(np.int64)
