@@ -38,7 +38,7 @@ class OpenMatters:
     """What an analyst must know of before signing the list off."""
 
     deliveries: list[Delivery]
-    """Those that are held, and those that are in force but in doubt."""
+    """Those that are held, and those that are in force but questioned."""
     gross: list[GrossFault]
     """The first few."""
     gross_count: int

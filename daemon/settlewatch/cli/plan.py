@@ -77,7 +77,7 @@ def show_list(found: "DayList", style: Style, *, overflow: bool = False) -> None
 
 def _warn_of(matters: "OpenMatters") -> None:
     for each in matters.deliveries:
-        state = "In doubt" if each.is_doubted else "Held"
+        state = "Held" if each.state == "held" else "Questioned"
         command = f"settlewatch deliveries show {each.id}"
         say(f"{state}: {each.file} from {each.source}. {each.reason} See `{command}`.", err=True)
     for fault in matters.gross:
