@@ -119,6 +119,38 @@ def test_a_wrong_unit_is_suspect_for_as_long_as_it_lasts(second_office):
     assert in_state(office, "suspect", "GOLD", None, date(2024, 5, 20)) == wrong[:30]
 
 
+@pytest.mark.parametrize(
+    ("factor", "first", "last"),
+    [
+        (100, date(2022, 9, 1), date(2023, 1, 31)),
+        (0.1, date(2024, 1, 2), date(2024, 3, 1)),
+        (-1, date(2024, 2, 1), LAST_DATE),
+    ],
+)
+def test_a_wrong_unit_in_a_loaded_history_is_suspect_from_end_to_end(office, factor, first, last):
+    prices = simulated(["CORN", "GOLD"], 700)
+    spell = pl.col("date").is_between(first, last) & (pl.col("market") == "GOLD")
+    office.load(prices.with_columns(pl.col("settle") * pl.when(spell).then(factor).otherwise(1)))
+    wrong = prices.filter(spell).select("market", "date", "contract").rows()
+    assert in_state(office, "suspect") == wrong
+    middle = wrong[len(wrong) // 2][1]
+    assert in_state(office, "suspect", None, middle, middle) == [w for w in wrong if w[1] == middle]
+    office.cycle()
+    # The list may ask for the first date after the spell, but that spoils no later one.
+    found = in_state(office, "suspect", "GOLD", first)
+    assert set(wrong) <= set(found)
+    assert len({day for _, day, _ in found if day > last}) <= 2
+
+
+def test_a_unit_that_has_lasted_over_a_year_is_the_markets_own(second_office):
+    is_new = pl.col("date") >= date(2023, 1, 2)
+    prices = simulated(["GOLD"], 900, contracts=1)
+    second_office.load(
+        prices.with_columns(pl.col("settle") * pl.when(is_new).then(10).otherwise(1))
+    )
+    assert in_state(second_office, "suspect", None, date(2023, 1, 16)) == []
+
+
 def test_as_of_keeps_the_sources_priority_of_the_time(second_office):
     office, folders = second_office, "{{name: {0}, folder: ., pattern: {0}}}"
     office.configure(f"sources: [{folders.format('a')}, {folders.format('b')}]")

@@ -5,12 +5,13 @@ leaves the store: a file that has just been loaded, or an old date of a history.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from settlewatch.columns import Columns, Flags, Floats, Indexes
-from settlewatch.prices.keys import contract_keys
+from settlewatch.prices.in_force import Prices
+from settlewatch.prices.keys import contract_keys, price_keys
 from settlewatch.series.runs import first_of_each
 
 DAYS_BEFORE, DAYS_AFTER = 14, 7
@@ -19,6 +20,7 @@ changes for good it is the new prices that stand out."""
 
 _FACTOR = 7.0  # tenfold, with room for a large move on the same day
 _ALIKE = 1.5
+_SAME_SIZE = 10**0.5
 _CONTRACTS_AROUND = 3
 _FEWEST_NEIGHBOURS = 2
 
@@ -32,6 +34,15 @@ class Settles(Columns):
     contract: Indexes
     settle: Floats
     checked: Flags
+
+    @classmethod
+    def of(cls, prices: Prices) -> Self:
+        day, contract = prices.day.astype(np.int64), prices.contract.astype(np.int64)
+        return cls(prices.market, day, contract, prices.settle, prices.checked)
+
+    @property
+    def key(self) -> Indexes:
+        return price_keys(self.market, self.day, self.contract)
 
 
 def off_scale(prices: Settles) -> Flags:
@@ -82,21 +93,33 @@ class _Line(NamedTuple):
         median = np.sort(values, axis=1)[np.arange(len(rows)), count // 2]
         with np.errstate(all="ignore"):
             ratio = self.settle[rows] / median
-            is_steady = 2 * _is_alike(values / median[:, None]).sum(axis=1) > count
-            like_it = _is_alike(values / self.settle[rows, None])
-        is_far = (abs(ratio) >= _FACTOR) | (abs(ratio) <= 1 / _FACTOR) | _is_alike(-ratio)
+            is_steady = 2 * is_alike(values / median[:, None]).sum(axis=1) > count
+            like_it = is_alike(values / self.settle[rows, None])
         is_vouched_for = (like_it & self.checked[at]).any(axis=1)
         found = np.zeros(len(self.group), np.bool_)
-        found[rows] = is_far & is_steady & (count >= _FEWEST_NEIGHBOURS) & ~is_vouched_for
+        found[rows] = is_far(ratio) & is_steady & (count >= _FEWEST_NEIGHBOURS) & ~is_vouched_for
         return found
 
     def _is_in_wide_group(self) -> Flags:
         """Hardly any group has prices so far apart, which spares looking at the rest."""
         begins = first_of_each(self.group)
         low, high = (end.reduceat(self.settle, begins) for end in (np.minimum, np.maximum))
-        is_narrow = np.where(low > 0, high < _FACTOR * low, low > _FACTOR * high)
-        return np.repeat(~is_narrow, np.diff(begins, append=len(self.group)))
+        return np.repeat(is_wide(low, high), np.diff(begins, append=len(self.group)))
 
 
-def _is_alike(ratio: Floats) -> Flags:
+def is_wide(low: Floats, high: Floats) -> Flags:
+    """Tell whether two prices from `low` to `high` could be far apart."""
+    return ~np.where(low > 0, high < _FACTOR * low, low > _FACTOR * high)
+
+
+def is_far(ratio: Floats) -> Flags:
+    return (abs(ratio) >= _FACTOR) | (abs(ratio) <= 1 / _FACTOR) | is_alike(-ratio)
+
+
+def is_same_size(settles: Floats, other: Floats | float) -> Flags:
+    ends = other / _SAME_SIZE, other * _SAME_SIZE
+    return np.asarray((settles >= np.minimum(*ends)) & (settles <= np.maximum(*ends)))
+
+
+def is_alike(ratio: Floats) -> Flags:
     return (ratio >= 1 / _ALIKE) & (ratio <= _ALIKE)

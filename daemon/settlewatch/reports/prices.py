@@ -80,11 +80,6 @@ def date_range(
     return on or first, on or last
 
 
-def settles_of(prices: Prices) -> Settles:
-    day, contract = prices.day.astype(np.int64), prices.contract.astype(np.int64)
-    return Settles(prices.market, day, contract, prices.settle, prices.checked)
-
-
 @dataclass(frozen=True)
 class _Reader:
     connection: Connection
@@ -135,7 +130,7 @@ class _Reader:
         earlier = {market: day - DAYS_BEFORE for market, day in from_days.items()}
         prices = self._in_force(earlier, until + DAYS_AFTER)
         finder = SuspectFinder(self.connection, self.settings, self.as_of)
-        is_suspect = finder.suspects(settles_of(prices))
+        is_suspect = finder.suspects(Settles.of(prices))
         states = np.select([is_suspect, prices.verified, ~prices.final], [0, 1, 2], 3)
         first_days = np.zeros(max(from_days, default=0) + 1, np.int64)
         first_days[list(from_days)] = list(from_days.values())

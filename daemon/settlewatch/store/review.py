@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection, Integer, and_, cast, func, or_, select
 
 from settlewatch.columns import Columns, Flags, Floats, Indexes
-from settlewatch.store.bulk import among, read_columns
+from settlewatch.store.bulk import among, read_columns, read_records
+from settlewatch.store.periods import PERIOD_DAYS
 from settlewatch.store.tables.figures import episodes, markets, series
 from settlewatch.store.tables.plans import plans, suspects
+from settlewatch.store.tables.prices import prices
+
+_PERIODS_A_YEAR = 12
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,22 @@ def flags_on_days(
     if as_of is not None:
         query = query.where(own.raised_at <= as_of)
     return read_columns(connection, query, PastFlags)
+
+
+def first_settles(connection: Connection, market_ids: Indexes, days: Indexes) -> Floats:
+    """Read one early value of each market: its first in the year from about its day, or NaN.
+
+    The ids ascend. The value may be one that is not in force.
+    """
+    own, found, periods = prices.c, np.full(len(market_ids), np.nan), days // PERIOD_DAYS
+    for period in np.unique(periods).tolist():
+        year = range(period, period + _PERIODS_A_YEAR + 1)
+        first = select(own.settle).where(own.period.in_(year), own.market_id == markets.c.id)
+        settle = first.order_by(*prices.primary_key).limit(1).scalar_subquery().label("settle")
+        is_wanted = among(connection, markets.c.id, market_ids[periods == period])
+        rows = read_records(connection, select(markets.c.id, settle).where(is_wanted))
+        found[market_ids.searchsorted(rows["id"])] = rows["settle"]
+    return found
 
 
 def episodes_opened(connection: Connection, first: int, last: int) -> list[PastEpisode]:

@@ -14,8 +14,8 @@ from settlewatch.contracts import NO_CONTRACT
 from settlewatch.portfolio.money import money
 from settlewatch.prices.in_force import Prices, prices_in_force, source_names
 from settlewatch.prices.keys import contract_keys, look_up
+from settlewatch.reports.off_scale import Settles
 from settlewatch.reports.price_states import SuspectFinder
-from settlewatch.reports.prices import settles_of
 from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.snapshots.settings import settings_as_of
 from settlewatch.store import checks
@@ -93,7 +93,7 @@ def read_coverage(
         rows[at] = np.where(found == NO_ROW, NO_ROW, found + sum(map(len, parts)))
         parts.append(prices.prices)
     finder = SuspectFinder(connection, settings, moment)
-    is_flagged = [finder.flagged(settles_of(part)) for part in parts]
+    is_flagged = [finder.flagged(Settles.of(part)) for part in parts]
     priced, rows = held[rows != NO_ROW], rows[rows != NO_ROW]
     marks, is_suspect = Prices.joined(parts)[rows], np.concatenate(is_flagged)[rows]
     values = money(np.abs(priced.lots) * priced.point_money, marks.settle)
