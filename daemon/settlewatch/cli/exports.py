@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from io import TextIOWrapper
 from itertools import chain, islice
@@ -21,11 +21,13 @@ _SQLITE_HEADER = b"SQLite format 3\0"
 
 
 class ExportStyle(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
+    """The styles of any listing, and Parquet, which needs rows of a declared type."""
+
+    TABLE = Style.TABLE
+    JSON = Style.JSON
+    CSV = Style.CSV
     PARQUET = "parquet"
-    XLSX = "xlsx"
+    XLSX = Style.XLSX
 
 
 ExportFormat = Annotated[
@@ -67,7 +69,7 @@ def export(
     elif out is not None:
         with replacing(out) as file:
             _write(islice(rows, limit), row_type, style, file)
-    elif style in (ExportStyle.PARQUET, ExportStyle.XLSX) and sys.stdout.isatty():
+    elif style is ExportStyle.PARQUET and sys.stdout.isatty():
         raise InvalidInput(f"{style} cannot be shown on a terminal; give --out FILE")
     else:
         _write(islice(rows, limit), row_type, style, sys.stdout.buffer)
@@ -102,22 +104,17 @@ def _is_database(path: Path) -> bool:
 
 
 def _write(rows: Iterable[Row], row_type: type, style: ExportStyle, out: BinaryIO) -> None:
-    from settlewatch.reports.export import write_csv, write_json, write_xlsx
     from settlewatch.reports.parquet import write_parquet
 
-    keys, remaining = list(row_type.__annotations__), iter(rows)
+    remaining = iter(rows)
     # An unknown market must be refused before any output has begun.
     rows = chain(list(islice(remaining, 1)), remaining)
     if style is ExportStyle.PARQUET:
         write_parquet(rows, out, row_type)
-    elif style is ExportStyle.XLSX:
-        write_xlsx(rows, out, keys)
-    else:
-        text = TextIOWrapper(out, "utf-8", newline="")
-        try:
-            if style is ExportStyle.JSON:
-                write_json(rows, text)
-            else:
-                write_csv(rows, text, keys)
-        finally:
-            text.detach()
+        return
+    text = TextIOWrapper(out, "utf-8", newline="")
+    try:
+        with redirect_stdout(text):
+            show(rows, Style(style), [Column(key, key) for key in row_type.__annotations__])
+    finally:
+        text.detach()
