@@ -86,7 +86,9 @@ def measure(context: Context, prices: Reading, plants: int, seed: int) -> None:
                 [receipt] = ingest(context, [replace(days[end], prices=wrong)], dry_run=True)
                 tried[plant.__name__] += 1
                 caught[plant.__name__] += len(receipt.notices) == 1
-    print(f"{len(held)} of {len(days):,} real deliveries were held or doubted, in whole or in part")
+    print(
+        f"{len(held)} of {len(days):,} real deliveries were held or questioned, in whole or in part"
+    )
     for receipt in held:
         print(f"  {receipt.file}: {' '.join(receipt.notices)}")
     for name, count in tried.items():

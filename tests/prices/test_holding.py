@@ -108,7 +108,7 @@ def test_a_smooth_curve_is_shown_shifted_by_another_source(second_office):
     assert [(row["fault"], row["prices"]) for row in undecided(second_office)] == [("shifted", 3)]
 
 
-def test_names_that_roll_before_their_prices_are_doubted_but_do_not_stop_the_market(office):
+def test_names_that_roll_before_their_prices_are_questioned_but_do_not_stop_the_market(office):
     contracts = [*MONDAY["contract"].unique().sort(), "2025-12"]
     rolled = pl.col("contract").replace(contracts[:-1], contracts[1:])
     for day in (MONDAY, TUESDAY):

@@ -139,5 +139,5 @@ def _against_reference(
 
 def _first_words(values: Values) -> Values:
     """Each source's first value of each price, of the best grade that it gave."""
-    values = values[np.lexsort((values.portion, -values.grade, values.source, values.key))]
+    values = values[np.lexsort((values.origin, -values.grade, values.source, values.key))]
     return values[first_of_each(values.key, values.source)]

@@ -11,8 +11,8 @@ from settlewatch.days import FIRST_DAY
 from settlewatch.errors import Conflict
 from settlewatch.prices import trail
 from settlewatch.prices.deliveries import require_delivery
-from settlewatch.prices.older_releases import describe_old_deliveries
 from settlewatch.prices.states import change_state
+from settlewatch.prices.unrecorded_repeats import describe_old_deliveries
 from settlewatch.prices.values import read_values
 from settlewatch.signatures import Signature
 from settlewatch.store import deliveries
@@ -47,7 +47,7 @@ def decide_on_delivery(
     wanted = _STATES[action]
     with context.store.write() as connection:
         delivery = require_delivery(connection, delivery_id)
-        if delivery.state == wanted and not delivery.is_doubted:
+        if delivery.state == wanted and not delivery.is_questioned:
             return _leave(context, connection, delivery, signature)
         if context.settings.checks.second_approval:
             if delivery.proposed_state != wanted:
@@ -102,7 +102,7 @@ def _decide(
     wanted: State,
     signature: Signature,
 ) -> DeliveryDecision:
-    doubtful = describe_old_deliveries(connection, delivery)
+    unrecorded = describe_old_deliveries(connection, delivery)
     delivery = require_delivery(connection, delivery.id)  # its span of days may have grown
     others = _parts_that_follow(connection, delivery, wanted)
     if wanted == ACCEPTED and delivery.state == HELD:
@@ -122,11 +122,11 @@ def _decide(
             [delivery, *(each for each, _ in others)], key=lambda each: each.first_day or 0
         )
         sentence += f" {earliest.reason}"
-    if doubtful:
+    if unrecorded:
         sentence += (
             " An older release kept no record of the prices that a file only repeated. In case"
             " they had any, `ingest` these with --again:"
-            f" {first_few([each.file for each in doubtful])}."
+            f" {first_few([each.file for each in unrecorded])}."
         )
     return DeliveryDecision(delivery.id, wanted, sentence, prices_changed=changed)
 
@@ -168,5 +168,5 @@ def _held_alike(connection: Connection, delivery: Delivery) -> list[Delivery]:
 
 
 def _markets(connection: Connection, delivery: Delivery) -> set[int]:
-    packed = deliveries.portions_of(connection, delivery.id)[0].markets
+    packed = deliveries.origins_of(connection, delivery.id)[0].markets
     return set(deliveries.unpack(packed).tolist())

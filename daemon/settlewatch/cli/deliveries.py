@@ -129,7 +129,7 @@ def _remarks(row: Row) -> str:
     remarks = (
         row["part_of"] and f"Part of delivery {row['part_of']}.",
         row["reason"],
-        row["is_undecided"] and row["state"] == "accepted" and "It is in force, but in doubt.",
+        row["is_undecided"] and row["state"] == "accepted" and "It is in force, but questioned.",
         row["proposed_by"] and f"{row['proposed_by']} proposes that it be {row['proposed_state']}.",
     )
     return " ".join(filter(None, remarks))

@@ -10,7 +10,7 @@ from settlewatch.context import Context
 from settlewatch.contracts import contract_label
 from settlewatch.days import to_date
 from settlewatch.errors import NotFound
-from settlewatch.prices.batch import LONGEST_BREAK
+from settlewatch.prices.arrival import LONGEST_BREAK
 from settlewatch.prices.in_force import prices_in_force, source_names
 from settlewatch.prices.keys import look_up, price_keys
 from settlewatch.prices.states import read_delivered
@@ -107,7 +107,7 @@ def delivery_row(context: Context, delivery: Delivery) -> Row:
         "state": delivery.state,
         "reason": delivery.reason,
         "fault": delivery.fault,
-        "is_undecided": delivery.state == HELD or delivery.is_doubted,
+        "is_undecided": delivery.state == HELD or delivery.is_questioned,
         "first_date": first,
         "last_date": last,
         "part_of": delivery.part_of,

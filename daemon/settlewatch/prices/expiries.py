@@ -16,7 +16,7 @@ from settlewatch.columns import Flags, Indexes
 from settlewatch.prices.keys import contract_keys, look_up
 from settlewatch.series.runs import ends_run, same_as_previous
 from settlewatch.store import deliveries, markets, prices
-from settlewatch.store.deliveries import Delivery, Portion
+from settlewatch.store.deliveries import Delivery, Origin
 from settlewatch.store.prices import Expiries
 
 
@@ -51,7 +51,7 @@ def learn(connection: Connection, given: Expiries) -> None:
 
 
 @contextmanager
-def following(connection: Connection, delivery: Delivery, first: Portion) -> Iterator[None]:
+def following(connection: Connection, delivery: Delivery, first: Origin) -> Iterator[None]:
     """Keep the expiries right while the delivery goes into force or out of it."""
     own = _unpacked(first)
     if not len(own):
@@ -60,8 +60,8 @@ def following(connection: Connection, delivery: Delivery, first: Portion) -> Ite
     ids, keys = np.unique(own.market_id), keys_of(own)
     stored, unheard = prices.every_expiry(connection, ids), keys
     missing = [own[~_is_stored(own, stored)]]
-    for portion in deliveries.later_with_expiries(connection, delivery):
-        later = _unpacked(portion)
+    for origin in deliveries.later_with_expiries(connection, delivery):
+        later = _unpacked(origin)
         later = later[np.isin(keys_of(later), unheard)]
         missing.append(later[~_is_stored(later, stored)])
         unheard = np.setdiff1d(unheard, keys_of(later))
@@ -81,10 +81,10 @@ def given_by(given: Expiries, numbers: Indexes) -> Expiries:
     return renumbered[renumbered.delivery_id > 0]
 
 
-def _unpacked(portion: Portion) -> Expiries:
-    market, contract, day = deliveries.unpack(portion.expiries).reshape(3, -1)
+def _unpacked(origin: Origin) -> Expiries:
+    market, contract, day = deliveries.unpack(origin.expiries).reshape(3, -1)
     return Expiries.unknown(
-        len(market), market_id=market, contract=contract, delivery_id=portion.number, day=day
+        len(market), market_id=market, contract=contract, delivery_id=origin.number, day=day
     )
 
 

@@ -141,12 +141,12 @@ def _choose(values: Values, ranks: Indexes) -> tuple[Flags, Flags, Disputes]:
     if not len(at):
         return wins, seconded, Disputes.unknown(0)
 
-    at = at[np.lexsort((values.portion[at], grade[at], source[at], keys[at]))]
+    at = at[np.lexsort((values.origin[at], grade[at], source[at], keys[at]))]
     # A value that its source sends again replaces nothing.
     at = at[~same_as_previous(keys[at], source[at], grade[at], settle[at])]
     before = np.roll(at, 1)
     revised = same_as_previous(keys[at], source[at])
-    revised &= values.portion[before] < values.portion[at]
+    revised &= values.origin[before] < values.origin[at]
     replaced = np.full(len(keys), np.nan)
     replaced[at[revised]] = settle[before[revised]]
 

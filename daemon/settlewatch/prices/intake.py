@@ -11,9 +11,9 @@ from settlewatch.context import Context
 from settlewatch.days import to_date
 from settlewatch.feeds.reading import Reading
 from settlewatch.prices import expiries, recording, trail
-from settlewatch.prices.batch import Batch, Receipt
-from settlewatch.prices.faults.examine import doubtful_readings, find_faults
-from settlewatch.prices.faults.found import Fault, named
+from settlewatch.prices.arrival import Arrival, Receipt
+from settlewatch.prices.faults.examine import find_faults, readings_to_examine
+from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.in_force import source_names
 from settlewatch.prices.keys import contract_keys, look_up
 from settlewatch.prices.notices import explain_repeat
@@ -60,27 +60,27 @@ def receive(
     """
     if not readings:
         return []
-    batch, rows, zeros = _prepare(context, connection, source_id, readings, by)
+    arrival, rows, zeros = _prepare(context, connection, source_id, readings, by)
     if not again:
-        _recognise(batch)
-    is_repeat = np.array(batch.is_repeat)
-    doubtful = set(range(len(readings)))
+        _recognise(arrival)
+    is_repeat = np.array(arrival.is_repeat)
+    to_examine = set(range(len(readings)))
     if len(readings) > 1:
-        doubtful = doubtful_readings(batch, rows.where(~is_repeat[rows.portion]))
-    doubtful = (doubtful | set(zeros.portion.tolist())) - set(np.flatnonzero(is_repeat).tolist())
+        to_examine = readings_to_examine(arrival, rows.where(~is_repeat[rows.origin]))
+    to_examine = (to_examine | set(zeros.origin.tolist())) - set(np.flatnonzero(is_repeat).tolist())
 
-    # Readings that raise no doubt are stored together, which is much faster than one by one.
+    # Readings that look sound are stored together, which is much faster than one by one.
     begin = 0
     while begin < len(readings):
-        end = min((place for place in doubtful if place >= begin), default=len(readings))
+        end = min((place for place in to_examine if place >= begin), default=len(readings))
         if end > begin:
-            _take_together(batch, rows, begin, end)
+            _take_together(arrival, rows, begin, end)
         if end < len(readings):
-            held = _take_alone(batch, rows.where(rows.portion == end), zeros[zeros.portion == end])
-            doubtful |= _next_readings(rows, end, held, is_repeat)
+            held = _take_alone(arrival, rows.where(rows.origin == end), zeros[zeros.origin == end])
+            to_examine |= _next_readings(rows, end, held, is_repeat)
         begin = end + 1
-    _explain_repeats(batch)
-    return batch.receipts
+    _explain_repeats(arrival)
+    return arrival.receipts
 
 
 def _prepare(
@@ -89,8 +89,8 @@ def _prepare(
     source_id: int,
     readings: Sequence[Reading],
     by: str | None,
-) -> tuple[Batch, Values, Values]:
-    """The batch, its prices, and the rows of those readings whose every settle is zero."""
+) -> tuple[Arrival, Values, Values]:
+    """The arrival, its prices, and the rows of those readings whose every settle is zero."""
     tables = [
         _zeros_as_prices(each) if each.prices.is_empty() else each.prices for each in readings
     ]
@@ -101,8 +101,8 @@ def _prepare(
     table = table.with_columns(pl.col("market").replace_strict(ids, return_dtype=pl.Int64))
     rows = arriving_values(table, lengths, source_id)
     sums = np.zeros(len(readings), np.uint64)
-    np.add.at(sums, rows.portion, fingerprints(rows))
-    batch = Batch(
+    np.add.at(sums, rows.origin, fingerprints(rows))
+    arrival = Arrival(
         connection,
         context.settings,
         context.clock(),
@@ -121,8 +121,8 @@ def _prepare(
         names={market.id: market.name for market in known.values()},
         last_days={m.id: m.last_day for m in known.values() if m.last_day is not None},
     )
-    is_zero = np.array([each.prices.is_empty() for each in readings])[rows.portion]
-    return batch, rows.where(~is_zero), rows[is_zero]
+    is_zero = np.array([each.prices.is_empty() for each in readings])[rows.origin]
+    return arrival, rows.where(~is_zero), rows[is_zero]
 
 
 def _zeros_as_prices(reading: Reading) -> pl.DataFrame:
@@ -134,109 +134,111 @@ def _zeros_as_prices(reading: Reading) -> pl.DataFrame:
     return filled.select(reading.prices.columns).cast(reading.prices.schema)
 
 
-def _recognise(batch: Batch) -> None:
+def _recognise(arrival: Arrival) -> None:
     """Mark the readings that the source has delivered before, under whatever name.
 
     Reading an old file again must not undo the revisions that came after it. But a file that is
     overwritten, or a query, may go back to what it said earlier, and that is news.
     """
-    files = [batch.file(place) for place in range(len(batch.readings))]
-    last_said = deliveries.last_digests(batch.connection, batch.source_id, set(files))
-    states = {digest: each[0].state for digest, each in _known(batch, set(batch.digests)).items()}
-    for place, (file, digest) in enumerate(zip(files, batch.digests, strict=True)):
+    files = [arrival.file(place) for place in range(len(arrival.readings))]
+    last_said = deliveries.last_digests(arrival.connection, arrival.source_id, set(files))
+    states = {
+        digest: each[0].state for digest, each in _known(arrival, set(arrival.digests)).items()
+    }
+    for place, (file, digest) in enumerate(zip(files, arrival.digests, strict=True)):
         goes_back = last_said.get(file, digest) != digest and states.get(digest) == ACCEPTED
-        batch.is_repeat[place] = digest in states and not goes_back
-        if not batch.is_repeat[place]:
+        arrival.is_repeat[place] = digest in states and not goes_back
+        if not arrival.is_repeat[place]:
             last_said[file], states[digest] = digest, ACCEPTED
 
 
-def _known(batch: Batch, digests: set[str]) -> dict[str, list[Delivery]]:
+def _known(arrival: Arrival, digests: set[str]) -> dict[str, list[Delivery]]:
     """By digest, the source's newest delivery of that content, followed by its parts."""
     known: dict[str, list[Delivery]] = {}
-    for each in deliveries.with_digests(batch.connection, batch.source_id, digests):
+    for each in deliveries.with_digests(arrival.connection, arrival.source_id, digests):
         known[each.digest] = [*(known[each.digest] if each.part_of else ()), each]
     return known
 
 
-def _explain_repeats(batch: Batch) -> None:
-    places = np.flatnonzero(batch.is_repeat).tolist()
-    known = _known(batch, {batch.digests[place] for place in places}) if places else {}
+def _explain_repeats(arrival: Arrival) -> None:
+    places = np.flatnonzero(arrival.is_repeat).tolist()
+    known = _known(arrival, {arrival.digests[place] for place in places}) if places else {}
     for place in places:
-        if batch.digests[place] in known:
-            explain_repeat(batch, place, known[batch.digests[place]])
+        if arrival.digests[place] in known:
+            explain_repeat(arrival, place, known[arrival.digests[place]])
 
 
-def _take_together(batch: Batch, rows: Values, begin: int, end: int) -> None:
-    rows = rows.where((rows.portion >= begin) & (rows.portion < end))
-    recording.accept(batch, rows, batch.read_overlapping(rows), batch.expiries)
+def _take_together(arrival: Arrival, rows: Values, begin: int, end: int) -> None:
+    rows = rows.where((rows.origin >= begin) & (rows.origin < end))
+    recording.accept(arrival, rows, arrival.read_overlapping(rows), arrival.expiries)
 
 
-def _take_alone(batch: Batch, rows: Values, zeros: Values) -> Values:
+def _take_alone(arrival: Arrival, rows: Values, zeros: Values) -> Values:
     """Examine one reading and store it. Returns the rows that were kept out of force."""
     if not len(rows):
-        _hold_zeros(batch, zeros)
+        _hold_zeros(arrival, zeros)
         return rows
-    stored = batch.read_nearby(rows)
-    sound, parts = _sort_out(batch, rows, stored)
+    stored = arrival.read_nearby(rows)
+    sound, parts = _sort_out(arrival, rows, stored)
     is_whole = len(sound) == len(rows)
     recording.accept(
-        batch, sound, stored, batch.expiries if is_whole else _expiries_of(batch, sound)
+        arrival, sound, stored, arrival.expiries if is_whole else _expiries_of(arrival, sound)
     )
     for part, fault in parts:
         if fault.state == ACCEPTED:
-            recording.accept(batch, part, stored, _expiries_of(batch, part), fault)
+            recording.accept(arrival, part, stored, _expiries_of(arrival, part), fault)
         else:
-            recording.set_aside(batch, part, fault, _expiries_of(batch, part))
+            recording.set_aside(arrival, part, fault, _expiries_of(arrival, part))
     return rows[:0] if is_whole else rows[~np.isin(rows.key, sound.key)]
 
 
 def _sort_out(
-    batch: Batch, rows: Values, stored: Values
-) -> tuple[Values, list[tuple[Values, Fault]]]:
+    arrival: Arrival, rows: Values, stored: Values
+) -> tuple[Values, list[tuple[Values, FaultyRows]]]:
     """A reading's sound rows, and its faulty parts apart from those that have come before."""
-    faults = find_faults(batch, rows, stored) if len(rows) else []
+    faults = find_faults(arrival, rows, stored) if len(rows) else []
     if not faults:
         return rows, []
     is_faulty: Flags = np.logical_or.reduce([fault.rows for fault in faults])
     is_known = is_faulty.copy()
-    is_known[is_faulty] = _was_kept_out(batch, rows[is_faulty])
+    is_known[is_faulty] = _was_kept_out(arrival, rows[is_faulty])
     if is_known.any():
         # Without the days of an earlier incident, the days after them get their turn.
-        return _sort_out(batch, rows[~is_known], stored)
+        return _sort_out(arrival, rows[~is_known], stored)
     return rows[~is_faulty], [(rows[fault.rows], fault) for fault in faults]
 
 
-def _hold_zeros(batch: Batch, zeros: Values) -> None:
+def _hold_zeros(arrival: Arrival, zeros: Values) -> None:
     """Some products always settle at zero, so only markets that have had prices are missed."""
-    missed = zeros.first_days().keys() & batch.last_days.keys()
+    missed = zeros.first_days().keys() & arrival.last_days.keys()
     if missed:
         reason = (
-            f"Every settle is zero, so {named(missed, batch.names)} got no price for"
+            f"Every settle is zero, so {named(missed, arrival.names)} got no price for"
             f" {to_date(zeros.day.max())}."
         )
-        fault = Fault("zeros", reason, np.ones(len(zeros), np.bool_))
-        recording.set_aside(batch, zeros, fault, Expiries.unknown(0))
+        fault = FaultyRows("zeros", reason, np.ones(len(zeros), np.bool_))
+        recording.set_aside(arrival, zeros, fault, Expiries.unknown(0))
 
 
-def _was_kept_out(batch: Batch, part: Values) -> Flags:
+def _was_kept_out(arrival: Arrival, part: Values) -> Flags:
     """Which faulty rows an earlier incident already has. A feed that looks back repeats them."""
-    connection, is_known = batch.connection, np.zeros(len(part), np.bool_)
+    connection, is_known = arrival.connection, np.zeros(len(part), np.bool_)
     span = int(part.day.min()), int(part.day.max())
-    for each in deliveries.kept_out(connection, batch.source_id, *span):
-        portions = deliveries.portions_of(connection, each.id)
-        earlier = values_of(connection, prices.read_portions(connection, portions))
+    for each in deliveries.kept_out(connection, arrival.source_id, *span):
+        origins = deliveries.origins_of(connection, each.id)
+        earlier = values_of(connection, prices.read_by_origin(connection, origins))
         is_same = (
             look_up(earlier.key, earlier.settle, part.key, np.nan) == part.settle
         ) & ~is_known
         if is_same.any():
-            receipt = batch.receipts[part.portion[0]]
+            receipt = arrival.receipts[part.origin[0]]
             receipt.skip(f"kept out before, as delivery {each.id}", int(is_same.sum()))
             is_known |= is_same
     return is_known
 
 
-def _expiries_of(batch: Batch, rows: Values) -> Expiries:
-    given = batch.expiries
+def _expiries_of(arrival: Arrival, rows: Values) -> Expiries:
+    given = arrival.expiries
     return given[np.isin(expiries.keys_of(given), contract_keys(rows.market, rows.contract))]
 
 
@@ -245,7 +247,7 @@ def _next_readings(rows: Values, place: int, held: Values, is_repeat: Flags) -> 
     if not len(held):
         return set()
     later = rows[
-        (rows.portion > place) & np.isin(rows.market, held.market) & ~is_repeat[rows.portion]
+        (rows.origin > place) & np.isin(rows.market, held.market) & ~is_repeat[rows.origin]
     ]
-    later = later[np.lexsort((later.portion, later.market))]
-    return set(later.portion[first_of_each(later.market)].tolist())
+    later = later[np.lexsort((later.origin, later.market))]
+    return set(later.origin[first_of_each(later.market)].tolist())

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from settlewatch.columns import Indexes
-from settlewatch.prices.batch import Batch
+from settlewatch.prices.arrival import Arrival
 from settlewatch.prices.in_force import ANALYST, source_names
 from settlewatch.store import deliveries
 from settlewatch.store.deliveries import ACCEPTED, Delivery
@@ -14,11 +14,11 @@ from settlewatch.wording import counted, first_few
 log = logging.getLogger(__name__)
 
 
-def explain_outranked(batch: Batch, places: Indexes, winners: Indexes) -> None:
+def explain_outranked(arrival: Arrival, places: Indexes, winners: Indexes) -> None:
     """Each entry is a price of the reading at that place, and the source that outranks it."""
-    names = source_names(batch.connection) | {ANALYST: "an analyst's correction"}
+    names = source_names(arrival.connection) | {ANALYST: "an analyst's correction"}
     for place in np.unique(places).tolist():
-        own, receipt = winners[places == place], batch.receipts[place]
+        own, receipt = winners[places == place], arrival.receipts[place]
         receipt.not_in_force = len(own)
         rivals = first_few([names[source] for source in np.unique(own).tolist()])
         receipt.notices.append(
@@ -26,13 +26,13 @@ def explain_outranked(batch: Batch, places: Indexes, winners: Indexes) -> None:
         )
 
 
-def explain_outdated(batch: Batch, places: Indexes, portions: Indexes) -> None:
-    """Each entry is a price of a file that is loaded again, and the portion that has revised it."""
+def explain_outdated(arrival: Arrival, places: Indexes, origins: Indexes) -> None:
+    """Each entry is a price of a file that is loaded again, and the origin that has revised it."""
     for place in np.unique(places).tolist():
-        own, receipt = portions[places == place], batch.receipts[place]
-        revisers = deliveries.with_portions(batch.connection, np.unique(own))
+        own, receipt = origins[places == place], arrival.receipts[place]
+        revisers = deliveries.with_origins(arrival.connection, np.unique(own))
         # Loading a file and then its revision once more, as `ingest *.csv` does, means no change.
-        revisers = [each for each in revisers if each.digest not in batch.digests[place + 1 :]]
+        revisers = [each for each in revisers if each.digest not in arrival.digests[place + 1 :]]
         if revisers:
             named = first_few([f"delivery {each.id} ({each.file})" for each in revisers])
             receipt.is_refused = True
@@ -41,14 +41,14 @@ def explain_outdated(batch: Batch, places: Indexes, portions: Indexes) -> None:
                 f" since. To put them back, run `settlewatch deliveries reject {revisers[-1].id}`,"
                 " or `ingest` this file with --again."
             )
-            if batch.by is None:
-                extra = {"event": "delivery_repeated", "source": batch.source}
+            if arrival.by is None:
+                extra = {"event": "delivery_repeated", "source": arrival.source}
                 log.info("%s: %s", receipt.file, receipt.notices[-1], extra=extra)
 
 
-def explain_repeat(batch: Batch, place: int, known: list[Delivery]) -> None:
+def explain_repeat(arrival: Arrival, place: int, known: list[Delivery]) -> None:
     """Point a repeated file's receipt to the delivery that it was, and to that delivery's parts."""
-    receipt, first = batch.receipts[place], known[0]
+    receipt, first = arrival.receipts[place], known[0]
     receipt.delivery, receipt.state = first.id, first.state
     for each in known:
         if each.state != ACCEPTED:

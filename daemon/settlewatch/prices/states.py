@@ -19,12 +19,12 @@ from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.settings.schema import Settings
 from settlewatch.store import deliveries, markets, prices
 from settlewatch.store.database import raise_version
-from settlewatch.store.deliveries import ACCEPTED, Delivery, Portion, StateChange
+from settlewatch.store.deliveries import ACCEPTED, Delivery, Origin, StateChange
 
 
 @dataclass(frozen=True)
 class _Effect:
-    """What one portion adds to its source's other accepted deliveries."""
+    """What one origin adds to its source's other accepted deliveries."""
 
     news: Values
     """Its values that differ from the source's last before it."""
@@ -41,13 +41,13 @@ def change_state(
     if is_leaving == (change.state == ACCEPTED):
         trail.set_state(connection, delivery, change)
         return 0
-    portions = deliveries.portions_of(connection, delivery.id)
-    effects = _store_in_full(connection, delivery, portions, is_leaving)
+    origins = deliveries.origins_of(connection, delivery.id)
+    effects = _store_in_full(connection, delivery, origins, is_leaving)
     news = Values.joined([effect.news for effect in effects]).in_order()
     since, until = news.first_days(), delivery.last_day or 0
 
     before = prices_in_force(connection, settings, since, until).prices
-    with expiries.following(connection, delivery, portions[0]):
+    with expiries.following(connection, delivery, origins[0]):
         trail.set_state(connection, delivery, change)
     after = prices_in_force(connection, settings, since, until).prices
     _update_markets(connection, news, effects, is_leaving)
@@ -60,35 +60,35 @@ def change_state(
 
 def read_delivered(connection: Connection, delivery: Delivery) -> Values:
     """Every value that a delivery gave, including those that it only repeated."""
-    portions = deliveries.portions_of(connection, delivery.id)
-    stored = values_of(connection, prices.read_portions(connection, portions))
-    if not any(portion.repeats for portion in portions):
+    origins = deliveries.origins_of(connection, delivery.id)
+    stored = values_of(connection, prices.read_by_origin(connection, origins))
+    if not any(origin.repeats for origin in origins):
         return stored
-    said = _said_by_source(connection, delivery, portions[0])
-    return Values.joined([stored, *(_repeated(each, stored, said) for each in portions)]).in_order()
+    said = _said_by_source(connection, delivery, origins[0])
+    return Values.joined([stored, *(_repeated(each, stored, said) for each in origins)]).in_order()
 
 
 def _store_in_full(
-    connection: Connection, delivery: Delivery, portions: list[Portion], is_leaving: bool
+    connection: Connection, delivery: Delivery, origins: list[Origin], is_leaving: bool
 ) -> list[_Effect]:
-    stored = values_of(connection, prices.read_portions(connection, portions))
-    said = _said_by_source(connection, delivery, portions[0])
+    stored = values_of(connection, prices.read_by_origin(connection, origins))
+    said = _said_by_source(connection, delivery, origins[0])
     later = deliveries.later_repeaters(
         connection, delivery, delivery.first_day or 0, delivery.last_day or 0
     )
     effects = []
-    for portion in portions:
-        if portion.repeats:
-            add_values(connection, _repeated(portion, stored, said))
-            deliveries.change_portion(connection, portion.id, repeats=b"")
-        own, alike = stored[stored.portion == portion.id], said[said.grade == _grade(portion)]
-        earlier = _last_before(portion, alike)
+    for origin in origins:
+        if origin.repeats:
+            add_values(connection, _repeated(origin, stored, said))
+            deliveries.change_origin(connection, origin.id, repeats=b"")
+        own, alike = stored[stored.origin == origin.id], said[said.grade == _grade(origin)]
+        earlier = _last_before(origin, alike)
         before = look_up(earlier.key, earlier.settle, own.key, np.nan)
         news, before = own[own.settle != before], before[own.settle != before]
         relied_on = replace(news, settle=news.settle if is_leaving else before)
-        repeaters = [each for each in later if _grade(each) == _grade(portion)]
+        repeaters = [each for each in later if _grade(each) == _grade(origin)]
         following = _store_next_values(
-            connection, relied_on, alike[alike.portion > portion.id], repeaters
+            connection, relied_on, alike[alike.origin > origin.id], repeaters
         )
         has_next = ~np.isnan(following)
         count = 1.0 + (has_next & (following != news.settle)) - (has_next & (following != before))
@@ -97,45 +97,45 @@ def _store_in_full(
 
 
 def _store_next_values(
-    connection: Connection, relied_on: Values, later: Values, repeaters: list[Portion]
+    connection: Connection, relied_on: Values, later: Values, repeaters: list[Origin]
 ) -> Floats:
     """See that the next accepted value of each price is a stored one, and return it, or NaN."""
     later = later[first_of_each(later.key)]
-    portion = look_up(later.key, later.portion, relied_on.key, np.inf)
+    origin = look_up(later.key, later.origin, relied_on.key, np.inf)
     settle: Floats = look_up(later.key, later.settle, relied_on.key, np.nan)
     is_repeated = np.zeros(len(relied_on), np.bool_)
     for each in repeaters:
-        if not (is_open := portion > each.id).any():
+        if not (is_open := origin > each.id).any():
             break
         repeats = is_open & locate(deliveries.unpack(each.repeats), relied_on.key)[1]
-        portion[repeats], settle[repeats] = each.id, relied_on.settle[repeats]
+        origin[repeats], settle[repeats] = each.id, relied_on.settle[repeats]
         is_repeated |= repeats
-    add_values(connection, replace(relied_on, portion=portion)[is_repeated])
+    add_values(connection, replace(relied_on, origin=origin)[is_repeated])
     return settle
 
 
-def _said_by_source(connection: Connection, delivery: Delivery, first: Portion) -> Values:
+def _said_by_source(connection: Connection, delivery: Delivery, first: Origin) -> Values:
     """The source's accepted values for the delivery's markets and days."""
     since = dict.fromkeys(deliveries.unpack(first.markets).tolist(), delivery.first_day or 0)
     values = read_values(connection, since, delivery.last_day or 0)
     return values.where(values.source == delivery.source_id)
 
 
-def _repeated(portion: Portion, stored: Values, said: Values) -> Values:
-    """The values that a portion relies on others for."""
-    keys = np.setdiff1d(deliveries.unpack(portion.repeats), stored.key)
-    earlier = _last_before(portion, said[said.grade == _grade(portion)])
+def _repeated(origin: Origin, stored: Values, said: Values) -> Values:
+    """The values that an origin relies on others for."""
+    keys = np.setdiff1d(deliveries.unpack(origin.repeats), stored.key)
+    earlier = _last_before(origin, said[said.grade == _grade(origin)])
     found = earlier[np.isin(earlier.key, keys)]
-    return replace(found, portion=np.full(len(found), portion.id))
+    return replace(found, origin=np.full(len(found), origin.id))
 
 
-def _last_before(portion: Portion, values: Values) -> Values:
-    earlier = values[values.portion < portion.id]
+def _last_before(origin: Origin, values: Values) -> Values:
+    earlier = values[values.origin < origin.id]
     return earlier[ends_run(earlier.key)]
 
 
-def _grade(portion: Portion) -> int:
-    return int(grade_of(portion.final, portion.is_settle))
+def _grade(origin: Origin) -> int:
+    return int(grade_of(origin.final, origin.is_settle))
 
 
 def _update_markets(

@@ -34,13 +34,13 @@ class PriceChanges(Columns):
     contract: Codes
     old: Floats
     new: Floats
-    portion: Indexes
+    origin: Indexes
 
 
 def changes_between(before: Prices, after: Prices, causes: Values) -> PriceChanges:
     """What changed among the prices of `causes`, which has each price once."""
     old, new = (look_up(each.key, each.settle, causes.key, np.nan) for each in (before, after))
-    changes = PriceChanges(causes.market, causes.day, causes.contract, old, new, causes.portion)
+    changes = PriceChanges(causes.market, causes.day, causes.contract, old, new, causes.origin)
     return changes[np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))]
 
 
@@ -52,7 +52,7 @@ def note_changes(
     action: str,
     note_for: Callable[[int], str],
 ) -> None:
-    """Put the changes into their markets' trails. `note_for` describes a change's portion."""
+    """Put the changes into their markets' trails. `note_for` describes a change's origin."""
     rows = list(zip(*(column.tolist() for column in changes.by_name().values()), strict=True))
     blank = dict.fromkeys(("contract", "day", "old_value", "new_value"))
     entries: list[dict[str, Any]] = []
@@ -63,10 +63,10 @@ def note_changes(
             note = f"{note_for(rows[begin][-1])}: {end - begin:,} prices from {first} to {last}"
             entries.append(common | blank | {"note": note})
             continue
-        for _, day, contract, old, new, portion in rows[begin:end]:
+        for _, day, contract, old, new, origin in rows[begin:end]:
             values = {"old_value": _or_none(old), "new_value": _or_none(new)}
             entries.append(
-                common | values | {"contract": contract, "day": day, "note": note_for(portion)}
+                common | values | {"contract": contract, "day": day, "note": note_for(origin)}
             )
     deliveries.add_audit_entries(connection, entries)
 

@@ -37,8 +37,8 @@ class Values(Columns):
     settle: Floats
     grade: Codes
     source: Codes
-    portion: Indexes
-    """The stored portion of a delivery. While arriving, the place of the reading in its batch."""
+    origin: Indexes
+    """The id of a stored value's `Origin`. While arriving, the place of its reading."""
 
     @property
     def final(self) -> Flags:
@@ -66,7 +66,7 @@ class Values(Columns):
         return self if chosen.all() else self[chosen]
 
     def in_order(self) -> Self:
-        return self[np.lexsort((self.portion, self.key))]
+        return self[np.lexsort((self.origin, self.key))]
 
     def _days_by_market(self, rows: Any) -> dict[int, int]:
         return dict(zip(self.market[rows].tolist(), self.day[rows].tolist(), strict=True))
@@ -90,10 +90,10 @@ def values_of(connection: Connection, rows: Records) -> Values:
     if (keys[1:] < keys[:-1]).any():
         order = np.argsort(keys, kind="stable")
         keys, rows = keys[order], rows.take(order)
-    portion = rows["delivery_id"].astype(np.int64)
-    first = portion.min()
-    known = prices.origins_of(connection, first + np.flatnonzero(np.bincount(portion - first)))
-    source, grade = np.zeros((2, portion.max() - first + 1), np.int32)
+    origin = rows["delivery_id"].astype(np.int64)
+    first = origin.min()
+    known = prices.origin_columns(connection, first + np.flatnonzero(np.bincount(origin - first)))
+    source, grade = np.zeros((2, origin.max() - first + 1), np.int32)
     source[known.id - first] = known.source_id
     grade[known.id - first] = grade_of(known.final, known.is_settle)
     return Values(
@@ -102,9 +102,9 @@ def values_of(connection: Connection, rows: Records) -> Values:
         day=rows["day"].astype(np.int32),
         contract=rows["contract"].astype(np.int32),
         settle=rows["settle"].copy(),
-        grade=grade[portion - first],
-        source=source[portion - first],
-        portion=portion,
+        grade=grade[origin - first],
+        source=source[origin - first],
+        origin=origin,
     )
 
 
@@ -114,7 +114,7 @@ def add_values(connection: Connection, values: Values) -> None:
         day=values.day,
         contract=values.contract,
         settle=values.settle,
-        delivery_id=values.portion,
+        delivery_id=values.origin,
     )
     prices.add_prices(connection, rows)
 
@@ -135,7 +135,7 @@ def arriving_values(table: pl.DataFrame, lengths: Sequence[int], source_id: int)
         settle=settle[order],
         grade=grade_of(final, is_settle.astype(np.int32))[order],
         source=np.full(len(order), source_id, np.int32),
-        portion=np.repeat(np.arange(len(lengths)), lengths)[order],
+        origin=np.repeat(np.arange(len(lengths)), lengths)[order],
     )
 
 

@@ -1,4 +1,4 @@
-"""Deliveries, their portions, and every change of their state."""
+"""Deliveries, their origins, and every change of their state."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -41,16 +41,16 @@ class Delivery(NamedTuple):
     proposed_by: str | None
     source_id: int
     digest: str
-    is_doubted: bool
+    is_questioned: bool
     """It is in force in spite of its fault, and nobody has decided on it yet."""
 
 
-class Portion(NamedTuple):
-    """The prices of one delivery that are alike in being final and in being settles."""
+class Origin(NamedTuple):
+    """What a stored value points to: its delivery, and whether it is final and a settle."""
 
     id: int
     number: int
-    """The delivery's id, which is that of its first portion."""
+    """The delivery's id, which is that of its first origin."""
     final: bool
     is_settle: bool
     first_day: int | None
@@ -70,18 +70,18 @@ class StateChange(NamedTuple):
     cause_id: int | None
 
 
-_IS_DOUBTED = deliveries.c.state.not_in((HELD, REJECTED)) & deliveries.c.awaited.is_not(None)
+_IS_QUESTIONED = deliveries.c.state.not_in((HELD, REJECTED)) & deliveries.c.awaited.is_not(None)
 _RENAMED: dict[str, Any] = {
     "source": sources.c.name,
     "prices": deliveries.c.price_count,
-    "is_doubted": _IS_DOUBTED,
+    "is_questioned": _IS_QUESTIONED,
 }
 _DELIVERIES = (
     select(*(_RENAMED[n] if n in _RENAMED else deliveries.c[n] for n in Delivery._fields))
     .join_from(deliveries, sources)
     .where(deliveries.c.id == deliveries.c.number)
 )
-_PORTIONS = select(*(deliveries.c[name] for name in Portion._fields)).order_by(deliveries.c.id)
+_ORIGINS = select(*(deliveries.c[name] for name in Origin._fields)).order_by(deliveries.c.id)
 
 
 def pack(numbers: Indexes) -> bytes:
@@ -95,17 +95,17 @@ def unpack(data: bytes | None) -> Indexes:
     return np.frombuffer(zlib.decompress(data) if data else b"", "<i8").cumsum()
 
 
-def add_portions(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+def add_origins(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
     if rows:
         connection.execute(insert(deliveries), rows)
 
 
-def last_portion(connection: Connection) -> int:
+def last_origin(connection: Connection) -> int:
     return connection.execute(select(func.max(deliveries.c.id))).scalar() or 0
 
 
-def change_portion(connection: Connection, portion_id: int, **values: Any) -> None:
-    connection.execute(update(deliveries).where(deliveries.c.id == portion_id).values(**values))
+def change_origin(connection: Connection, origin_id: int, **values: Any) -> None:
+    connection.execute(update(deliveries).where(deliveries.c.id == origin_id).values(**values))
 
 
 def change_delivery(connection: Connection, delivery_id: int, **values: Any) -> None:
@@ -114,7 +114,7 @@ def change_delivery(connection: Connection, delivery_id: int, **values: Any) -> 
 
 
 def set_state(connection: Connection, change: StateChange) -> None:
-    """Change a delivery's state, which ends any proposal about it, and any doubt."""
+    """Change a delivery's state, which ends any proposal about it, and any question."""
     values: dict[str, Any] = {"state": change.state, "proposed_state": None, "proposed_by": None}
     if change.state == ACCEPTED:
         values["awaited"] = None
@@ -163,9 +163,9 @@ def held_deliveries(connection: Connection) -> list[Delivery]:
 
 
 def undecided_deliveries(connection: Connection) -> list[Delivery]:
-    """The open incidents, oldest first: those held, and those in force but in doubt."""
-    doubted = _deliveries(connection, deliveries.c.fault == "shifted", _IS_DOUBTED)
-    return sorted(held_deliveries(connection) + doubted)
+    """The open incidents, oldest first: those held, and those in force but questioned."""
+    questioned = _deliveries(connection, deliveries.c.fault == "shifted", _IS_QUESTIONED)
+    return sorted(held_deliveries(connection) + questioned)
 
 
 def incidents(connection: Connection, since: datetime, until: datetime) -> list[Delivery]:
@@ -184,9 +184,9 @@ def with_digests(connection: Connection, source_id: int, digests: Iterable[str])
     return _deliveries(connection, deliveries.c.source_id == source_id, wanted)
 
 
-def with_portions(connection: Connection, portion_ids: Iterable[int]) -> list[Delivery]:
-    portion = deliveries.alias()
-    numbers = select(portion.c.number).where(among(connection, portion.c.id, portion_ids))
+def with_origins(connection: Connection, origin_ids: Iterable[int]) -> list[Delivery]:
+    origin = deliveries.alias()
+    numbers = select(origin.c.number).where(among(connection, origin.c.id, origin_ids))
     return _deliveries(connection, deliveries.c.id.in_(numbers))
 
 
@@ -214,15 +214,15 @@ def last_digests(connection: Connection, source_id: int, files: Iterable[str]) -
     return {row.file: row.digest for row in connection.execute(query)}
 
 
-def portions_of(connection: Connection, delivery_id: int) -> list[Portion]:
-    query = _PORTIONS.where(deliveries.c.number == delivery_id)
-    return list(map(Portion._make, connection.execute(query)))
+def origins_of(connection: Connection, delivery_id: int) -> list[Origin]:
+    query = _ORIGINS.where(deliveries.c.number == delivery_id)
+    return list(map(Origin._make, connection.execute(query)))
 
 
 def later_repeaters(
     connection: Connection, delivery: Delivery, first_day: int, last_day: int
-) -> list[Portion]:
-    """The same source's later accepted portions that may repeat a price of these days."""
+) -> list[Origin]:
+    """The same source's later accepted origins that may repeat a price of these days."""
     return _later(
         connection,
         delivery,
@@ -232,7 +232,7 @@ def later_repeaters(
     )
 
 
-def later_with_expiries(connection: Connection, delivery: Delivery) -> list[Portion]:
+def later_with_expiries(connection: Connection, delivery: Delivery) -> list[Origin]:
     return _later(connection, delivery, func.length(deliveries.c.expiries) > 0)
 
 
@@ -246,8 +246,8 @@ def undescribed_since(connection: Connection, delivery: Delivery) -> list[Delive
     )
 
 
-def excluded_portions(connection: Connection, as_of: datetime | None = None) -> list[int]:
-    """The portions that supply no prices now, or that did not at an earlier time."""
+def excluded_origins(connection: Connection, as_of: datetime | None = None) -> list[int]:
+    """The origins that supply no prices now, or that did not at an earlier time."""
     query = select(deliveries.c.id)
     if as_of is None:
         query = query.where(deliveries.c.state.in_((HELD, REJECTED)))
@@ -272,8 +272,8 @@ def _deliveries(connection: Connection, *conditions: ColumnElement[bool]) -> lis
 
 def _later(
     connection: Connection, delivery: Delivery, *conditions: ColumnElement[bool]
-) -> list[Portion]:
+) -> list[Origin]:
     # The bound on the id lets the database skip all older rows.
     later = deliveries.c.id > delivery.id, deliveries.c.number != delivery.id
-    query = _PORTIONS.where(*later, deliveries.c.state.not_in((HELD, REJECTED)), *conditions)
-    return list(map(Portion._make, connection.execute(query)))
+    query = _ORIGINS.where(*later, deliveries.c.state.not_in((HELD, REJECTED)), *conditions)
+    return list(map(Origin._make, connection.execute(query)))

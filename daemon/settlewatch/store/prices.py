@@ -18,15 +18,15 @@ from settlewatch.store.bulk import (
     read_columns,
     read_records,
 )
-from settlewatch.store.deliveries import ACCEPTED, Portion, excluded_portions, unpack
+from settlewatch.store.deliveries import ACCEPTED, Origin, excluded_origins, unpack
 from settlewatch.store.periods import PERIOD_DAYS, insert_by_period, read_spans, spans_of
 from settlewatch.store.tables.prices import deliveries, delivery_changes, expiries, prices, products
 from settlewatch.store.tables.state import sources
 
 
 @dataclass(frozen=True)
-class Origins(Columns):
-    """Where the prices of some portions are from, and what kind they are."""
+class OriginColumns(Columns):
+    """The source and the grade of some origins."""
 
     id: Indexes
     source_id: Indexes
@@ -78,11 +78,11 @@ def first_arrival(connection: Connection) -> datetime | None:
     return connection.execute(query).scalar()
 
 
-def origins_of(connection: Connection, portion_ids: Iterable[int]) -> Origins:
+def origin_columns(connection: Connection, origin_ids: Iterable[int]) -> OriginColumns:
     kinds = (cast(deliveries.c[name], Integer).label(name) for name in ("final", "is_settle"))
     query = select(deliveries.c.id, deliveries.c.source_id, *kinds)
-    query = query.where(among(connection, deliveries.c.id, portion_ids))
-    return read_columns(connection, query, Origins)
+    query = query.where(among(connection, deliveries.c.id, origin_ids))
+    return read_columns(connection, query, OriginColumns)
 
 
 def add_prices(connection: Connection, rows: Records) -> None:
@@ -97,15 +97,15 @@ def read_prices(
 ) -> Records:
     """The accepted values of each market from its own day on, now or at an earlier time."""
     rows = read_spans(connection, prices, from_days, until)
-    excluded = excluded_portions(connection, as_of) if len(rows) else []
+    excluded = excluded_origins(connection, as_of) if len(rows) else []
     return rows[~np.isin(rows["delivery_id"].astype(np.int64), excluded)] if excluded else rows
 
 
-def read_portions(connection: Connection, portions: Sequence[Portion]) -> Records:
+def read_by_origin(connection: Connection, origins: Sequence[Origin]) -> Records:
     """The stored values of one delivery, whatever its state."""
-    first, last, markets = portions[0].first_day or 0, portions[0].last_day, portions[0].markets
+    first, last, markets = origins[0].first_day or 0, origins[0].last_day, origins[0].markets
     query = select(*list(prices.c)[1:]).where(
-        among(connection, prices.c.delivery_id, [portion.id for portion in portions]),
+        among(connection, prices.c.delivery_id, [origin.id for origin in origins]),
         among(
             connection, prices.c.period, range(first // PERIOD_DAYS, (last or 0) // PERIOD_DAYS + 1)
         ),
@@ -126,7 +126,7 @@ def read_source(connection: Connection, source_id: int) -> Records:
 def last_days(connection: Connection, market_ids: Iterable[int], until: int) -> dict[int, int]:
     """Each market's newest day with an accepted price, which is known to be `until` or earlier."""
     missing, found = set(market_ids), dict[int, int]()
-    is_accepted = ~among(connection, prices.c.delivery_id, excluded_portions(connection))
+    is_accepted = ~among(connection, prices.c.delivery_id, excluded_origins(connection))
     query = select(prices.c.market_id, func.max(prices.c.day)).group_by(prices.c.market_id)
     for since in (until - 4, until - 100, FIRST_DAY):
         for span in spans_of(connection, prices, dict.fromkeys(missing, since), until):
@@ -186,7 +186,7 @@ def expiries_in_force(
     rows = every_expiry(connection, market_ids)
     if not len(rows):
         return rows
-    rows = rows[~np.isin(rows.delivery_id, excluded_portions(connection, as_of))]
+    rows = rows[~np.isin(rows.delivery_id, excluded_origins(connection, as_of))]
     is_newest = np.ones(len(rows), np.bool_)
     is_newest[:-1] = (np.diff(rows.market_id) != 0) | (np.diff(rows.contract) != 0)
     return rows[is_newest]

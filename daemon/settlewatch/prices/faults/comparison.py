@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
-from settlewatch.prices.batch import LONGEST_BREAK
+from settlewatch.prices.arrival import LONGEST_BREAK
 from settlewatch.prices.keys import price_keys
 from settlewatch.prices.values import Values
 from settlewatch.series.rounding import agree
@@ -24,7 +24,7 @@ _NO_DAY = -(2**19)
 
 
 @dataclass(frozen=True)
-class Curves(Columns):
+class JudgedCurves(Columns):
     """The curves that are judged, sorted by reading and market."""
 
     reading: Indexes
@@ -54,7 +54,7 @@ class CurveRows(Columns):
 
 @dataclass(frozen=True)
 class Comparison:
-    curves: Curves
+    curves: JudgedCurves
     rows: CurveRows
 
     def total(self, values: Any) -> Floats:
@@ -91,7 +91,7 @@ class _Timeline:
     def __init__(self, stored: Values, arriving: Values) -> None:
         every = Values.joined((stored, arriving))
         own = stored.source == arriving.source[0]
-        turn = np.concatenate((np.where(own, _OWN, _OTHERS), arriving.portion + _FIRST_READING))
+        turn = np.concatenate((np.where(own, _OWN, _OTHERS), arriving.origin + _FIRST_READING))
         order = np.lexsort((turn, every.key))
         self.keys, self.turn, self.settle = every.key[order], turn[order], every.settle[order]
         self._turns = int(turn.max()) + 1
@@ -126,7 +126,7 @@ class _Timeline:
 
 def compare(stored: Values, arriving: Values) -> Comparison | None:
     """None means that nothing came before to compare with."""
-    is_shared = same_as_previous(arriving.market) & ~same_as_previous(arriving.portion)
+    is_shared = same_as_previous(arriving.market) & ~same_as_previous(arriving.origin)
     if not len(arriving) or not (len(stored) or is_shared.any()):
         return None
     if not is_shared.any():
@@ -135,13 +135,11 @@ def compare(stored: Values, arriving: Values) -> Comparison | None:
         return None
     timeline = _Timeline(stored, arriving)
     rows = (
-        arriving[np.argsort(arriving.portion, kind="stable")]
-        if arriving.portion.any()
-        else arriving
+        arriving[np.argsort(arriving.origin, kind="stable")] if arriving.origin.any() else arriving
     )
-    begins = first_of_each(rows.portion, rows.market, rows.day)
+    begins = first_of_each(rows.origin, rows.market, rows.day)
     heads, sizes = rows[begins], np.diff(begins, append=len(rows))
-    turn = heads.portion + _FIRST_READING
+    turn = heads.origin + _FIRST_READING
     day_before, level_before = timeline.neighbour(heads.market, heads.day, turn, -1)
     judged = _judged(timeline, rows, begins, day_before != _NO_DAY)
     if not len(judged):
@@ -158,7 +156,7 @@ def compare(stored: Values, arriving: Values) -> Comparison | None:
     other = timeline.value(rows.key, _OWN)
     level, level_before = _levels(curve, rows.settle, before, level_before[judged])
     return Comparison(
-        Curves(heads.portion, heads.market, heads.day, day_before, sizes, level, level_before),
+        JudgedCurves(heads.origin, heads.market, heads.day, day_before, sizes, level, level_before),
         CurveRows(curve, rows.contract, rows.settle, before, after, other),
     )
 
@@ -181,16 +179,16 @@ def _near_the_news(stored: Values, arriving: Values) -> tuple[Values, Values]:
 
 
 def _judged(timeline: _Timeline, rows: Values, begins: Indexes, has_yardstick: Flags) -> Indexes:
-    said = timeline.value(rows.key, rows.portion + _FIRST_READING, since=_OWN)
+    said = timeline.value(rows.key, rows.origin + _FIRST_READING, since=_OWN)
     is_far = np.abs(rows.settle - said) > np.minimum(np.abs(said), np.abs(rows.settle)) / 2
     far = np.logical_or.reduceat(is_far, begins)
     new = np.logical_and.reduceat(np.isnan(said), begins)
     changed = np.flatnonzero(np.logical_or.reduceat(rows.settle != said, begins))
     heads, urgency = rows[begins[changed]], np.select([far, new], [2, 1], 0)[changed]
     order = np.lexsort(
-        (np.where(urgency > 0, -heads.day, heads.day), urgency, heads.market, heads.portion)
+        (np.where(urgency > 0, -heads.day, heads.day), urgency, heads.market, heads.origin)
     )
-    chosen = changed[order[ends_run(heads.portion[order], heads.market[order])]]
+    chosen = changed[order[ends_run(heads.origin[order], heads.market[order])]]
     return np.asarray(chosen[has_yardstick[chosen]])
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from settlewatch.columns import Codes, Flags, Floats, Indexes
 from settlewatch.days import to_date
-from settlewatch.prices.faults.case import Case
+from settlewatch.prices.faults.compared_reading import ComparedReading
 from settlewatch.prices.faults.comparison import Comparison
-from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.faults.faulty_rows import FaultyRows
 from settlewatch.prices.faults.past import MarketPast
 from settlewatch.series.rounding import agree
 from settlewatch.wording import counted
@@ -25,20 +25,22 @@ def at_first_sight(comparison: Comparison) -> Flags:
     return _repeats(comparison, rows.before) | _repeats(comparison, rows.after)
 
 
-def find(case: Case) -> Iterator[Fault]:
-    rows, curves = case.comparison.rows, case.comparison.curves
+def find(compared: ComparedReading) -> Iterator[FaultyRows]:
+    rows, curves = compared.comparison.rows, compared.comparison.curves
     for neighbour in (rows.before, rows.after):
-        chosen = np.flatnonzero(_repeats(case.comparison, neighbour))
-        if not len(chosen) or not _usually_move(case, chosen):
+        chosen = np.flatnonzero(_repeats(compared.comparison, neighbour))
+        if not len(chosen) or not _usually_move(compared, chosen):
             continue
         days = np.unique(curves.day[chosen])
-        wrong = np.isin(case.rows.day, days)
+        wrong = np.isin(compared.rows.day, days)
         prices = f"The {counted(int(wrong.sum()), 'price')} of {to_date(days[0])} are"
         if neighbour is rows.before:
             earlier = to_date(curves.day_before[chosen].max())
-            yield Fault("copy", f"{prices} a copy of those of {earlier}.", wrong)
+            yield FaultyRows("copy", f"{prices} a copy of those of {earlier}.", wrong)
         else:
-            yield Fault("dates", f"{prices} those of the next day: the date is a day early.", wrong)
+            yield FaultyRows(
+                "dates", f"{prices} those of the next day: the date is a day early.", wrong
+            )
 
 
 def _repeats(comparison: Comparison, neighbour: Floats) -> Flags:
@@ -56,14 +58,14 @@ def _repeats(comparison: Comparison, neighbour: Floats) -> Flags:
     return np.asarray(((same >= _NEARLY_ALL * known) & (same >= _FEWEST_PRICES))[day])
 
 
-def _usually_move(case: Case, chosen: Indexes) -> bool:
+def _usually_move(compared: ComparedReading, chosen: Indexes) -> bool:
     """Whether enough of the prices seldom stand still, and no other source has them still too."""
-    chosen = chosen[~case.comparison.is_seconded[chosen]]
+    chosen = chosen[~compared.comparison.is_seconded[chosen]]
     chosen = chosen[:: 1 + len(chosen) // _MOST_READ]
-    curves = case.comparison.curves[chosen]
-    past = case.read_past(curves)
+    curves = compared.comparison.curves[chosen]
+    past = compared.read_past(curves)
     moving = sum(
-        _count_moving(past[market], case.comparison.rows_of(at).contract)
+        _count_moving(past[market], compared.comparison.rows_of(at).contract)
         for at, market in zip(chosen.tolist(), curves.market.tolist(), strict=True)
     )
     return moving >= _FEWEST_PRICES

@@ -7,7 +7,7 @@ import numpy as np
 from settlewatch.columns import Codes, Flags, Indexes
 from settlewatch.contracts import NO_CONTRACT, series_name
 from settlewatch.days import to_date
-from settlewatch.prices.faults.found import Fault, named
+from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.keys import price_keys
 from settlewatch.prices.values import Values
 from settlewatch.series.runs import ends_run, first_of_each, same_as_previous
@@ -42,13 +42,15 @@ def long_expired(rows: Values) -> Flags:
     return np.asarray((rows.contract < oldest[rows.day - first]) & (rows.contract != NO_CONTRACT))
 
 
-def expired_contracts(rows: Values, is_news: Flags, names: Mapping[int, str]) -> Iterator[Fault]:
+def expired_contracts(
+    rows: Values, is_news: Flags, names: Mapping[int, str]
+) -> Iterator[FaultyRows]:
     wrong = long_expired(rows) & is_news
     if wrong.any():
         pairs = set(zip(rows.market[wrong].tolist(), rows.contract[wrong].tolist(), strict=True))
         series = first_few(sorted(series_name(names[market], code) for market, code in pairs))
         reason = f"{series} had expired more than a year before {to_date(rows.day[wrong].max())}."
-        yield Fault("expired", reason, wrong)
+        yield FaultyRows("expired", reason, wrong)
 
 
 def ends_in_a_leap(days: Codes) -> bool:
@@ -69,7 +71,7 @@ def _far_ahead(rows: Values) -> Flags:
 
 def dates_far_ahead(
     rows: Values, newest_day: Callable[[], int], names: Mapping[int, str]
-) -> Iterator[Fault]:
+) -> Iterator[FaultyRows]:
     """`newest_day` gives the last stored day of the file's markets, which may vouch for a date."""
     wrong = _far_ahead(rows)
     if wrong.any() and rows.day.max() > newest_day() + _FAR_AHEAD:
@@ -78,7 +80,7 @@ def dates_far_ahead(
             f"{named(rows.market[wrong].tolist(), names)} is dated {to_date(rows.day.max())},"
             f" {gap} days after every other price in the file."
         )
-        yield Fault("dates", reason, wrong)
+        yield FaultyRows("dates", reason, wrong)
 
 
 def weekend_rows(
@@ -87,11 +89,11 @@ def weekend_rows(
     stored: Values,
     is_session: Callable[[int, int], bool],
     names: Mapping[int, str],
-) -> Iterator[Fault]:
+) -> Iterator[FaultyRows]:
     """`is_session` says whether a market's calendar has it open on a day."""
     curves = _Weeks(rows, stored)
-    doubted = np.unique(rows.curve[on_weekend(rows) & is_news])
-    at = curves.keys.searchsorted(doubted)
+    candidates = np.unique(rows.curve[on_weekend(rows) & is_news])
+    at = curves.keys.searchsorted(candidates)
     at = at[
         [
             not is_session(*pair)
@@ -106,7 +108,7 @@ def weekend_rows(
                 f"{named(off.tolist(), names)} has prices on {present} and none on {absent}: the"
                 f" dates seem to be a day {way}."
             )
-            yield Fault("dates", reason, np.isin(rows.market, off) & is_news)
+            yield FaultyRows("dates", reason, np.isin(rows.market, off) & is_news)
     at = at[~curves.trades_at_weekends(at)]
     for is_copy in (True, False):
         chosen = at[curves.is_copy[at] == is_copy]
@@ -118,7 +120,7 @@ def weekend_rows(
                 else "a weekend price in a market that has had none."
             )
             wrong = np.isin(rows.curve, curves.keys[chosen])
-            yield Fault("weekend", reason, wrong, state=REJECTED if is_copy else HELD)
+            yield FaultyRows("weekend", reason, wrong, state=REJECTED if is_copy else HELD)
 
 
 class _Weeks:

@@ -10,11 +10,11 @@ import numpy as np
 from settlewatch.columns import Flags
 from settlewatch.days import FIRST_DAY, to_date
 from settlewatch.feeds.calendars import is_session
-from settlewatch.prices.batch import Batch
+from settlewatch.prices.arrival import Arrival
 from settlewatch.prices.faults import copies, dates, shifts, swaps, units
-from settlewatch.prices.faults.case import Case
-from settlewatch.prices.faults.comparison import Curves, compare
-from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.faults.compared_reading import ComparedReading
+from settlewatch.prices.faults.comparison import JudgedCurves, compare
+from settlewatch.prices.faults.faulty_rows import FaultyRows
 from settlewatch.prices.faults.past import read_past
 from settlewatch.prices.faults.products import other_products
 from settlewatch.prices.keys import locate
@@ -32,48 +32,50 @@ _FIRST_LOOKS = (
 _TESTS = (units.find_scrambled, swaps.find, units.find, copies.find, shifts.find)
 
 
-def doubtful_readings(batch: Batch, rows: Values) -> set[int]:
+def readings_to_examine(arrival: Arrival, rows: Values) -> set[int]:
     """The places of the readings that need examining one by one. It takes one pass for all."""
-    doubtful = set(
-        np.unique(rows.portion[dates.on_weekend(rows) | dates.long_expired(rows)]).tolist()
+    to_examine = set(
+        np.unique(rows.origin[dates.on_weekend(rows) | dates.long_expired(rows)]).tolist()
     )
-    if comparison := compare(batch.read_nearby(rows), rows):
+    if comparison := compare(arrival.read_nearby(rows), rows):
         flags = [look(comparison) for look in _FIRST_LOOKS]
-        doubtful.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
-    for place, reading in enumerate(batch.readings):
-        has_many_markets = batch.receipts[place].markets > 1
+        to_examine.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
+    for place, reading in enumerate(arrival.readings):
+        has_many_markets = arrival.receipts[place].markets > 1
         if reading.products or (
             has_many_markets and dates.ends_in_a_leap(reading.prices["day"].to_numpy())
         ):
-            doubtful.add(place)
-    return doubtful
+            to_examine.add(place)
+    return to_examine
 
 
-def find_faults(batch: Batch, rows: Values, stored: Values) -> list[Fault]:
+def find_faults(arrival: Arrival, rows: Values, stored: Values) -> list[FaultyRows]:
     """The faults of one reading, given the values near it. No row is in two."""
     faults, is_free = [], np.ones(len(rows), np.bool_)
     tests = (other_products, _wrong_dates, _against_the_past)
-    for fault in chain.from_iterable(test(batch, rows, stored) for test in tests):
+    for fault in chain.from_iterable(test(arrival, rows, stored) for test in tests):
         if (own := fault.rows & is_free).any():
             faults.append(replace(fault, rows=own))
             is_free &= ~own
     return faults
 
 
-def _wrong_dates(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
+def _wrong_dates(arrival: Arrival, rows: Values, stored: Values) -> Iterator[FaultyRows]:
     def newest_day() -> int:
-        return max(batch.last_days.values(), default=FIRST_DAY)
+        return max(arrival.last_days.values(), default=FIRST_DAY)
 
-    yield from dates.dates_far_ahead(rows, newest_day, batch.names)
+    yield from dates.dates_far_ahead(rows, newest_day, arrival.names)
     on_weekend = dates.on_weekend(rows)
     if not (on_weekend.any() or dates.long_expired(rows).any()):
         return
     is_news = _is_news(rows, stored)
-    yield from dates.expired_contracts(rows, is_news, batch.names)
+    yield from dates.expired_contracts(rows, is_news, arrival.names)
     if (on_weekend & is_news).any():
         since = {m: day - dates.WEEKEND_REACH for m, day in rows[on_weekend].first_days().items()}
-        around = read_values(batch.connection, since, int(rows.day.max()) + dates.WEEKEND_REACH)
-        yield from dates.weekend_rows(rows, is_news, around, partial(_is_open, batch), batch.names)
+        around = read_values(arrival.connection, since, int(rows.day.max()) + dates.WEEKEND_REACH)
+        yield from dates.weekend_rows(
+            rows, is_news, around, partial(_is_open, arrival), arrival.names
+        )
 
 
 def _is_news(rows: Values, stored: Values) -> Flags:
@@ -81,25 +83,29 @@ def _is_news(rows: Values, stored: Values) -> Flags:
     return ~locate(stored.key[ends_run(stored.key)], rows.key)[1]
 
 
-def _is_open(batch: Batch, market: int, day: int) -> bool:
-    return is_session(to_date(day), batch.settings.market(batch.names[market].casefold()).calendar)
+def _is_open(arrival: Arrival, market: int, day: int) -> bool:
+    return is_session(
+        to_date(day), arrival.settings.market(arrival.names[market].casefold()).calendar
+    )
 
 
-def _against_the_past(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
+def _against_the_past(arrival: Arrival, rows: Values, stored: Values) -> Iterator[FaultyRows]:
     if comparison := compare(stored, rows):
-        past = partial(read_past, batch.connection, batch.source_id)
-        case = Case(rows, comparison, batch.names, past, partial(_wrong_units, batch))
+        past = partial(read_past, arrival.connection, arrival.source_id)
+        compared = ComparedReading(
+            rows, comparison, arrival.names, past, partial(_wrong_units, arrival)
+        )
         for test in _TESTS:
-            yield from test(case)
+            yield from test(compared)
 
 
-def _wrong_units(batch: Batch, curves: Curves) -> dict[int, float]:
-    connection, factors = batch.connection, {}
+def _wrong_units(arrival: Arrival, curves: JudgedCurves) -> dict[int, float]:
+    connection, factors = arrival.connection, {}
     last_sound = dict(zip(curves.market.tolist(), curves.day_before.tolist(), strict=True))
     span = int(curves.day_before.min()), int(curves.day.max())
-    for each in deliveries.kept_out(connection, batch.source_id, *span):
+    for each in deliveries.kept_out(connection, arrival.source_id, *span):
         if each.factor is not None and each.last_day is not None:
-            own = deliveries.unpack(deliveries.portions_of(connection, each.id)[0].markets)
+            own = deliveries.unpack(deliveries.origins_of(connection, each.id)[0].markets)
             for market in last_sound.keys() & set(own.tolist()):
                 if each.last_day >= last_sound[market]:
                     factors[market] = each.factor

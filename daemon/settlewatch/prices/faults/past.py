@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.columns import Codes, Floats
-from settlewatch.prices.faults.comparison import Curves
+from settlewatch.prices.faults.comparison import JudgedCurves
 from settlewatch.prices.values import Values, read_values
 
 _DAYS = 63
@@ -42,7 +42,9 @@ class MarketPast:
         return max(float(np.minimum(sizes, cap).mean()), _LEAST_MOVE * price) or 1.0
 
 
-def read_past(connection: Connection, source_id: int, curves: Curves) -> dict[int, MarketPast]:
+def read_past(
+    connection: Connection, source_id: int, curves: JudgedCurves
+) -> dict[int, MarketPast]:
     """By market. The source's own value of a price is preferred to another's."""
     ends = dict(zip(curves.market.tolist(), curves.day_before.tolist(), strict=True))
     if not ends:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from settlewatch.feeds.reading import Product
-from settlewatch.prices.batch import Batch
-from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.arrival import Arrival
+from settlewatch.prices.faults.faulty_rows import FaultyRows
 from settlewatch.prices.values import Values
 from settlewatch.store import prices
 from settlewatch.store.prices import StoredProduct
@@ -17,8 +17,8 @@ _NEAR = 0.25
 _MOST_NAMED = 3
 
 
-def other_products(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault]:
-    given, known = _products(batch, int(rows.portion[0]))
+def other_products(arrival: Arrival, rows: Values, stored: Values) -> Iterator[FaultyRows]:
+    given, known = _products(arrival, int(rows.origin[0]))
     clashing = [
         market
         for market, old in known.items()
@@ -27,31 +27,33 @@ def other_products(batch: Batch, rows: Values, stored: Values) -> Iterator[Fault
     ]
     if clashing:
         named = " ".join(
-            f"{batch.names[market]} is {given[market].description} here, but was"
+            f"{arrival.names[market]} is {given[market].description} here, but was"
             f" {known[market].description}."
             for market in clashing[:_MOST_NAMED]
         )
         alias = shlex.quote(f"{given[clashing[0]].alias_key}=NAME")
         reason = f"{named} Give another product a name of its own (--alias {alias})."
-        yield Fault("product", reason, np.isin(rows.market, clashing))
+        yield FaultyRows("product", reason, np.isin(rows.market, clashing))
 
 
-def note_products(batch: Batch, place: int, market_ids: Iterable[int], delivery_id: int) -> None:
+def note_products(
+    arrival: Arrival, place: int, market_ids: Iterable[int], delivery_id: int
+) -> None:
     """Store what a reading says of these markets, where that is new."""
-    given, known = _products(batch, place)
+    given, known = _products(arrival, place)
     rows = [
         StoredProduct(market, delivery_id, *given[market])
         for market in given.keys() & set(market_ids)
         if given[market] != known.get(market)
     ]
-    prices.add_products(batch.connection, rows)
+    prices.add_products(arrival.connection, rows)
 
 
-def _products(batch: Batch, place: int) -> tuple[dict[int, Product], dict[int, Product]]:
+def _products(arrival: Arrival, place: int) -> tuple[dict[int, Product], dict[int, Product]]:
     """By market, what a reading says and what its source said before."""
-    named = batch.readings[place].products.items()
-    given = {batch.market_ids[name]: each for name, each in named if name in batch.market_ids}
-    known = prices.read_products(batch.connection, batch.source_id, given) if given else {}
+    named = arrival.readings[place].products.items()
+    given = {arrival.market_ids[name]: each for name, each in named if name in arrival.market_ids}
+    known = prices.read_products(arrival.connection, arrival.source_id, given) if given else {}
     return given, {market: Product(*row[2:]) for market, row in known.items()}
 
 

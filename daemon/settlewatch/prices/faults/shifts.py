@@ -7,9 +7,9 @@ import numpy as np
 
 from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.days import to_date
-from settlewatch.prices.faults.case import Case
+from settlewatch.prices.faults.compared_reading import ComparedReading
 from settlewatch.prices.faults.comparison import Comparison, CurveRows
-from settlewatch.prices.faults.found import Fault, named
+from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.faults.past import MarketPast
 from settlewatch.series.rounding import agree
 from settlewatch.store.deliveries import ACCEPTED, HELD
@@ -35,32 +35,34 @@ def at_first_sight(comparison: Comparison) -> Flags:
     return _promise(comparison) > 0
 
 
-def find(case: Case) -> Iterator[Fault]:
-    promise = _promise(case.comparison) * ~case.comparison.is_seconded
-    doubted = np.argsort(-promise)[: np.count_nonzero(promise)]
-    found = _examine(case, doubted[:_MOST_READ])
+def find(compared: ComparedReading) -> Iterator[FaultyRows]:
+    promise = _promise(compared.comparison) * ~compared.comparison.is_seconded
+    candidates = np.argsort(-promise)[: np.count_nonzero(promise)]
+    found = _examine(compared, candidates[:_MOST_READ])
     if len(found) > _MOST_READ / 2:
-        found += _examine(case, doubted[_MOST_READ:])
+        found += _examine(compared, candidates[_MOST_READ:])
     for step, may_be_right in sorted({(each.step, each.may_be_right) for each in found}):
-        curves = case.comparison.curves[[f.curve for f in found if f[1:] == (step, may_be_right)]]
+        curves = compared.comparison.curves[
+            [f.curve for f in found if f[1:] == (step, may_be_right)]
+        ]
         reason = (
-            f"The prices of {named(curves.market.tolist(), case.names)} on"
+            f"The prices of {named(curves.market.tolist(), compared.names)} on"
             f" {to_date(curves.day.min())} seem shifted by a contract: each fits the"
             f" {_STEPS[step]} contract, not its own."
         )
         state = ACCEPTED if may_be_right else HELD
-        yield Fault("shifted", reason, case.rows_of(curves), state=state)
+        yield FaultyRows("shifted", reason, compared.rows_of(curves), state=state)
 
 
-def _examine(case: Case, doubted: Indexes) -> list[_Finding]:
-    if not len(doubted):
+def _examine(compared: ComparedReading, candidates: Indexes) -> list[_Finding]:
+    if not len(candidates):
         return []
-    comparison, found = case.comparison, []
-    pasts = case.read_past(comparison.curves[doubted])
+    comparison, found = compared.comparison, []
+    pasts = compared.read_past(comparison.curves[candidates])
     long_curves = int(np.count_nonzero(comparison.curves.size >= _FEWEST_CONTRACTS)) or 1
     for step in _STEPS:
         matches = _matches_other_source(comparison, step)
-        for at in doubted[(matches | (_smoothing(comparison, step) > 0))[doubted]].tolist():
+        for at in candidates[(matches | (_smoothing(comparison, step) > 0))[candidates]].tolist():
             rows, past = comparison.rows_of(at), pasts[comparison.curves.market[at]]
             log_odds = _log_odds(rows, past, step)
             is_proven = matches[at] and not log_odds < -np.log(_ODDS_OF_A_SIGN)

@@ -8,9 +8,9 @@ import numpy as np
 
 from settlewatch.columns import Flags, Indexes
 from settlewatch.days import to_date
-from settlewatch.prices.faults.case import Case
-from settlewatch.prices.faults.comparison import Comparison, CurveRows, Curves
-from settlewatch.prices.faults.found import Fault
+from settlewatch.prices.faults.compared_reading import ComparedReading
+from settlewatch.prices.faults.comparison import Comparison, CurveRows, JudgedCurves
+from settlewatch.prices.faults.faulty_rows import FaultyRows
 from settlewatch.prices.keys import look_up
 from settlewatch.series.runs import first_of_each
 from settlewatch.wording import first_few
@@ -31,13 +31,13 @@ def at_first_sight(comparison: Comparison) -> Flags:
     return flags
 
 
-def find(case: Case) -> Iterator[Fault]:
-    curves, by_shape = case.comparison.curves, _by_shape(case.comparison)
-    pairs = np.concatenate((by_shape, _by_level(case.comparison)))
+def find(compared: ComparedReading) -> Iterator[FaultyRows]:
+    curves, by_shape = compared.comparison.curves, _by_shape(compared.comparison)
+    pairs = np.concatenate((by_shape, _by_level(compared.comparison)))
     if not len(pairs):
         return
     involved = np.unique(pairs)
-    past, move = case.read_past(curves[involved]), np.ones(len(curves))
+    past, move = compared.read_past(curves[involved]), np.ones(len(curves))
     move[involved] = [past[market].daily_move for market in curves.market[involved].tolist()]
     own, other = pairs, pairs[:, ::-1]
     # A swap that puts back recent levels is the repair of an earlier one.
@@ -58,7 +58,7 @@ def find(case: Case) -> Iterator[Fault]:
         if log_odds[at] > needed and not set(pairs[at].tolist()) & set(found):
             found += pairs[at].tolist()
     if found:
-        yield _fault(case, curves[found])
+        yield _fault(compared, curves[found])
 
 
 def _needed_odds(markets: int) -> float:
@@ -123,11 +123,11 @@ def _has_shape_of(rows: CurveRows, other: CurveRows) -> bool:
     return bool(is_known.sum() >= _FEWEST_CONTRACTS and own > _BETTER_SHAPE * swapped)
 
 
-def _fault(case: Case, curves: Curves) -> Fault:
-    names = [case.names[market] for market in curves.market.tolist()]
+def _fault(compared: ComparedReading, curves: JudgedCurves) -> FaultyRows:
+    names = [compared.names[market] for market in curves.market.tolist()]
     pairs = [f"{one} and {other}" for one, other in zip(names[::2], names[1::2], strict=True)]
     reason = (
         f"{first_few(pairs)} seem to be swapped on {to_date(curves.day.min())}: each is where the"
         " other was the day before."
     )
-    return Fault("swapped", reason, case.rows_at_level_of(curves))
+    return FaultyRows("swapped", reason, compared.rows_at_level_of(curves))

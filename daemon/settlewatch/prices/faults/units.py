@@ -1,5 +1,6 @@
 """Prices in another unit: a whole curve off by a power of ten, or many markets by one factor."""
 
+import json
 import shlex
 from collections.abc import Iterator
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.days import to_date
-from settlewatch.prices.faults.case import MOST, Case
-from settlewatch.prices.faults.comparison import Comparison, Curves
-from settlewatch.prices.faults.found import Fault, named
+from settlewatch.prices.faults.compared_reading import MOST, ComparedReading
+from settlewatch.prices.faults.comparison import Comparison, JudgedCurves
+from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.faults.past import MarketPast
 from settlewatch.wording import counted
 
@@ -24,21 +25,23 @@ def at_first_sight(comparison: Comparison) -> Flags:
     return np.asarray(np.abs(_exponents(comparison)) > _LEAST_FACTOR)
 
 
-def find(case: Case) -> Iterator[Fault]:
-    comparison = case.comparison
+def find(compared: ComparedReading) -> Iterator[FaultyRows]:
+    comparison = compared.comparison
     exponent, count = _exponents(comparison), len(comparison.curves)
     is_far = at_first_sight(comparison) & ~comparison.is_seconded
     if not is_far.any():
         return
-    yield from _still_wrong(case, np.flatnonzero(is_far), exponent)
+    yield from _still_wrong(compared, np.flatnonzero(is_far), exponent)
     power = np.where(is_far & (np.abs(exponent - np.rint(exponent)) < _NEAR_POWER), exponent, 0)
     for each in np.unique(np.rint(power[power != 0])).tolist():
-        yield from _unless_explained(case, _in_unit(comparison, np.rint(power) == each, each), each)
+        yield from _unless_explained(
+            compared, _in_unit(comparison, np.rint(power) == each, each), each
+        )
 
     common = float(np.median(exponent[is_far]))
     shared = np.flatnonzero(is_far & (np.abs(exponent - common) < _NEAR_FACTOR))
     if len(shared) >= max(_FEWEST_MARKETS, MOST * count):
-        yield from _unless_explained(case, shared, common)
+        yield from _unless_explained(compared, shared, common)
 
 
 def _exponents(comparison: Comparison) -> Floats:
@@ -57,66 +60,76 @@ def _in_unit(comparison: Comparison, is_near: Flags, power: float) -> Indexes:
     return np.flatnonzero(is_near & (is_many | (comparison.curves.size > 1)))
 
 
-def _still_wrong(case: Case, far: Indexes, exponent: Floats) -> Iterator[Fault]:
+def _still_wrong(compared: ComparedReading, far: Indexes, exponent: Floats) -> Iterator[FaultyRows]:
     """A wrong unit stays out while it lasts, even on a day with one price or after a large move."""
-    factors = case.read_wrong_units(case.comparison.curves[far])
-    known = np.array([factors.get(m, 1.0) for m in case.comparison.curves.market[far].tolist()])
+    factors = compared.read_wrong_units(compared.comparison.curves[far])
+    known = np.array([factors.get(m, 1.0) for m in compared.comparison.curves.market[far].tolist()])
     lasts = np.abs(exponent[far] - np.log10(known)) < np.abs(np.log10(known)) / 2
     for factor in np.unique(known[lasts]).tolist():
-        yield _fault(case, far[lasts & (known == factor)], factor)
+        yield _fault(compared, far[lasts & (known == factor)], factor)
 
 
-def _unless_explained(case: Case, chosen: Indexes, exponent: float) -> Iterator[Fault]:
-    chosen = _unexplained(case, chosen)
+def _unless_explained(
+    compared: ComparedReading, chosen: Indexes, exponent: float
+) -> Iterator[FaultyRows]:
+    chosen = _unexplained(compared, chosen)
     if len(chosen):
-        yield _fault(case, chosen, float(f"{10**exponent:.3g}"))
+        yield _fault(compared, chosen, float(f"{10**exponent:.3g}"))
 
 
-def _fault(case: Case, chosen: Indexes, factor: float) -> Fault:
-    curves = case.comparison.curves[chosen]
-    rows = case.and_whole_days(case.rows_at_level_of(curves), chosen)
+def _fault(compared: ComparedReading, chosen: Indexes, factor: float) -> FaultyRows:
+    curves = compared.comparison.curves[chosen]
+    rows = compared.and_whole_days(compared.rows_at_level_of(curves), chosen)
     reason = (
-        f"The prices of {named(curves.market.tolist(), case.names)} on {to_date(curves.day.min())}"
-        f" are about {factor:g} times those before, as if in another unit. If the"
-        f" unit has changed for good, load them with {_scales(case, curves, factor)}, and give the"
-        " source that scale in the settings."
+        f"The prices of {named(curves.market.tolist(), compared.names)} on"
+        f" {to_date(curves.day.min())} are about {factor:g} times those before, as if in another"
+        f" unit. If it has changed for good, {_offer_scale(compared, curves, factor)}."
     )
-    return Fault("unit", reason, rows, factor)
+    return FaultyRows("unit", reason, rows, factor)
 
 
-def _scales(case: Case, curves: Curves, factor: float) -> str:
-    """The options of `ingest` that bring these curves back to the old unit."""
-    scale = f"{1 / factor:.3g}@{to_date(curves.day.min())}"
-    if len(curves) == len(case.comparison.curves) > _MOST_NAMED:
-        return f"--scale {scale}"
-    names = sorted(case.names[market] for market in curves.market.tolist())
-    options = [f"--scale {shlex.quote(f'{name}={scale}')}" for name in names[:_MOST_NAMED]]
-    return " ".join(options) + " and so on" * (len(names) > _MOST_NAMED)
+def _offer_scale(compared: ComparedReading, curves: JudgedCurves, factor: float) -> str:
+    """The setting, and the options of `ingest`, that bring these curves back to the old unit."""
+    since, back = (
+        to_date(curves.day.min()),
+        np.format_float_positional(1 / factor, 3, True, False, "-"),
+    )
+    names = sorted(compared.names[market] for market in curves.market.tolist())
+    entries, options, rest = [f"{{factor: {back}, since: {since}}}"], [f"{back}@{since}"], ""
+    if not len(names) == len(compared.comparison.curves) > _MOST_NAMED:
+        some = names[:_MOST_NAMED]
+        entries = [
+            f"{{market: {json.dumps(name, ensure_ascii=False)}, {entries[0][1:]}" for name in some
+        ]
+        options = [f"{name}={options[0]}" for name in some]
+        rest = ", and likewise for the other markets" * (len(names) > _MOST_NAMED)
+    by_hand = " ".join(f"--scale {shlex.quote(option)}" for option in options)
+    return f"give the source `scale: [{', '.join(entries)}]`, or `ingest` with {by_hand}{rest}"
 
 
-def find_scrambled(case: Case) -> Iterator[Fault]:
+def find_scrambled(compared: ComparedReading) -> Iterator[FaultyRows]:
     """Most markets jump, some up and some down, as when a table's columns slip under its names."""
-    is_far = at_first_sight(case.comparison) & ~case.comparison.is_seconded
-    exponent = _exponents(case.comparison)[is_far]
+    is_far = at_first_sight(compared.comparison) & ~compared.comparison.is_seconded
+    exponent = _exponents(compared.comparison)[is_far]
     if len(exponent) < max(_FEWEST_MARKETS, len(is_far) / 2) or np.ptp(np.sign(exponent)) == 0:
         return
-    chosen = _unexplained(case, np.flatnonzero(is_far))
+    chosen = _unexplained(compared, np.flatnonzero(is_far))
     if len(chosen) >= _FEWEST_MARKETS:
-        curves = case.comparison.curves[chosen]
+        curves = compared.comparison.curves[chosen]
         reason = (
             f"On {to_date(curves.day.min())}, {counted(len(chosen), 'market')} of {len(is_far):,}"
             " are nowhere near their prices of the day before, as if the names were mixed up."
         )
-        yield Fault("swapped", reason, np.isin(case.rows.day, np.unique(curves.day)))
+        yield FaultyRows("swapped", reason, np.isin(compared.rows.day, np.unique(curves.day)))
 
 
-def _unexplained(case: Case, chosen: Indexes) -> Indexes:
+def _unexplained(compared: ComparedReading, chosen: Indexes) -> Indexes:
     """Leave out markets that go back to a recent level, or that leap about by nature.
 
     Of very many markets, a sample decides for all.
     """
-    sample = case.comparison.curves[chosen[:: 1 + len(chosen) // _MOST_READ]]
-    past = case.read_past(sample)
+    sample = compared.comparison.curves[chosen[:: 1 + len(chosen) // _MOST_READ]]
+    past = compared.read_past(sample)
     pairs = zip(sample.market.tolist(), sample.level.tolist(), strict=True)
     is_odd = np.array([_is_unheard_of(level, past[market]) for market, level in pairs], np.bool_)
     return (

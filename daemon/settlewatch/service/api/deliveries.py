@@ -34,7 +34,7 @@ class DeliveryRow(_Described):
     fault: str | None
     """The same in a word."""
     is_undecided: bool
-    """It is held, or it is in force but in doubt."""
+    """It is held, or it is in force but questioned."""
     first_date: dt.date | None
     last_date: dt.date | None
     part_of: int | None

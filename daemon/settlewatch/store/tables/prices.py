@@ -12,8 +12,8 @@ from settlewatch.store.tables.columns import (
     required,
 )
 
-# A row is a portion: the prices of one delivery that share `final` and `is_settle`. Users know a
-# delivery by `number`, the id of its first portion, which also holds what concerns them all.
+# A row is the origin of the prices of one delivery that share `final` and `is_settle`. Users know a
+# delivery by `number`, the id of its first origin, which also holds what concerns them all.
 deliveries = Table(
     "deliveries",
     metadata,

@@ -14,7 +14,7 @@ from settlewatch.columns import Flags
 from settlewatch.prices.values import Values, fingerprints, grade_of, values_of
 from settlewatch.series.runs import ends_run
 from settlewatch.store import deliveries, prices
-from settlewatch.store.deliveries import Delivery, Portion
+from settlewatch.store.deliveries import Delivery, Origin
 
 
 def describe_old_deliveries(connection: Connection, delivery: Delivery) -> list[Delivery]:
@@ -29,20 +29,20 @@ def describe_old_deliveries(connection: Connection, delivery: Delivery) -> list[
 
     unknown = []
     for each in deliveries.undescribed_since(connection, delivery):
-        portions = deliveries.portions_of(connection, each.id)
-        stored = values_of(connection, prices.read_portions(connection, portions))
+        origins = deliveries.origins_of(connection, each.id)
+        stored = values_of(connection, prices.read_by_origin(connection, origins))
         missing = (int(each.digest, 16) - int(fingerprints(stored).sum())) % 2**64
-        repeated = _find(history(), portions, stored, missing) if missing else stored[:0]
+        repeated = _find(history(), origins, stored, missing) if missing else stored[:0]
         if repeated is None:
             unknown.append(each)
         if repeated is not None or each.id == delivery.id:
-            _describe(connection, portions, stored, stored[:0] if repeated is None else repeated)
+            _describe(connection, origins, stored, stored[:0] if repeated is None else repeated)
     return [each for each in unknown if each.id != delivery.id]
 
 
-def _find(history: Values, portions: list[Portion], stored: Values, missing: int) -> Values | None:
-    said = history[(history.portion < portions[0].id) & ~np.isin(history.key, stored.key)]
-    said = said[np.isin(said.grade, [grade_of(each.final, each.is_settle) for each in portions])]
+def _find(history: Values, origins: list[Origin], stored: Values, missing: int) -> Values | None:
+    said = history[(history.origin < origins[0].id) & ~np.isin(history.key, stored.key)]
+    said = said[np.isin(said.grade, [grade_of(each.final, each.is_settle) for each in origins])]
     said = said[np.lexsort((said.grade, said.key))]
     said = said[ends_run(said.key)]
     for guess in (said[np.isin(said.market, stored.market)], said):
@@ -61,17 +61,17 @@ def _days_summing_to(values: Values, wanted: int) -> Flags | None:
 
 
 def _describe(
-    connection: Connection, portions: list[Portion], stored: Values, repeated: Values
+    connection: Connection, origins: list[Origin], stored: Values, repeated: Values
 ) -> None:
     every = Values.joined((stored, repeated))
     deliveries.change_delivery(
         connection,
-        portions[0].number,
+        origins[0].number,
         price_count=len(every),
         first_day=int(every.day.min()) if len(every) else None,
         last_day=int(every.day.max()) if len(every) else None,
         markets=deliveries.pack(np.unique(every.market)),
     )
-    for portion in portions:
-        keys = repeated.key[repeated.grade == grade_of(portion.final, portion.is_settle)]
-        deliveries.change_portion(connection, portion.id, repeats=deliveries.pack(keys))
+    for origin in origins:
+        keys = repeated.key[repeated.grade == grade_of(origin.final, origin.is_settle)]
+        deliveries.change_origin(connection, origin.id, repeats=deliveries.pack(keys))

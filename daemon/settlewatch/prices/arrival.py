@@ -42,8 +42,8 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """The lists have an entry for each reading, in order of arrival."""
+class Arrival:
+    """The readings of one load, poll or push. Each list has an entry for each, in order."""
 
     connection: Connection
     settings: Settings

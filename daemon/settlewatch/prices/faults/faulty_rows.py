@@ -14,7 +14,7 @@ Kind = Literal[
 
 
 @dataclass(frozen=True)
-class Fault:
+class FaultyRows:
     """Some rows of one delivery that are wrong for one reason."""
 
     kind: Kind

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.columns import Flags, Indexes
-from settlewatch.prices.faults.comparison import Comparison, Curves
+from settlewatch.prices.faults.comparison import Comparison, JudgedCurves
 from settlewatch.prices.faults.past import MarketPast
 from settlewatch.prices.keys import look_up, price_keys
 from settlewatch.prices.values import Values
@@ -17,18 +17,20 @@ MOST = 0.8
 
 
 @dataclass(frozen=True)
-class Case:
+class ComparedReading:
+    """A reading's rows, their comparison with stored prices, and ways to read further back."""
+
     rows: Values
     comparison: Comparison
     names: Mapping[int, str]
-    read_past: Callable[[Curves], dict[int, MarketPast]]
-    read_wrong_units: Callable[[Curves], dict[int, float]]
+    read_past: Callable[[JudgedCurves], dict[int, MarketPast]]
+    read_wrong_units: Callable[[JudgedCurves], dict[int, float]]
     """By market, the factor of a wrong unit that was kept out since its last accepted day."""
 
-    def rows_of(self, curves: Curves) -> Flags:
+    def rows_of(self, curves: JudgedCurves) -> Flags:
         return np.isin(self.rows.curve, price_keys(curves.market, curves.day, 0))
 
-    def rows_at_level_of(self, curves: Curves) -> Flags:
+    def rows_at_level_of(self, curves: JudgedCurves) -> Flags:
         """The rows of these curves, and of later days that stay nearer their level than the old."""
         begins = first_of_each(self.rows.market, self.rows.day)
         heads, sizes = self.rows[begins], np.diff(begins, append=len(self.rows))

@@ -9,7 +9,7 @@ from settlewatch.contracts import NO_CONTRACT
 from settlewatch.prices.values import Values
 from settlewatch.series.runs import same_as_previous
 
-NEW, UNCHANGED, REVISED, LATE, NO_SETTLE, OUTDATED, ABSENT, UNNAMED = FATES = range(8)
+NEW, UNCHANGED, REVISED, LATE, NO_SETTLE, OUTDATED, ABSENT, UNNAMED = OUTCOMES = range(8)
 SKIPPED = {
     LATE: "preliminary, and the final settle is already here",
     NO_SETTLE: "a last trade or close, and the settle is already here",
@@ -20,31 +20,31 @@ SKIPPED = {
 
 
 @dataclass(frozen=True)
-class Fates(Columns):
+class Outcomes(Columns):
     """What becomes of each arriving value."""
 
-    fate: Indexes
+    outcome: Indexes
     is_stored: Flags
     is_said_again: Flags
     """It equals the source's last value of its grade, so only its key is noted."""
     replaces_final: Flags
-    last_portion: Indexes
-    """The stored portion that gave the source's best value so far, or 0."""
+    last_origin: Indexes
+    """The stored origin that gave the source's best value so far, or 0."""
 
 
-def judge(arriving: Values, is_repeat: Flags, stored: Values) -> Fates:
+def outcomes_of(arriving: Values, is_repeat: Flags, stored: Values) -> Outcomes:
     """`is_repeat` marks the values of readings that are no new delivery, and change nothing."""
     own = stored.where(stored.source == arriving.source[0]) if len(arriving) else stored[:0]
     if len(own) or is_repeat.any() or same_as_previous(arriving.key).any():
-        fates = _against(own, arriving, is_repeat)
+        outcomes = _against(own, arriving, is_repeat)
     else:
-        fates = Fates.unknown(len(arriving), fate=NEW, is_stored=True, last_portion=0)
-    is_unnamed = _lack_contract(arriving, stored) & np.isin(fates.fate, (NEW, ABSENT))
-    fates.fate[is_unnamed], fates.is_stored[is_unnamed] = UNNAMED, False
-    return fates
+        outcomes = Outcomes.unknown(len(arriving), outcome=NEW, is_stored=True, last_origin=0)
+    is_unnamed = _lack_contract(arriving, stored) & np.isin(outcomes.outcome, (NEW, ABSENT))
+    outcomes.outcome[is_unnamed], outcomes.is_stored[is_unnamed] = UNNAMED, False
+    return outcomes
 
 
-def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
+def _against(own: Values, arriving: Values, is_repeat: Flags) -> Outcomes:
     keys = np.concatenate((own.key, arriving.key))
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
@@ -63,7 +63,7 @@ def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
     best, alike, is_repeat = best[arrived], alike[arrived], is_repeat[arrived]
     is_known, best_grade = best >= 0, grade[best]
     is_outranked = is_known & (arriving.grade < best_grade)
-    fate = np.select(
+    outcome = np.select(
         [
             is_known & (arriving.settle == settle[best]),
             is_outranked & (arriving.grade >> 1 < best_grade >> 1),
@@ -76,9 +76,11 @@ def _against(own: Values, arriving: Values, is_repeat: Flags) -> Fates:
         NEW,
     )
     is_said_again = (alike >= 0) & (arriving.settle == settle[alike]) & ~is_repeat
-    last_portion = np.append(own.portion, 0)[np.minimum(order[best], len(own))] * is_known
-    replaces_final = (fate == REVISED) & (best_grade == arriving.grade) & arriving.final
-    return Fates(fate, ~is_said_again & ~is_repeat, is_said_again, replaces_final, last_portion)
+    last_origin = np.append(own.origin, 0)[np.minimum(order[best], len(own))] * is_known
+    replaces_final = (outcome == REVISED) & (best_grade == arriving.grade) & arriving.final
+    return Outcomes(
+        outcome, ~is_said_again & ~is_repeat, is_said_again, replaces_final, last_origin
+    )
 
 
 def _last_before(flags: Flags) -> Indexes:
