@@ -83,11 +83,14 @@ def test_explain_counts_the_evidence_and_names_a_doubtful_price_first(context, r
     settles = plain.walks(11, 1, 300) + 0.05 * rng.normal(size=(4, 300)).cumsum(axis=1)
     settles[0, -4] += 3
     context.assess("".join(lines(name, each) for name, each in zip("ABCD", settles, strict=True)))
-    for market in "AB":
+    for market in "ACDB":
         (row,), stored = run("explain", market, "--format", "json"), context.exposure(market)
         assert row["residual_exposure"] == pytest.approx(stored["residual_exposure"])
         assert row["residual_loss"] < row["loss"]
         assert row["next_check_date"] == str(stored["next_check_date"])
+        (following,) = (price for price in row["prices"] if price["next"])
+        least = min(price["loss_after"] for price in row["prices"])
+        assert following["doubtful"] or following["loss_after"] == pytest.approx(least)
         moved = np.subtract(row["attacked_forecast"], row["forecast"])
         assert moved @ moved == pytest.approx(row["residual_loss"])
         (attack,) = run("attack", market, "--format", "json")

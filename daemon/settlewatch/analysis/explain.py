@@ -42,6 +42,8 @@ class Explanation:
     """The price whose check leaves the least, evidence aside, or -1 if all are verified."""
     loss_after_best: float | None
     """What it leaves, evidence aside."""
+    next_check: int
+    """A price that may be wrong, or else the one whose check cuts the residual most, or -1."""
     attack: Floats
     """By price: the worst errors that checks and evidence still allow."""
     attacked_forecast: Floats
@@ -49,11 +51,6 @@ class Explanation:
     fixed_loss: float | None
     fixed_best_date: date | None
     fixed_loss_after_best: float | None
-
-    @property
-    def next_check(self) -> int:
-        """A price that may be wrong comes before the best check. It is -1 if none is left."""
-        return self.window.doubtful if self.window.doubtful >= 0 else self.best
 
 
 @dataclass(frozen=True)
@@ -90,6 +87,7 @@ def explain(window: SeriesWindow) -> Explanation:
         loss_after=left.loss_after,
         best=checked.best,
         loss_after_best=known(checked.loss_after_best),
+        next_check=window.doubtful if window.doubtful >= 0 else left.best,
         attack=attack,
         attacked_forecast=fitted.forecast[0] + sensitivity @ attack,
         fixed_loss=known(found.fixed_loss[0]),
@@ -206,6 +204,7 @@ def _price_rows(explanation: Explanation) -> list[dict[str, Any]]:
             "exposure_cut": known(max(1 - (after / before) ** 0.5, 0.0)) if before else None,
             "exposure_after": exposure_of(window, after),
             "best": column == explanation.best,
+            "next": column == explanation.next_check,
             "doubtful": column == window.doubtful,
         }
         for column, (row, after) in enumerate(

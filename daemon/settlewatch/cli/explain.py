@@ -89,7 +89,7 @@ def _print_filtered(row: Row) -> None:
 
 
 def _note(price: Row) -> str:
-    return next((note for note in ("verified", "doubtful", "best") if price[note]), "")
+    return next((note for note in ("verified", "doubtful", "next", "best") if price[note]), "")
 
 
 def _next_check_text(row: Row) -> str:
@@ -98,7 +98,7 @@ def _next_check_text(row: Row) -> str:
     price = " on ".join(str(p) for p in (row["next_check_contract"], row["next_check_date"]) if p)
     if row["next_check_reason"] == "doubtful":
         return f"Check next: {price}, which may be wrong."
-    return f"Check next: {price}, the best check against the worst case."
+    return f"Check next: {price}, which cuts the residual most."
 
 
 def _diagnostic_text(test: "Diagnostic | None") -> str:
