@@ -34,7 +34,7 @@ currency: USD
 plan:
   budget: 10          # checks a working day
   issue_at: "07:00"
-  spot_share: 0.2     # of the budget, drawn at random
+  spot_share: 0.1     # of the budget, drawn at random
   flag_rate: 0.002    # of good prices that may be flagged as suspect
 
 model:
@@ -70,6 +70,9 @@ checks:
 
 # Polled sources, highest priority first:
 # sources:
+#   - name: exchange
+#     folder: /srv/prices/exchange
+#     verifies: true    # its final prices are in force first, and count as verified
 #   - name: vendor
 #     url: https://vendor.example/settles/{date:%Y%m%d}.csv
 #     headers: {Authorization: "Bearer ${VENDOR_TOKEN}"}

@@ -119,7 +119,7 @@ def test_positions_without_point_values_give_a_reason_and_no_all_clear(loaded, t
     with pytest.raises(SystemExit):
         main(["plan"])
     out, err = capsys.readouterr()
-    assert out.count("Drawn at random") == 2 and "GOLD (no point value)" in " ".join(err.split())
+    assert out.count("Drawn at random") == 1 and "GOLD (no point value)" in " ".join(err.split())
 
 
 @pytest.mark.parametrize(
@@ -158,12 +158,13 @@ def test_the_demo_finds_the_faults_that_it_planted(run, demo_folder, monkeypatch
     monkeypatch.chdir(demo_folder)
     items = run("plan", "--format", "json") + run("plan", "--overflow", "--format", "json")
     faults = {(item["market"], item["fault"]) for item in items}
-    assert {("COCOA", "factor"), ("LUMBER", "stale"), ("GOLD", "spread")} <= faults
+    assert {("COCOA", "factor"), ("LUMBER", "stale"), ("GOLD", "contract")} <= faults
+    assert "GILT" in next(item["witnesses"] for item in items if item["market"] == "US10Y")
     assert "CRUDE" in [alert["market"] for alert in run("alerts", "--format", "json")]
     assert "not empty" in run("demo", "--once", "--dir", ".", status=1)
 
 
-@pytest.mark.parametrize("command", ["plan", "exposure", "prices GOLD"])
+@pytest.mark.parametrize("command", ["plan", "exposure", "prices GOLD", "deliveries"])
 def test_commands_that_only_read_do_not_load_the_slow_libraries(loaded, command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "settlewatch", *command.split()],
