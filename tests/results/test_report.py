@@ -199,6 +199,17 @@ def test_a_change_of_settings_is_in_the_trail_and_its_secrets_are_nowhere(desk):
     assert not any("hunter" in str(value) for rows in stored for row in rows for value in row)
 
 
+def test_an_edit_to_a_forecasters_file_is_in_the_trail(second_office):
+    office, file = second_office, second_office.folder / "own.py"
+    file.write_text("f = 1")
+    office.configure("markets: {GOLD: {model: {python: 'own.py:f'}}}")
+    for source in ("f = 1", "f = 1", "f = 2"):
+        file.write_text(source)
+        record_changes(office.context)
+    ((action, note),) = changes(office)
+    assert action == "changed settings" and note.startswith("the file of own.py:f: ")
+
+
 def test_the_command_writes_one_file_for_any_period(run):
     simulated(["CORN", "GOLD"], 30).write_csv("prices.csv")
     run("ingest", "prices.csv")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
+from settlewatch.risk.python_function import PythonFunction
 from settlewatch.settings.schema import Settings
 from settlewatch.settings.sources import Source
 from settlewatch.snapshots.trail import note_changes
@@ -53,7 +54,15 @@ def settings_as_of(context: Context, connection: Connection, moment: datetime | 
 
 
 def _described(context: Context, connection: Connection) -> dict[str, str]:
-    return context.keep(_described, lambda: dict(_values(context.settings, secret(connection))))
+    values = context.keep(_described, lambda: dict(_values(context.settings, secret(connection))))
+    functions = context.keep(_own_functions, lambda: _own_functions(context.settings))
+    return values | {f"the file of {function}": function.digest for function in functions}
+
+
+def _own_functions(settings: Settings) -> list[PythonFunction]:
+    """An edit to one changes the figures as a setting does, and needs no restart."""
+    every = {settings.method(key).model.forecaster for key in ("", *settings.named_markets)}
+    return sorted((each for each in every if isinstance(each, PythonFunction)), key=repr)
 
 
 def _values(settings: Settings, key: bytes) -> Iterator[tuple[str, str]]:
