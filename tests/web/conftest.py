@@ -1,3 +1,4 @@
+import shutil
 import threading
 from contextlib import closing
 
@@ -29,21 +30,42 @@ def server(tmp_path_factory):
         thread.join()
 
 
-@pytest.fixture
-def store_address(tmp_path):
-    return str(tmp_path / "settlewatch.db")
+def open_the_morning(office):
+    office.seed_draws(1)
+    office.cycle(morning_prices(), once=True)
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """A folder with two SQLite stores, since copying one is much quicker than making it."""
+    folder = tmp_path_factory.mktemp("prepared")
+    Office(folder, str(folder / "empty.db")).context.store.close()
+    morning = Office(folder, str(folder / "morning.db"))
+    with closing(morning.context.store):
+        open_the_morning(morning)
+    return folder
 
 
 @pytest.fixture
-def empty_site(server, store_address, tmp_path):
-    with closing(Site(*server, Office(tmp_path, store_address))) as site:
+def store_address():
+    """A class overrides this to run on a database of its choice."""
+
+
+@pytest.fixture
+def empty_site(request, server, prepared, store_address, tmp_path):
+    """It is the same site as `site`, and empty only in a test that does not ask for that."""
+    has_list, copy = "site" in request.fixturenames, tmp_path / "settlewatch.db"
+    if not store_address:
+        shutil.copy(prepared / ("morning.db" if has_list else "empty.db"), copy)
+    with closing(Site(*server, Office(tmp_path, store_address or str(copy)))) as site:
+        if has_list and store_address:
+            open_the_morning(site.office)
         yield site
 
 
 @pytest.fixture
 def site(empty_site):
     """With this morning's list, on which COCOA's newest price is ten times too high."""
-    empty_site.office.cycle(morning_prices(), once=True)
     return empty_site
 
 
