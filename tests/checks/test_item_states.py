@@ -1,7 +1,9 @@
 """An item's state follows its price's values and checks, and the past can be read back."""
 
 import io
+from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import numpy as np
 import openpyxl
@@ -16,7 +18,8 @@ from settlewatch.reports.daylist import read_list
 from settlewatch.reports.export import write_xlsx
 from settlewatch.signatures import Signature
 from settlewatch.store.checks import active_checks
-from tests.desks import LAST_DATE, simulated
+from tests.desks import LAST_DATE, Office, simulated
+from tests.store.test_released_schemas import write_released_store
 
 
 @dataclass
@@ -114,3 +117,13 @@ def test_a_workbook_keeps_text_as_text():
     assert [(note.value, note.data_type, value.value) for note, value in rows] == [
         (note, "s", -2.5) for note in notes
     ]
+
+
+def test_a_released_store_knows_when_each_check_counted(tmp_path):
+    database = str(tmp_path / "released.db")
+    write_released_store(database, "0002")
+    office = Office(tmp_path, database)
+    with closing(office.context.store):
+        first = min(row["at"] for row in audit_rows(office.context) if row["check_id"])
+        assert counting(office, first - timedelta(seconds=1)) == []
+        assert counting(office, first + timedelta(days=9999)) == counting(office) != []
