@@ -1,5 +1,7 @@
 """Working the list in a real browser, by mouse and keyboard."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -223,4 +225,20 @@ def test_a_row_opens_to_its_evidence_and_one_key_takes_a_value(empty_site, brows
     expect(row.locator(".evidence")).to_have_count(0)
 
     page.keyboard.type("o")
-    expect(page.locator("#next-check")).to_contain_text(f"{LAST_DATE}, the price that the evidence")
+    expect(page.locator("#spike").get_by_role("link")).to_have_text(re.compile(f"{LAST_DATE}$"))
+    expect(page.locator("#next-check")).to_have_count(0)  # it would name the same price again
+    page.locator("#spike").get_by_role("link").click()
+    page.wait_for_load_state()
+    page.keyboard.type("v")
+    expect(page.get_by_label("Right price")).to_have_value(f"{right:.12g}")
+
+
+def test_the_keys_take_from_the_evidence_or_say_that_there_is_nothing(site, page):
+    row = row_of(page, site.item("exposure"))
+    row.focus()
+    page.keyboard.type("v")
+    expect(page.get_by_role("status")).to_have_text("No other source has another value.")
+    page.keyboard.type("w")
+    expected = row.locator(".values tr", has_text="Expected").locator(".number").inner_text()
+    page.keyboard.type("x")
+    expect(row.get_by_label("Right price")).to_have_value(expected)

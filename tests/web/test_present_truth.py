@@ -234,3 +234,43 @@ def test_a_price_that_the_reference_source_supplies_needs_no_check(site, page):
     expect(row_of(page, item).locator(".outcome")).to_have_text("verified by exchange")
     row_of(page, item).locator("[data-label=Price] a").click()
     expect(page.locator("#price")).to_contain_text("From exchange, the reference source")
+
+
+def find_a_new_suspect(site):
+    """Have a cycle meet a tenfold revision, and return the name of its price."""
+    price = morning_prices().filter(market="GOLD", date=date(2024, 6, 3)).head(1)
+    site.office.cycle(price.with_columns(price["settle"] * 10))
+    return f"GOLD {price['contract'].item()} on 2024-06-03"
+
+
+def numbers(page):
+    rows = page.locator("[data-price]").all()
+    return {r.get_attribute("data-price"): r.locator(".rank").first.inner_text() for r in rows}
+
+
+def test_rows_keep_their_numbers_while_someone_works(site, page):
+    item = site.item("exposure")
+    press(row_of(page, item), "Confirm")
+    expect(row_of(page, item)).to_contain_text("by ana")
+    before = numbers(page)
+    new = find_a_new_suspect(site)
+    page.clock.run_for(REFRESH_MS)
+    expect(page.locator("#new-order")).to_contain_text(f"New: {new}")
+    after = numbers(page)
+    assert after.pop(new) not in before.values()
+    assert len(after) > 5 and after.items() <= before.items()
+
+
+def test_a_reader_does_not_confirm_the_row_that_took_anothers_place(site, page):
+    before = list(numbers(page))
+    new = find_a_new_suspect(site)
+    page.clock.run_for(REFRESH_MS)
+    expect(page.locator("#new-order")).to_contain_text(f"New: {new}")
+    at, price = next(pair for pair in enumerate(numbers(page)) if pair[1] != before[pair[0]])
+    row = page.locator("[data-price]").nth(at)
+    press(row, "Confirm")
+    expect(row.get_by_role("alert")).to_contain_text(f"{price} came to this place")
+    assert site.trail() == []
+    press(row, "Confirm")
+    expect(row).to_contain_text("by ana")
+    expect(page.locator("#new-order")).to_have_count(0)

@@ -1,7 +1,7 @@
 """What speaks for and against one price: its expected value, its witnesses and its sources."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -39,10 +39,11 @@ class PriceEvidence:
     place: int
     """Of the price itself in `around`."""
     chance_wrong: float | None
+    """None for a fault such as a gap, which does not say that the value is wrong."""
     own: SeriesPrice | None
     """None if the price is missing."""
     witnesses: list[SeriesPrice]
-    """The same date's prices of the nearest contracts, then of the related markets."""
+    """The nearest contracts, then the related markets, with their moves over the same days."""
 
     @property
     def expected(self) -> float | None:
@@ -65,19 +66,24 @@ def price_evidence(context: Context, key: PriceKey) -> PriceEvidence:
         named = doubt.related if (doubt.related != NONE).any() else doubts.related
         related = [market for market in dict.fromkeys(named.ravel().tolist()) if market != NONE][:3]
         names = market_names(connection, [key.market_id, *related])
-    on = to_date(key.day)
-    own = market_prices(context, names[key.market_id], on, on)
-    neighbours = [
-        own.get(DatedContract(on, contract_label(c))) for c in _neighbours(panel, key, doubt)
+    on, market = to_date(key.day), names[key.market_id]
+    own = market_prices(context, market, on, on).get(
+        DatedContract(on, contract_label(key.contract))
+    )
+    since = own.previous_date if own else None
+    moves = _moves(context, market, since, on)
+    neighbours = [moves.get(contract_label(code)) for code in _neighbours(panel, key, doubt)]
+    others = [
+        next(iter(_moves(context, names[each], since, on).values()), None) for each in related
     ]
-    others = [_leading_price(context, names[market], on) for market in related]
     around = _around(panel, evidence, key, doubt)
+    is_weighed = len(doubt) and np.isfinite(doubt.expected[0])
     return PriceEvidence(
         around=around,
         place=around.dates.index(on),
-        chance_wrong=known(doubt.chance_wrong[0]) if len(doubt) else None,
-        own=own.get(DatedContract(on, contract_label(key.contract))),
-        witnesses=[p for p in (*neighbours, *others) if p and p.previous is not None],
+        chance_wrong=known(doubt.chance_wrong[0]) if is_weighed else None,
+        own=own,
+        witnesses=[price for price in (*neighbours, *others) if price],
     )
 
 
@@ -122,6 +128,21 @@ def _neighbours(panel: Panel, key: PriceKey, doubt: Doubts) -> list[int]:
     ]
 
 
-def _leading_price(context: Context, market: str, on: dt.date) -> SeriesPrice | None:
-    prices = market_prices(context, market, on, on).values()
-    return next((price for price in prices if price.previous is not None), None)
+def _moves(
+    context: Context, market: str, since: dt.date | None, on: dt.date
+) -> dict[str | None, SeriesPrice]:
+    """Read each contract's price of a date, with its value on `since` as the previous one.
+
+    A price that follows a pause has moved for several days, so its witnesses must be given as many.
+    """
+    prices, moves = market_prices(context, market, since or on, on), {}
+    for price in prices.values():
+        if price.date != on:
+            continue
+        first = next(each for each in prices.values() if each.contract == price.contract)
+        # If it had no price that day, its last one before counts.
+        start = first.settle if first.date == since else first.previous
+        start_date = since if first.date == since else first.previous_date
+        if start is not None:
+            moves[price.contract] = replace(price, previous=start, previous_date=start_date)
+    return moves

@@ -2,6 +2,7 @@
 
 const REFRESH_MS = 30_000;
 const SEARCH_PAUSE_MS = 150;
+const NAMED = 3;
 const NOT_SAVED =
   "Not saved: Settlewatch did not answer. Try again; if it did get through, it is recorded once.";
 
@@ -59,6 +60,31 @@ function noteNews(page, answered) {
   }
 }
 
+// A cycle can add, drop and renumber rows while their reader is away looking a price up. The page
+// says so, and the first action on a row that now stands in another's place is held back.
+function noteNewOrder(page, answered) {
+  const rowsOf = (within) => all("[data-price]", within);
+  const [before, after] = [document, page].map((it) => rowsOf(it).map((row) => row.dataset.price));
+  const earlier = answered ? null : one("#new-order");
+  if (!before.length || !after.length) return;
+  const inHand = document.activeElement.closest("[data-price]")?.dataset.price;
+  const wasMoved = all("[data-moved]").map((row) => row.dataset.price);
+  rowsOf(page).forEach((row, at) => {
+    const { price } = row.dataset;
+    const isMoved = price !== before[at] || wasMoved.includes(price);
+    row.toggleAttribute("data-moved", isMoved && !answered && price !== inHand);
+  });
+  const named = (label, own, others) => {
+    const only = own.filter((price) => !others.includes(price));
+    const more = only.length > NAMED ? ` and ${only.length - NAMED} more` : "";
+    return only.length ? ` ${label}: ${only.slice(0, NAMED).join(", ")}${more}.` : "";
+  };
+  const news = `The list has changed.${named("New", after, before)}${named("Gone", before, after)}`;
+  const fresh = Object.assign(banner(news, "warn"), { id: "new-order", role: "note" });
+  const said = String(before) === String(after) ? earlier : fresh;
+  if (said) rowsOf(page)[0].closest("section").before(said);
+}
+
 function keepTyping(page, recorded) {
   for (const field of all("main [data-records] input:not([type=hidden])")) {
     const twin = twinOf(field, page);
@@ -73,6 +99,7 @@ function keepTyping(page, recorded) {
 function show(page, { answered, isRecorded } = {}) {
   if (isAnotherLogin(page)) return;
   noteNews(page, answered);
+  noteNewOrder(page, answered);
   keepTyping(page, isRecorded ? answered : undefined);
   const focused = document.activeElement;
   const next = focused.closest(".problem") ? focused : twinOf(focused, page);
@@ -144,6 +171,15 @@ async function refresh(answered) {
   if (status === 200) show(page, { answered });
 }
 
+// What must be said once before this form records anything.
+function takeNews(form, place) {
+  const moved = place?.matches("[data-moved]") && `${place.dataset.price} came to this place`;
+  const news = form.dataset.news ?? moved;
+  delete form.dataset.news;
+  for (const row of all("[data-moved]")) delete row.dataset.moved;
+  return news;
+}
+
 document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.matches("[data-records]")) return;
@@ -157,10 +193,10 @@ document.addEventListener("submit", (event) => {
   // A refusal in a row that a colleague has finished has had its say.
   for (const said of all(".item:not(:has(form)) .problem")) said.remove();
   moveOn(place);
-  if (form.dataset.news) {
-    const news = `${form.dataset.news} while you had the page open. Nothing was recorded.`;
-    delete form.dataset.news;
-    return showProblem(banner(news, "bad"), place);
+  const news = takeNews(form, place);
+  if (news) {
+    const refusal = `${news} while you had the page open. Nothing was recorded.`;
+    return showProblem(banner(refusal, "bad"), place);
   }
   form.ariaBusy = "true";
   // One after the other, so that an older page never replaces a newer.
@@ -188,6 +224,15 @@ function take(place, value) {
   one(".problem", place)?.remove();
   field.value = value;
   field.focus();
+}
+
+// Open evidence is newer than its row, and has an expected value where the row has none.
+function takeOffered(row, kind, lack) {
+  const place = row ?? one("#price");
+  if (!one("[name=price]", place)) return;
+  const value = one(".evidence", row ?? document)?.dataset[kind] ?? place.dataset[kind];
+  if (value) take(place, value);
+  else tell(lack);
 }
 
 document.addEventListener("click", (event) => {
@@ -254,8 +299,8 @@ const KEYS = {
   k: (row) => step(row, -1),
   c: (row) => press(row, "confirm"),
   e: (row) => one("[name=price]", row)?.focus(),
-  x: (row) => take(row, row?.dataset.expected),
-  v: (row) => take(row, row?.dataset.otherValue),
+  x: (row) => takeOffered(row, "expected", "No expected value is shown for this price."),
+  v: (row) => takeOffered(row, "otherValue", "No other source has another value."),
   d: (row) => one("[value=defer]", row) && startNote(row, "defer"),
   n: startNote,
   w: toggleEvidence,
