@@ -285,3 +285,33 @@ def test_a_price_that_shares_a_listed_fault_is_marked_on_its_own_pages(empty_sit
     ana, query = empty_site.person(), {"market": "GOLD", "date": LAST_DATE}
     for contract in prices.filter(date=LAST_DATE)["contract"]:
         assert "in doubt" in text_of(ana.get("/price", params=query | {"contract": contract}), "dt")
+
+
+def test_witnesses_move_over_the_same_days_as_a_price_that_follows_a_pause(empty_site):
+    start, prices = date(2024, 6, 4), simulated(["GOLD"], contracts=2)
+    own, other = prices.filter(date=LAST_DATE).sort("contract")["contract"]
+    is_between = pl.col("date").is_between(start, LAST_DATE, closed="none")
+    empty_site.office.cycle(prices.remove(is_between, contract=own), once=True)
+    query = {"market": "GOLD", "date": LAST_DATE, "contract": own}
+    page = empty_site.person().get("/price", params=query)
+    assert text_of(page, ".witnesses thead") == f"Move from {start} to {LAST_DATE}"
+    first, last = (prices.filter(contract=other, date=on)["settle"][0] for on in (start, LAST_DATE))
+    shown = text_of(page, ".witnesses tr:has(a) .number").replace("−", "-")
+    assert float(shown) == pytest.approx(last - first)
+
+
+def test_a_small_fall_is_not_shown_as_a_rise(empty_site):
+    empty_site.office.assess("RATE,,2024-06-11,99.5\nRATE,,2024-06-12,99.47")
+    page = empty_site.person().get("/price?market=RATE&date=2024-06-12")
+    assert text_of(page, ".witnesses .strong") == "This price −0.03 −0.03%"
+
+
+def test_a_stale_price_is_given_no_chance_of_error_that_nothing_has_weighed(empty_site):
+    prices = simulated(["OATS"], contracts=1)
+    repeated = prices.filter(date=date(2024, 6, 6))["settle"].item()
+    stale = pl.when(pl.col("date") > date(2024, 6, 6)).then(repeated).otherwise("settle")
+    empty_site.office.cycle(prices.with_columns(settle=stale), once=True)
+    ana = empty_site.person()
+    row = soup(ana.get("/")).select_one(".item.suspect")
+    assert "stale" in row.text and "Chance" not in row.text
+    assert "Chance" not in text_of(ana.get(row.select_one("[data-explains]")["href"]), ".values")

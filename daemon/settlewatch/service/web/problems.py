@@ -83,7 +83,9 @@ def _page(visit: Visit, status: int, detail: str) -> Response:
         problem += f" {NOT_RECORDED}" * (is_form and NOT_RECORDED not in problem)
         back = "/" if is_form else visit.here
         return render(visit, "login.html", status, back=back, problem=problem)
-    title = "Not recorded" if is_form and status < 500 else HTTPStatus(status).phrase.capitalize()
+    title = "Not understood" if status == 422 else HTTPStatus(status).phrase.capitalize()
+    if is_form and status < 500:
+        title = "Not recorded"
     if detail == HTTPStatus.NOT_FOUND.phrase:
         detail = "There is no page at this address."
     # Whole sentences stay as they are, since they may begin with a name.

@@ -65,7 +65,10 @@ def _chance_text(chance: float) -> str:
 
 
 def _signed_percent(share: float | None) -> str:
-    return "" if share is None else f"{share:+z.1%}".replace("-", "−")
+    """A small move gets another decimal, so that a fall never reads as +0.0%."""
+    if not share:
+        return ""
+    return f"{share:+.{1 if abs(share) >= 0.001 else 2}%}".replace("-", "−")
 
 
 def _long_date(day: date) -> str:
