@@ -4,6 +4,7 @@ import csv
 from datetime import date
 
 import openpyxl
+import polars as pl
 import pytest
 from playwright.sync_api import expect
 
@@ -11,7 +12,7 @@ from settlewatch.checks.decisions import withdraw
 from settlewatch.signatures import Signature
 from tests.desks import LAST_DATE
 from tests.web.browsing import REFRESH_MS, focus_on, revise, row_of, stripping_proxy
-from tests.web.sites import morning_prices
+from tests.web.sites import morning_prices, text_of
 
 
 def press(within, name):
@@ -269,8 +270,28 @@ def test_a_reader_does_not_confirm_the_row_that_took_anothers_place(site, page):
     at, price = next(pair for pair in enumerate(numbers(page)) if pair[1] != before[pair[0]])
     row = page.locator("[data-price]").nth(at)
     press(row, "Confirm")
-    expect(row.get_by_role("alert")).to_contain_text(f"{price} came to this place")
+    expect(row.get_by_role("alert")).to_contain_text(f"This is {price}, and the rows moved")
     assert site.trail() == []
     press(row, "Confirm")
     expect(row).to_contain_text("by ana")
     expect(page.locator("#new-order")).to_have_count(0)
+
+
+def test_the_focus_follows_its_price_when_the_rows_move(site, page):
+    item = site.item("suspect")
+    focus_on(page, item)
+    find_a_new_suspect(site)
+    page.clock.run_for(REFRESH_MS)
+    expect(page.locator("#new-order")).to_be_visible()
+    page.keyboard.type("c")
+    expect(row_of(page, item)).to_contain_text("by ana")
+
+
+def test_a_final_settle_opens_the_row_that_confirmed_the_preliminary(shared, empty_site):
+    office, cases = empty_site.office, shared / "data/cases"
+    office.cycle(pl.read_csv(cases / "revised_1_preliminary.csv"), once=True)
+    item = next(item for item in office.items() if item["date"] == date(2024, 11, 18))
+    office.check(item)
+    office.cycle(pl.read_csv(cases / "revised_2_final.csv"))
+    row = text_of(empty_site.person().get("/"), f"#item-{item['id']}.open")
+    assert f"ana confirmed {item['settle']:.12g}, but the source now says 72.95." in row

@@ -60,29 +60,28 @@ function noteNews(page, answered) {
   }
 }
 
+function namesOnlyIn(own, others, label) {
+  const only = own.filter((price) => !others.includes(price));
+  const more = only.length > NAMED ? ` and ${only.length - NAMED} more` : "";
+  return only.length ? ` ${label}: ${only.slice(0, NAMED).join(", ")}${more}.` : "";
+}
+
 // A cycle can add, drop and renumber rows while their reader is away looking a price up. The page
-// says so, and the first action on a row that now stands in another's place is held back.
+// says so until something is recorded, and `takeNews` holds the first action back.
 function noteNewOrder(page, answered) {
-  const rowsOf = (within) => all("[data-price]", within);
-  const [before, after] = [document, page].map((it) => rowsOf(it).map((row) => row.dataset.price));
-  const earlier = answered ? null : one("#new-order");
+  const pricesOn = (within) => all("[data-price]", within).map((row) => row.dataset.price);
+  const [before, after] = [pricesOn(document), pricesOn(page)];
   if (!before.length || !after.length) return;
-  const inHand = document.activeElement.closest("[data-price]")?.dataset.price;
-  const wasMoved = all("[data-moved]").map((row) => row.dataset.price);
-  rowsOf(page).forEach((row, at) => {
-    const { price } = row.dataset;
-    const isMoved = price !== before[at] || wasMoved.includes(price);
-    row.toggleAttribute("data-moved", isMoved && !answered && price !== inHand);
-  });
-  const named = (label, own, others) => {
-    const only = own.filter((price) => !others.includes(price));
-    const more = only.length > NAMED ? ` and ${only.length - NAMED} more` : "";
-    return only.length ? ` ${label}: ${only.slice(0, NAMED).join(", ")}${more}.` : "";
-  };
-  const news = `The list has changed.${named("New", after, before)}${named("Gone", before, after)}`;
-  const fresh = Object.assign(banner(news, "warn"), { id: "new-order", role: "note" });
-  const said = String(before) === String(after) ? earlier : fresh;
-  if (said) rowsOf(page)[0].closest("section").before(said);
+  let said = answered ? null : one("#new-order");
+  if (String(before) !== String(after)) {
+    const names = namesOnlyIn(after, before, "New") + namesOnlyIn(before, after, "Gone");
+    said = banner(`The list has changed.${names}`, "warn");
+    Object.assign(said, { id: "new-order", role: "note" });
+    said.toggleAttribute("data-unseen", !answered);
+    // The focus follows its price, so the keys still act on the one that was chosen.
+    said.dataset.inHand = placeOf(document.activeElement)?.dataset.price ?? "";
+  }
+  if (said) one("[data-price]", page).closest("section").before(said);
 }
 
 function keepTyping(page, recorded) {
@@ -173,11 +172,11 @@ async function refresh(answered) {
 
 // What must be said once before this form records anything.
 function takeNews(form, place) {
-  const moved = place?.matches("[data-moved]") && `${place.dataset.price} came to this place`;
-  const news = form.dataset.news ?? moved;
+  const [own, order, price] = [form.dataset.news, one("[data-unseen]"), place?.dataset.price];
   delete form.dataset.news;
-  for (const row of all("[data-moved]")) delete row.dataset.moved;
-  return news;
+  order?.removeAttribute("data-unseen");
+  const mayBeAnother = order && price && price !== order.dataset.inHand;
+  return own ?? (mayBeAnother && `This is ${price}, and the rows moved`);
 }
 
 document.addEventListener("submit", (event) => {
