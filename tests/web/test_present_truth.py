@@ -1,7 +1,7 @@
 """In a real browser, rows and signatures follow what colleagues, vendors and the calendar do."""
 
 import csv
-from datetime import date
+from datetime import UTC, date, datetime
 
 import openpyxl
 import polars as pl
@@ -289,6 +289,7 @@ def test_the_focus_follows_its_price_when_the_rows_move(site, page):
 
 def test_a_final_settle_opens_the_row_that_confirmed_the_preliminary(shared, empty_site):
     office, cases = empty_site.office, shared / "data/cases"
+    office.now = datetime(2024, 11, 19, 8, tzinfo=UTC)
     office.cycle(pl.read_csv(cases / "revised_1_preliminary.csv"), once=True)
     item = next(item for item in office.items() if item["date"] == date(2024, 11, 18))
     office.check(item)
