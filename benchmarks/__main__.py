@@ -26,6 +26,9 @@ def main() -> None:
             "planner": planner.results,
             "ingest": lambda: loading.ingest(folder, asked.scale),
             "backfill": lambda: loading.backfill(folder, real),
+            "backtest": lambda: (
+                loading.backtest(folder, real.with_name("generics.csv")) if real else ()
+            ),
             "day": lambda: daily.usual_day(folder, asked.scale),
             "larger": lambda: daily.larger_days(folder, asked.scale),
             "analyses": lambda: growth.analyses(folder),

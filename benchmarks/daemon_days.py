@@ -10,15 +10,19 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy import select
 
 from benchmarks.harness import LAST_DATE, NEW_DAYS, WARM_DAYS, settled, timed
+from settlewatch.checks.deliveries import Action, decide_on_delivery
 from settlewatch.cli.main import tune_process
 from settlewatch.context import Context
 from settlewatch.reports.exposures import exposure_rows, select_exposures
 from settlewatch.service.families import exposition, gauge
 from settlewatch.service.runner import Runner
 from settlewatch.settings.load import load_settings
+from settlewatch.signatures import Signature
 from settlewatch.store.migrate import open_store
+from settlewatch.store.tables.prices import deliveries
 
 
 def measure(folder: Path) -> dict[str, float]:
@@ -47,12 +51,24 @@ def measure(folder: Path) -> dict[str, float]:
         raise RuntimeError(fault)
     return {
         "day": statistics.mean(days[WARM_DAYS - 1 :]),
+        "usual_day": statistics.median(days),
         "revision": statistics.median(revisions),
         "idle": timed(runner.tick, 9),
         "scrape": timed(runner.metrics, 21),
         "busy_scrape": statistics.median(scrapes),
         "rendering": timed(lambda: _render_afresh(runner.context), 3),
+        "rejection": timed(lambda: _decide(runner, file.name, "reject")),
+        "acceptance": timed(lambda: _decide(runner, file.name, "accept")),
     }
+
+
+def _decide(runner: Runner, file: str, action: Action) -> None:
+    """Take a file out or put it back, and bring the figures, the list and the metrics up to date."""
+    with runner.context.store.read() as connection:
+        query = select(deliveries.c.number).where(deliveries.c.file.endswith(file))
+        number = connection.execute(query).scalar_one()
+    decide_on_delivery(runner.context, number, action, Signature("benchmark", "to time it"))
+    runner.tick()
 
 
 def _render_afresh(context: Context) -> bytes:

@@ -33,10 +33,12 @@ def usual_day(folder: Path, scale: float) -> Iterator[Result]:
         full = timed(partial(script.full_new_day, store, home / "full.db", day, others), 3)
         name = f"new day, {markets:,} markets"
         yield Result(f"{name} / full script", cycles["day"], full, 1 / 3 if is_large else 1)
+        yield Result("  the median day / full script", cycles["usual_day"], full)
         yield Result(f"{name} / plain script", cycles["day"], plain, 1 if is_large else None)
     yield Result("  nothing new / a new day", cycles["idle"], cycles["day"], 0.1)
     yield Result("  one revised price / a new day", cycles["revision"], cycles["day"], 0.1)
     yield Result("  rejecting a day's file / a new day", cycles["rejection"], cycles["day"], 2)
+    yield Result("  accepting it again / a new day", cycles["acceptance"], cycles["day"], 2)
     yield Result("  /metrics / rendering it", cycles["scrape"], cycles["rendering"], 1 / 20)
     yield Result("  the same during a cycle", cycles["busy_scrape"], cycles["rendering"], 1 / 20)
     yield from _commands(home)

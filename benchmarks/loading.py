@@ -40,6 +40,17 @@ def ingest(folder: Path, scale: float) -> Iterator[Result]:
         yield Result(f"ingest {rows}, PostgreSQL / \\copy", ours, other, 3 if is_large else None)
 
 
+def backtest(folder: Path, generics: Path) -> Iterator[Result]:
+    """A year with planted errors, beside the first cycle on the whole file."""
+    home = folder / "backtest"
+    home.mkdir()
+    run(home, COMMAND, "ingest", generics)
+    first_cycle = time_command(home, "run", "--once")
+    yield Result(
+        "backtest of a year / the file's backfill", time_command(home, "backtest"), first_cycle, 20
+    )
+
+
 def backfill(folder: Path, real_prices: Path | None) -> Iterator[Result]:
     """The script is timed on its first few markets, without its imports."""
     home = folder / "backfill"

@@ -16,6 +16,7 @@ from settlewatch.errors import StoreError
 from settlewatch.plan.issuing import update_plan
 from settlewatch.portfolio.holdings import refresh_holdings
 from settlewatch.prices.polling import poll_sources
+from settlewatch.prices.recent import recent_prices
 from settlewatch.progress import Progress, no_progress
 from settlewatch.snapshots.days import record_changes, record_day
 from settlewatch.store import cycles
@@ -69,6 +70,8 @@ def run_cycle(
         with cycle.stage("assess"):
             later = assess_waiting(context, keep_going=keep_going)
             later += extend_history(context, whole=once, keep_going=keep_going)
+            if not once:
+                recent_prices(context).load_all(context.store, keep_going)
         if later and keep_going():
             cycle.windows += later
             _alert_and_plan(context, cycle, once)

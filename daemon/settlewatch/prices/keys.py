@@ -23,10 +23,6 @@ def keys_of(rows: Records) -> Indexes:
     return price_keys(rows["market_id"], rows["day"], rows["contract"])
 
 
-def market_of_key(keys: Indexes) -> Indexes:
-    return keys >> (_DAY_BITS + _CONTRACT_BITS)
-
-
 def contract_keys(market: Any, contract: Any) -> Indexes:
     """For a market's contract, or for its series that follows one."""
     return np.asarray(np.asarray(market, np.int64) << 32 | np.asarray(contract, np.int64) + 1)

@@ -1,8 +1,8 @@
 """All markets' recent prices, held in memory and updated from the store's changes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 from sqlalchemy import Connection
@@ -15,7 +15,8 @@ from settlewatch.prices.panels import read_panel
 from settlewatch.series.gathering import Runs, gather
 from settlewatch.series.panel import HISTORY, Panel
 from settlewatch.settings.schema import Settings
-from settlewatch.store.markets import Market
+from settlewatch.store.database import Store
+from settlewatch.store.markets import Market, all_markets
 from settlewatch.store.periods import PERIOD_DAYS
 
 BLOCK = 1024
@@ -41,14 +42,15 @@ class _Block:
 class RecentPrices:
     """About fifteen months of each market's prices in force, up to its own newest date.
 
-    A market is loaded when it is first asked for, so a command loads the few that it needs and the
-    daemon comes to hold them all. After that only its changed days are read. Threads need no lock:
-    if one replaces another's block, the revisions say what is out of date.
+    A market is loaded when it is first asked for, so a command loads only the few that it needs.
+    After that only its changed days are read. Threads need no lock: if one replaces another's
+    block, the revisions say what is out of date.
     """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._blocks: dict[int, _Block] = {}
+        self._is_loaded = False
         widest = max(settings.method(key).model.window for key in ("", *settings.named_markets))
         self.days = round((dates_needed(widest) + _SPARE_DATES) * _DAYS_A_DATE)
 
@@ -68,6 +70,14 @@ class RecentPrices:
             parts.append(block.runs(at, begin + np.arange(len(group))))
             begin += len(group)
         return gather(parts, len(markets))
+
+    def load_all(self, store: Store, keep_going: Callable[[], bool]) -> None:
+        """Load every market once, so that a daemon's first new day does not wait for that."""
+        if not self._is_loaded:
+            with store.read() as connection:
+                for group in takewhile(lambda _: keep_going(), in_blocks(all_markets(connection))):
+                    self._current(connection, group)
+            self._is_loaded = True
 
     def _current(self, connection: Connection, markets: Sequence[Market]) -> _Block:
         number = markets[0].id // BLOCK
