@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from tests.cli.test_ingest import run, stored  # noqa: F401
-from tests.desks import simulated
+from tests.desks import LAST_DATE, simulated
 from tests.prices.sending import split, times
 
 # ruff: noqa: F811
@@ -66,3 +66,14 @@ def test_one_code_for_two_products_is_refused_and_the_hint_gives_two_markets(run
     run(f"ingest power.dat {hint}")
     assert {row[0]: row[3] for row in stored(run)} == {"QQ": 2.5, "NAME": 80}
     assert json.loads(run("deliveries --state held --format json")) == []
+
+
+def test_a_rejected_file_leaves_the_list_without_waiting_for_a_cycle(run):
+    history, day = split(simulated(3, 80))
+    history.write_csv("history.csv")
+    times(day, 1.3, "M000000").write_csv("day.csv")
+    run("ingest history.csv day.csv")
+    run("run --once")
+    assert str(LAST_DATE) in {item["date"] for item in json.loads(run("plan --format json"))}
+    run("deliveries reject 2")
+    assert str(LAST_DATE) not in {item["date"] for item in json.loads(run("plan --format json"))}

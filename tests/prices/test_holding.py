@@ -10,6 +10,7 @@ import pytest
 
 from settlewatch.feeds.files import read_bytes
 from settlewatch.prices.intake import ingest
+from settlewatch.prices.polling import poll_sources
 from settlewatch.settings.feeds import ReadOptions
 from tests.desks import LAST_DATE, changed, simulated
 from tests.prices.sending import (
@@ -41,6 +42,17 @@ def office(second_office):
 
 def dated(prices, day):
     return prices.with_columns(date=pl.lit(day))
+
+
+def read(*tables, today=LAST_DATE):
+    return [
+        read_bytes(each.write_csv().encode(), f"{at}.csv", ReadOptions(), today=today, quoting={})
+        for at, each in enumerate(tables)
+    ]
+
+
+def poll(office):
+    poll_sources(office.context, all_are_due=True, keep_going=lambda: True)
 
 
 def without(prices, *markets):
@@ -129,6 +141,11 @@ def test_a_lasting_change_of_unit_takes_one_action_and_offers_the_scale(office):
     decision = decide(office, "accept", undecided(office)[-1]["id"])
     assert decision.prices_changed == 12
     assert "--scale CORN=0.01@2024-06-10" in decision.sentence
+    office.configure(
+        f"sources: [{{name: first, folder: first, {decision.sentence.split('`')[1]}}}]"
+    )
+    (scale,) = office.context.settings.sources[0].scale
+    assert (scale.market, scale.factor, scale.since) == ("CORN", 0.01, date(2024, 6, 10))
     office.load(times(WEDNESDAY, 100, "CORN"), "first")
     assert not undecided(office)
 
@@ -168,10 +185,7 @@ def test_a_wrong_day_is_found_beside_an_earlier_one_that_is_still_held(office):
 
 def test_files_that_come_together_are_judged_as_if_one_by_one(office):
     days = [times(MONDAY, 100), times(TUESDAY, 100), WEDNESDAY]
-    readings = [
-        read_bytes(day.write_csv().encode(), "day.csv", ReadOptions(), today=LAST_DATE, quoting={})
-        for day in days
-    ]
+    readings = read(*days)
     receipts = ingest(office.context, readings, "first")
     assert [receipt.state for receipt in receipts] == ["held", "held", "accepted"]
 
@@ -191,6 +205,68 @@ def test_packing_or_renaming_an_old_file_does_not_bring_it_back(second_office):
         second_office.cycle()
     assert list(in_force(second_office).values()) == [1800]
     assert len(states(second_office)) == 2
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_new_file_that_takes_a_revision_back_is_held_once(second_office, at_once):
+    inbox = second_office.folder / "inbox"
+    inbox.mkdir()
+    for age, (name, settle) in enumerate({"a": 1800, "b": 1810, "c": 1800}.items()):
+        (inbox / f"{name}.csv").write_text(f"market,date,settle\nGOLD,{LAST_DATE},{settle}\n")
+        os.utime(inbox / f"{name}.csv", (1e9 + age, 1e9 + age))
+        if not at_once:
+            poll(second_office)
+    for age in (5, 6):
+        os.utime(inbox / "c.csv", (1e9 + age, 1e9 + age))
+        poll(second_office)
+    (incident,) = undecided(second_office)
+    assert incident["fault"] == "reverted"
+    assert list(in_force(second_office).values()) == [1810]
+    decide(second_office, "accept", incident["id"])
+    assert list(in_force(second_office).values()) == [1800]
+
+
+def test_renaming_a_revised_file_raises_no_incident(second_office):
+    inbox = second_office.folder / "inbox"
+    inbox.mkdir()
+    for age, settle in enumerate((18000, 1800)):
+        (inbox / f"{age}.csv").write_text(f"market,date,settle\nGOLD,{LAST_DATE},{settle}\n")
+        os.utime(inbox / f"{age}.csv", (1e9 + age, 1e9 + age))
+    poll(second_office)
+    (inbox / "0.csv").rename(inbox / "old.csv")
+    poll(second_office)
+    assert list(states(second_office).values()) == ["accepted"] * 2
+    assert list(in_force(second_office).values()) == [1800]
+
+
+def test_a_file_given_again_after_its_revision_in_one_load_is_refused_in_words(office):
+    good, _, again = ingest(office.context, read(MONDAY, times(MONDAY, 1.01), MONDAY), "first")
+    assert (again.is_refused, again.delivery) == (True, good.delivery)
+    assert "--again" in again.notices[0]
+
+
+@pytest.mark.parametrize("together", [1, 2])
+def test_a_swap_stays_out_while_both_markets_drift_and_ends_with_the_repair(office, together):
+    days = [
+        dated(
+            times(MONDAY, 0.96**number, "CORN", "OATS"), date(2024, 6, 10) + timedelta(7 * number)
+        ).filter(pl.col("market").is_in(["CORN", "OATS"]))
+        for number in range(11)
+    ]
+    wrong = read(*(swapped(day, "CORN", "OATS") for day in days[:-1]), today=date(2025, 1, 1))
+    for begin in range(0, len(wrong), together):
+        ingest(office.context, wrong[begin : begin + together], "first")
+    assert in_force(office) == as_dict(HISTORY)
+    office.now += timedelta(100)
+    assert office.load(days[-1], "first").state == "accepted"
+
+
+def test_accepting_one_day_of_a_swap_accepts_its_run(office):
+    for day in (MONDAY, TUESDAY):
+        office.load(swapped(day, "CORN", "OATS"), "first")
+    decide(office, "accept", undecided(office)[0]["id"])
+    office.load(swapped(WEDNESDAY, "CORN", "OATS"), "first")
+    assert not undecided(office)
 
 
 def test_a_weekend_copy_is_rejected_unasked_and_a_stray_weekend_price_is_held(office):

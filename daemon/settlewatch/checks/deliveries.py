@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.context import Context
-from settlewatch.days import FIRST_DAY
+from settlewatch.days import FIRST_DAY, to_date
 from settlewatch.errors import Conflict
 from settlewatch.prices import trail
 from settlewatch.prices.deliveries import require_delivery
@@ -15,7 +15,7 @@ from settlewatch.prices.states import change_state
 from settlewatch.prices.unrecorded_repeats import describe_old_deliveries
 from settlewatch.prices.values import read_values
 from settlewatch.signatures import Signature
-from settlewatch.store import deliveries
+from settlewatch.store import deliveries, plans
 from settlewatch.store.database import raise_version
 from settlewatch.store.deliveries import ACCEPTED, HELD, REJECTED, Delivery, State, StateChange
 from settlewatch.wording import counted, first_few
@@ -24,7 +24,7 @@ Action = Literal["accept", "reject"]
 
 _STATES: dict[Action, State] = {"accept": ACCEPTED, "reject": REJECTED}
 # Once one of these has come, the source's next files are held for the same reason.
-_LASTING = ("unit", "product", "weekend")
+_LASTING = ("unit", "product", "weekend", "swapped", "shifted")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,16 @@ def decide_on_delivery(
 
         assess_waiting(context)
     return decision
+
+
+def revise_todays_list(context: Context) -> None:
+    """Take the items of rejected prices off the list at once, where no daemon may be running."""
+    from settlewatch.plan.issuing import update_plan  # loads Numba
+
+    with context.store.read() as connection:
+        plan = plans.find_plan(connection)
+    if plan and to_date(plan.day) >= context.local_now().date():
+        update_plan(context)
 
 
 def _leave(

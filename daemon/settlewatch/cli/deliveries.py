@@ -119,10 +119,13 @@ def _decide(
     note: str | None,
     config: Path | None,
 ) -> None:
-    from settlewatch.checks.deliveries import decide_on_delivery
+    from settlewatch.checks.deliveries import decide_on_delivery, revise_todays_list
 
     with open_context(config) as context:
-        say(decide_on_delivery(context, delivery, action, signature(by, note)).sentence)
+        decision = decide_on_delivery(context, delivery, action, signature(by, note))
+        say(decision.sentence)
+        if decision.prices_changed:
+            revise_todays_list(context)
 
 
 def _remarks(row: Row) -> str:

@@ -16,12 +16,12 @@ from settlewatch.prices.faults.examine import find_faults, readings_to_examine
 from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.in_force import source_names
 from settlewatch.prices.keys import contract_keys, look_up
-from settlewatch.prices.notices import explain_repeat
+from settlewatch.prices.repeats import explain_repeats, mark_repeats
 from settlewatch.prices.values import Values, arriving_values, fingerprints, values_of
 from settlewatch.series.runs import first_of_each
 from settlewatch.settings.schema import INBOX
 from settlewatch.store import deliveries, markets, prices, sources
-from settlewatch.store.deliveries import ACCEPTED, Delivery
+from settlewatch.store.deliveries import ACCEPTED
 from settlewatch.store.prices import Expiries
 
 __all__ = ["Receipt", "ingest", "receive"]
@@ -61,25 +61,25 @@ def receive(
     if not readings:
         return []
     arrival, rows, zeros = _prepare(context, connection, source_id, readings, by)
-    if not again:
-        _recognise(arrival)
+    apart = set() if again else mark_repeats(arrival)
     is_repeat = np.array(arrival.is_repeat)
     to_examine = set(range(len(readings)))
     if len(readings) > 1:
         to_examine = readings_to_examine(arrival, rows.where(~is_repeat[rows.origin]))
-    to_examine = (to_examine | set(zeros.origin.tolist())) - set(np.flatnonzero(is_repeat).tolist())
+    apart |= (to_examine | set(zeros.origin.tolist())) - set(np.flatnonzero(is_repeat).tolist())
 
     # Readings that look sound are stored together, which is much faster than one by one.
     begin = 0
     while begin < len(readings):
-        end = min((place for place in to_examine if place >= begin), default=len(readings))
-        if end > begin:
-            _take_together(arrival, rows, begin, end)
-        if end < len(readings):
+        end = min((place for place in apart if place >= begin), default=len(readings))
+        _take_together(arrival, rows, begin, end)
+        if end < len(readings) and is_repeat[end]:
+            _take_together(arrival, rows, end, end + 1)
+        elif end < len(readings):
             held = _take_alone(arrival, rows.where(rows.origin == end), zeros[zeros.origin == end])
-            to_examine |= _next_readings(rows, end, held, is_repeat)
+            apart |= _next_readings(rows, end, held, is_repeat)
         begin = end + 1
-    _explain_repeats(arrival)
+    explain_repeats(arrival)
     return arrival.receipts
 
 
@@ -134,43 +134,10 @@ def _zeros_as_prices(reading: Reading) -> pl.DataFrame:
     return filled.select(reading.prices.columns).cast(reading.prices.schema)
 
 
-def _recognise(arrival: Arrival) -> None:
-    """Mark the readings that the source has delivered before, under whatever name.
-
-    Reading an old file again must not undo the revisions that came after it. But a file that is
-    overwritten, or a query, may go back to what it said earlier, and that is news.
-    """
-    files = [arrival.file(place) for place in range(len(arrival.readings))]
-    last_said = deliveries.last_digests(arrival.connection, arrival.source_id, set(files))
-    states = {
-        digest: each[0].state for digest, each in _known(arrival, set(arrival.digests)).items()
-    }
-    for place, (file, digest) in enumerate(zip(files, arrival.digests, strict=True)):
-        goes_back = last_said.get(file, digest) != digest and states.get(digest) == ACCEPTED
-        arrival.is_repeat[place] = digest in states and not goes_back
-        if not arrival.is_repeat[place]:
-            last_said[file], states[digest] = digest, ACCEPTED
-
-
-def _known(arrival: Arrival, digests: set[str]) -> dict[str, list[Delivery]]:
-    """By digest, the source's newest delivery of that content, followed by its parts."""
-    known: dict[str, list[Delivery]] = {}
-    for each in deliveries.with_digests(arrival.connection, arrival.source_id, digests):
-        known[each.digest] = [*(known[each.digest] if each.part_of else ()), each]
-    return known
-
-
-def _explain_repeats(arrival: Arrival) -> None:
-    places = np.flatnonzero(arrival.is_repeat).tolist()
-    known = _known(arrival, {arrival.digests[place] for place in places}) if places else {}
-    for place in places:
-        if arrival.digests[place] in known:
-            explain_repeat(arrival, place, known[arrival.digests[place]])
-
-
 def _take_together(arrival: Arrival, rows: Values, begin: int, end: int) -> None:
-    rows = rows.where((rows.origin >= begin) & (rows.origin < end))
-    recording.accept(arrival, rows, arrival.read_overlapping(rows), arrival.expiries)
+    if begin < end:
+        rows = rows.where((rows.origin >= begin) & (rows.origin < end))
+        recording.accept(arrival, rows, arrival.read_overlapping(rows), arrival.expiries)
 
 
 def _take_alone(arrival: Arrival, rows: Values, zeros: Values) -> Values:

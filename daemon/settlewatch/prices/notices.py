@@ -7,7 +7,6 @@ import numpy as np
 from settlewatch.columns import Indexes
 from settlewatch.prices.arrival import Arrival
 from settlewatch.prices.in_force import ANALYST, source_names
-from settlewatch.store import deliveries
 from settlewatch.store.deliveries import ACCEPTED, Delivery
 from settlewatch.wording import counted, first_few
 
@@ -26,24 +25,19 @@ def explain_outranked(arrival: Arrival, places: Indexes, winners: Indexes) -> No
         )
 
 
-def explain_outdated(arrival: Arrival, places: Indexes, origins: Indexes) -> None:
-    """Each entry is a price of a file that is loaded again, and the origin that has revised it."""
-    for place in np.unique(places).tolist():
-        own, receipt = origins[places == place], arrival.receipts[place]
-        revisers = deliveries.with_origins(arrival.connection, np.unique(own))
-        # Loading a file and then its revision once more, as `ingest *.csv` does, means no change.
-        revisers = [each for each in revisers if each.digest not in arrival.digests[place + 1 :]]
-        if revisers:
-            named = first_few([f"delivery {each.id} ({each.file})" for each in revisers])
-            receipt.is_refused = True
-            receipt.notices.append(
-                f"Nothing changed: these prices were loaded before, and {named} has revised them"
-                f" since. To put them back, run `settlewatch deliveries reject {revisers[-1].id}`,"
-                " or `ingest` this file with --again."
-            )
-            if arrival.by is None:
-                extra = {"event": "delivery_repeated", "source": arrival.source}
-                log.info("%s: %s", receipt.file, receipt.notices[-1], extra=extra)
+def explain_outdated(arrival: Arrival, place: int, revisers: list[Delivery]) -> None:
+    """Say how to put back a file that was loaded again after these deliveries revised it."""
+    receipt = arrival.receipts[place]
+    named = first_few([f"delivery {each.id} ({each.file})" for each in revisers])
+    receipt.is_refused = True
+    receipt.notices.append(
+        f"Nothing changed: these prices were loaded before, and {named} has revised them"
+        f" since. To put them back, run `settlewatch deliveries reject {revisers[-1].id}`,"
+        " or `ingest` this file with --again."
+    )
+    if arrival.by is None:
+        extra = {"event": "delivery_repeated", "source": arrival.source}
+        log.warning("%s: %s", receipt.file, receipt.notices[-1], extra=extra)
 
 
 def explain_repeat(arrival: Arrival, place: int, known: list[Delivery]) -> None:

@@ -25,6 +25,7 @@ from settlewatch.prices.outcomes import (
     Outcomes,
     outcomes_of,
 )
+from settlewatch.prices.repeats import sent_anew
 from settlewatch.prices.values import FINAL_SETTLE, GRADES, Values, add_values
 from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.store import checks, deliveries, markets, prices
@@ -61,7 +62,7 @@ def accept(
     expiries.learn(arrival.connection, expiries.given_by(given, numbers))
     close_replaced(arrival, rows, outcomes)
     if (is_outdated := outcomes.outcome == OUTDATED).any():
-        explain_outdated(arrival, rows.origin[is_outdated], outcomes.last_origin[is_outdated])
+        _answer_outdated(arrival, rows[is_outdated], outcomes.last_origin[is_outdated])
     if question and len(kept):
         _announce(arrival, int(kept.origin[0]), int(numbers.max()), question)
 
@@ -77,6 +78,26 @@ def set_aside(arrival: Arrival, rows: Values, fault: FaultyRows, given: Expiries
         arrival.receipts[place].skip(f"{fault.state} as delivery {number}", len(rows))
     prices.add_expiries(arrival.connection, expiries.given_by(given, numbers))
     _announce(arrival, place, number, fault)
+
+
+def _answer_outdated(arrival: Arrival, rows: Values, revised_by: Indexes) -> None:
+    """`rows` are prices of repeated files, each with the origin that has revised it since."""
+    for place in np.unique(rows.origin).tolist():
+        is_own = rows.origin == place
+        revisers = deliveries.with_origins(arrival.connection, np.unique(revised_by[is_own]))
+        # Loading a file and then its revision once more, as `ingest *.csv` does, means no change.
+        revisers = [each for each in revisers if each.digest not in arrival.digests[place + 1 :]]
+        if revisers and (earlier := sent_anew(arrival, place)):
+            reason = (
+                f"It repeats delivery {earlier.id}, which delivery {revisers[-1].id} has revised"
+                " since. Accept it if the source means to take that revision back."
+            )
+            own = rows[is_own]
+            del arrival.receipts[place].skipped[SKIPPED[OUTDATED]]
+            fault = FaultyRows("reverted", reason, np.ones(len(own), np.bool_))
+            set_aside(arrival, own, fault, Expiries.unknown(0))
+        elif revisers:
+            explain_outdated(arrival, place, revisers)
 
 
 def _name_delivery(arrival: Arrival, place: int, number: int, state: State, rows: Values) -> None:

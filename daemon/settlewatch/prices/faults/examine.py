@@ -11,16 +11,15 @@ from settlewatch.columns import Flags
 from settlewatch.days import FIRST_DAY, to_date
 from settlewatch.feeds.calendars import is_session
 from settlewatch.prices.arrival import Arrival
-from settlewatch.prices.faults import copies, dates, shifts, swaps, units
+from settlewatch.prices.faults import copies, dates, lasting, shifts, swaps, units
 from settlewatch.prices.faults.compared_reading import ComparedReading
-from settlewatch.prices.faults.comparison import JudgedCurves, compare
+from settlewatch.prices.faults.comparison import compare
 from settlewatch.prices.faults.faulty_rows import FaultyRows
 from settlewatch.prices.faults.past import read_past
 from settlewatch.prices.faults.products import other_products
 from settlewatch.prices.keys import locate
 from settlewatch.prices.values import Values, read_values
 from settlewatch.series.runs import ends_run
-from settlewatch.store import deliveries
 
 _FIRST_LOOKS = (
     units.at_first_sight,
@@ -29,7 +28,14 @@ _FIRST_LOOKS = (
     shifts.at_first_sight,
 )
 # In this order, since markets that are mixed up may each look as if it had changed its unit.
-_TESTS = (units.find_scrambled, swaps.find, units.find, copies.find, shifts.find)
+_TESTS = (
+    units.find_scrambled,
+    swaps.find,
+    swaps.find_lasting,
+    units.find,
+    copies.find,
+    shifts.find,
+)
 
 
 def readings_to_examine(arrival: Arrival, rows: Values) -> set[int]:
@@ -39,6 +45,8 @@ def readings_to_examine(arrival: Arrival, rows: Values) -> set[int]:
     )
     if comparison := compare(arrival.read_nearby(rows), rows):
         flags = [look(comparison) for look in _FIRST_LOOKS]
+        swapped = lasting.swapped_levels(arrival.connection, arrival.source_id, comparison.curves)
+        flags.append(np.isin(comparison.curves.market, list(swapped)))
         to_examine.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
     for place, reading in enumerate(arrival.readings):
         has_many_markets = arrival.receipts[place].markets > 1
@@ -91,22 +99,14 @@ def _is_open(arrival: Arrival, market: int, day: int) -> bool:
 
 def _against_the_past(arrival: Arrival, rows: Values, stored: Values) -> Iterator[FaultyRows]:
     if comparison := compare(stored, rows):
-        past = partial(read_past, arrival.connection, arrival.source_id)
+        connection, source_id = arrival.connection, arrival.source_id
         compared = ComparedReading(
-            rows, comparison, arrival.names, past, partial(_wrong_units, arrival)
+            rows,
+            comparison,
+            arrival.names,
+            partial(read_past, connection, source_id),
+            partial(lasting.wrong_units, connection, source_id),
+            lasting.swapped_levels(connection, source_id, comparison.curves),
         )
         for test in _TESTS:
             yield from test(compared)
-
-
-def _wrong_units(arrival: Arrival, curves: JudgedCurves) -> dict[int, float]:
-    connection, factors = arrival.connection, {}
-    last_sound = dict(zip(curves.market.tolist(), curves.day_before.tolist(), strict=True))
-    span = int(curves.day_before.min()), int(curves.day.max())
-    for each in deliveries.kept_out(connection, arrival.source_id, *span):
-        if each.factor is not None and each.last_day is not None:
-            own = deliveries.unpack(deliveries.origins_of(connection, each.id)[0].markets)
-            for market in last_sound.keys() & set(own.tolist()):
-                if each.last_day >= last_sound[market]:
-                    factors[market] = each.factor
-    return factors

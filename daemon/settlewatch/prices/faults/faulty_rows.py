@@ -9,8 +9,9 @@ from settlewatch.store.deliveries import HELD, State
 from settlewatch.wording import first_few
 
 Kind = Literal[
-    "unit", "copy", "shifted", "swapped", "dates", "weekend", "expired", "zeros", "product"
-]
+    "unit", "copy", "shifted", "swapped", "dates", "weekend", "expired", "zeros", "product",
+    "reverted",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from settlewatch.columns import Flags, Indexes
 from settlewatch.days import to_date
 from settlewatch.prices.faults.compared_reading import ComparedReading
 from settlewatch.prices.faults.comparison import Comparison, CurveRows, JudgedCurves
-from settlewatch.prices.faults.faulty_rows import FaultyRows
+from settlewatch.prices.faults.faulty_rows import FaultyRows, named
 from settlewatch.prices.keys import look_up
 from settlewatch.series.runs import first_of_each
 from settlewatch.wording import first_few
@@ -19,6 +19,8 @@ _LEAST_JUMP = 0.02
 # After swapping back, at most this share of each jump may be left.
 _MOST_LEFT = 0.4
 _MOST_JUMPS = 300
+# In daily moves, how far apart swapped markets must be for the swap to be followed from day to day.
+_APART = 4
 # A swap must explain the prices this many times better than chance, for each pair of markets.
 _ODDS_A_PAIR, _LEAST_ODDS = 1e3, 4e5
 # Curves at much the same level are told apart by their shapes.
@@ -59,6 +61,35 @@ def find(compared: ComparedReading) -> Iterator[FaultyRows]:
             found += pairs[at].tolist()
     if found:
         yield _fault(compared, curves[found])
+
+
+def find_lasting(compared: ComparedReading) -> Iterator[FaultyRows]:
+    """Swapped markets stay out while each goes on from its swapped price, not from another's.
+
+    Their last accepted prices grow too old to show the swap.
+    """
+    comparison, levels = compared.comparison, compared.swapped_levels
+    if not 1 < len(levels) <= _MOST_JUMPS:
+        return
+    markets, before = np.array(list(levels)), np.array(list(levels.values()))
+    at = np.flatnonzero(np.isin(comparison.curves.market, markets) & ~comparison.is_seconded)
+    curves = comparison.curves[at]
+    level = comparison.total(comparison.rows.settle)[at] / curves.size
+    distance = np.abs(level[:, None] - before)
+    is_own = curves.market[:, None] == markets
+    if (
+        len(at) < min(2, len(levels) - 1)
+        or not is_own[np.arange(len(at)), distance.argmin(1)].all()
+    ):
+        return
+    # Markets at much the same level may trade places by themselves.
+    past, gap = compared.read_past(curves), np.where(is_own, np.inf, distance).min(axis=1)
+    if (gap > _APART * np.array([past[each].daily_move for each in curves.market.tolist()])).all():
+        reason = (
+            f"The prices of {named(curves.market.tolist(), compared.names)} on"
+            f" {to_date(curves.day.min())} go on from those that seemed to be swapped."
+        )
+        yield FaultyRows("swapped", reason, compared.rows_at_level_of(curves))
 
 
 def _needed_odds(markets: int) -> float:
