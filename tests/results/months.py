@@ -56,7 +56,7 @@ class Month:
     """By day: the prices, and the exposures, when its list was signed."""
 
     def __post_init__(self):
-        self.prices = simulated(MARKETS, 90, last_date=LAST)
+        self.prices = simulated(MARKETS, 70, last_date=LAST)
         for name in ("exchange", "vendor"):
             (self.office.folder / name).mkdir()
         self.office.configure(settings())

@@ -1,6 +1,8 @@
 """Every series' forecast and band, against statsmodels and against `explain`."""
 
 from datetime import date
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
@@ -14,13 +16,8 @@ from tests.desks import LAST_DATE, changed, simulated
 
 
 def by_series(office, *arguments):
-    rows = list(forecast_rows(office.context, *arguments))
-    return {name: list(own) for (name,), own in _grouped(rows)}
-
-
-def _grouped(rows):
-    table = pl.DataFrame(rows, infer_schema_length=None)
-    return ((key, part.to_dicts()) for key, part in table.group_by("series", maintain_order=True))
+    rows = forecast_rows(office.context, *arguments)
+    return {name: list(own) for name, own in groupby(rows, itemgetter("series"))}
 
 
 def yule_walker_forecast(prices):
@@ -34,7 +31,7 @@ def yule_walker_forecast(prices):
 
 
 def test_the_band_is_what_the_worst_attack_on_each_step_does_to_statsmodels_forecast(office):
-    prices = simulated(["GOLD"], contracts=1).drop("contract")
+    prices = simulated(["GOLD"], 30, contracts=1).drop("contract")
     office.load(prices)
     rows, window = by_series(office)["GOLD"], prices["settle"].to_numpy()[-21:]
     size = np.sqrt(np.mean(np.diff(window) ** 2))

@@ -120,12 +120,13 @@ def test_a_wrong_unit_is_suspect_for_as_long_as_it_lasts(second_office):
 
 
 @pytest.mark.parametrize(
-    ("factor", "first", "last"),
+    ("database", "factor", "first", "last"),
     [
-        (100, date(2022, 9, 1), date(2023, 1, 31)),
-        (0.1, date(2024, 1, 2), date(2024, 3, 1)),
-        (-1, date(2024, 2, 1), LAST_DATE),
+        ("postgresql", 100, date(2022, 9, 1), date(2023, 1, 31)),
+        ("sqlite", 0.1, date(2024, 1, 2), date(2024, 3, 1)),
+        ("sqlite", -1, date(2024, 2, 1), LAST_DATE),
     ],
+    indirect=["database"],
 )
 def test_a_wrong_unit_in_a_loaded_history_is_suspect_from_end_to_end(office, factor, first, last):
     prices = simulated(["CORN", "GOLD"], 700)

@@ -22,6 +22,8 @@ from tests.desks import LAST_DATE, simulated
 from tests.results.months import FIRST, LAST, POINT_VALUES, UNSIGNED, sign
 
 TODAY = date(2024, 6, 13)
+# For a test whose queries the others already run on both databases.
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 def report(office, first=FIRST, last=LAST):
@@ -126,12 +128,14 @@ def test_later_positions_prices_and_checks_do_not_restate_a_signed_day(desk):
     ]
 
 
+@on_sqlite
 def test_the_same_positions_in_another_order_are_no_change(desk):
     desk.positions.write_text("Market;Position;Point value\ncorn;-4;50\nOATS;0;5\nGOLD;10.0;100\n")
     desk.colleague().cycle()
     assert changes(desk) == []
 
 
+@on_sqlite
 def test_an_unsigned_day_is_not_judged_by_its_evenings_settles(desk):
     desk.verify("GOLD", LAST_DATE, "2024-06")
     desk.wait(hours=14)
@@ -166,6 +170,7 @@ def test_spikes_are_those_that_alerts_lists(desk):
     assert int(summary(page)["Spikes"]) == len(desk.alerts(history=True))
 
 
+@on_sqlite
 def test_money_that_is_unknown_is_not_shown_as_none(desk):
     desk.positions.write_text("market,position\nGOLD,10\nTYPO,1\n")
     desk.cycle()
@@ -176,6 +181,7 @@ def test_money_that_is_unknown_is_not_shown_as_none(desk):
     assert table(page, "corrections")[0][5] == "n/a"
 
 
+@on_sqlite
 def test_a_change_of_settings_is_in_the_trail_and_its_secrets_are_nowhere(desk):
     text = """
         positions: positions.csv
