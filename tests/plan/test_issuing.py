@@ -109,6 +109,27 @@ def test_a_fault_across_a_feed_is_one_item_until_all_its_prices_are_settled(offi
     assert flagged(office) == set()
 
 
+def test_markets_in_a_feeds_wrong_unit_get_no_check_but_that_one(second_office):
+    office, wrong = second_office, list("ABCD")
+    prices, ones = simulated(list("ABCDEF"), contracts=1), dict.fromkeys("ABCDEF", 1)
+    office.configure(f"plan: {{flag_rate: 1e-9}}\npositions: {ones}\npoint_values: {ones}")
+    office.cycle(tenfold(prices, wrong))
+    own = [item["reason"] for item in office.items() if item["market"] in wrong]
+    assert own == ["suspect"] and len(office.items()) == 10
+
+
+def test_an_old_suspect_with_little_money_ranks_between_likely_errors_and_long_shots(second_office):
+    office, names = second_office, list("ABCDEFGHIJKL")
+    calm(office)
+    prices = simulated(names, 300, contracts=1, sectors=np.zeros(12, int))
+    gap = pl.col("date").is_between(date(2024, 5, 28), date(2024, 6, 4))
+    error = 6 * prices.filter(market="C")["settle"].diff().abs().mean()
+    prices = changed(prices, pl.col("settle") + error, market="C", date=LAST_DATE)
+    office.cycle(prices.remove(gap, market="A"))
+    first, second, third = ((item["market"], item["reason"]) for item in office.items()[:3])
+    assert (first, second, third[1]) == (("C", "unusual"), ("A", "suspect"), "unusual")
+
+
 def test_confirming_one_contract_of_a_curve_that_leapt_settles_the_others(second_office):
     office = second_office
     office.configure("market_defaults: {follow: all}")

@@ -70,7 +70,7 @@ def test_ten_checks_are_shared_seven_two_and_one(panel, exposures, suspects, can
     ranked = doubted(panel, suspects)[:candidates]
     found = plan(exposures, Budget(10), ranked)
     assert list(found.values()) == [*expected, SPOT]
-    assert list(found.items())[: min(7, candidates)] == ranked[:7]
+    assert list(found.items())[: min(7, candidates)] == [each[:2] for each in ranked[:7]]
 
 
 @pytest.mark.parametrize("checks, items", [(0, 0), (1, 0), (3, 0), (5, 1), (14, 2)])
@@ -82,6 +82,17 @@ def test_small_budgets_list_the_worst_doubt_first(panel, exposures, checks, item
         assert (len(found), reasons[SUSPECT], reasons[EXPOSURE]) == (checks, min(1, checks), items)
         spots.append(reasons[SPOT])
     assert np.mean(spots) == pytest.approx(checks / 10 * (checks > 1), abs=0.2)
+
+
+def test_a_long_shot_that_is_the_best_exposure_item_frees_its_place(panel, exposures):
+    best = list(plan(exposures, Budget(2, 0, 1)))
+    others = [each.price for each in doubted(panel) if each.price not in best]
+    ranked = [Candidate(price, UNUSUAL, is_long_shot=True) for price in best + others]
+    found = plan(exposures, Budget(10), ranked)
+    assert list(found)[:9] == others[:7] + best
+    assert list(found.values()) == [UNUSUAL] * 7 + [EXPOSURE] * 2 + [SPOT]
+    likely = [Candidate(best[0], UNUSUAL), *ranked[1:]]
+    assert plan(exposures, Budget(10), likely)[best[0]] == UNUSUAL
 
 
 def test_only_suspects_may_take_more_than_three_places_in_a_market(panel):

@@ -68,9 +68,9 @@ class _Revision:
         kept = self._make_room(self._kept())
         found = {price: self._kept_entry(price, item) for price, item in kept.items()}
         reasons = {price: entry["reason"] for price, entry in found.items()}
-        worklist = plan_day(
-            self.inputs.exposures, self.inputs.ranking, reasons, self.budget, rng, self._draws(kept)
-        )
+        ranking = self.inputs.ranking
+        exposures = self.inputs.exposures.without(ranking.distorted_markets)
+        worklist = plan_day(exposures, ranking, reasons, self.budget, rng, self._draws(kept))
         found |= self._new_entries(worklist, reasons)
         return {price: found[price] for price in sorted(found, key=self._order(found).__getitem__)}
 
@@ -143,14 +143,15 @@ class _Revision:
     def _order(self, found: Mapping[Price, Entry]) -> dict[Price, tuple[int, int, int]]:
         """Sort keys. Once work has begun, rows keep their order and a new suspect goes on top."""
         earlier = self.stored.listed if self.stored.is_started else {}
-        worst_first = {price: at for at, price in enumerate(self.suspects)}
         keys = {}
         for at, (price, entry) in enumerate(found.items()):
-            is_suspect = entry["reason"] == SUSPECT
-            newcomer = -1 if is_suspect else len(found) + len(earlier)
-            keys[price] = (
-                REASONS.index(entry["reason"]),
-                earlier[price].position if price in earlier else newcomer,
-                worst_first.get(price, at) if is_suspect else at,
-            )
+            reason, item = entry["reason"], earlier.get(price)
+            if item and item.reason == reason:
+                position = item.position
+            else:
+                position = -1 if earlier and reason == SUSPECT else len(earlier) + 1
+            if reason in (SUSPECT, UNUSUAL):
+                keys[price] = 0, position, self.inputs.ranking.turn_of(price) or 0
+            else:
+                keys[price] = REASONS.index(reason), position, at
         return keys

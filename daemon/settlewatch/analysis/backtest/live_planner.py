@@ -18,7 +18,7 @@ from settlewatch.evidence.suspects import flagged
 from settlewatch.plan.choice.appraisal import appraise
 from settlewatch.plan.choice.ranking import Ranking, rank_doubts
 from settlewatch.plan.choice.reasons import EXPOSURE, SPOT
-from settlewatch.plan.choice.worklist import Budget, Worklist, choose_doubts, plan_day
+from settlewatch.plan.choice.worklist import Budget, Worklist, leading, plan_day
 from settlewatch.prices.keys import locate
 
 _WEAK_SPOTS = 24
@@ -40,10 +40,9 @@ class LivePlanner:
     def __call__(self, morning: CheckedMorning) -> Turn:
         doubted = _DoubtedMorning(self, self.evidence, morning) if self.evidence else None
         ranking = doubted.ranking if doubted else ()
-        worklist = plan_day(morning.exposures, ranking, {}, self.budget, self.rng)
-        gain = (
-            attacker_gain(morning.exposures, worklist, self.budget) if self.is_attacked else np.nan
-        )
+        exposures = morning.exposures.without(doubted.ranking.distorted_markets if doubted else ())
+        worklist = plan_day(exposures, ranking, {}, self.budget, self.rng)
+        gain = attacker_gain(exposures, worklist, self.budget) if self.is_attacked else np.nan
         morning.check(list(worklist.reasons))
 
         def chosen_as(reason: str) -> Flags:
@@ -107,11 +106,15 @@ class _DoubtedMorning:
         budget, morning = self._planner.budget, self._morning
         places = budget.checks - budget.exposure_items - len(worklist.chances)
         most = budget.most_in_market(morning.exposures)
+        exposure_items = [price for price, why in worklist.reasons.items() if why == EXPOSURE]
         trial, doubts = self._plant(errors)
         ranking, lists = self._rank(doubts, trial), []
         for number in range(errors.trial.max() + 1):
             own = replace(ranking, leads=ranking.leads[trial[ranking.leads] == number])
-            lists.append(choose_doubts(own, places, (), most))
+            first = [each.price for each in leading(own, places, (), most) if not each.is_long_shot]
+            listed = first + exposure_items[: budget.exposure_items]
+            rest = leading(own, places - len(first), listed, most)
+            lists.append(first + [each.price for each in rest])
         pairs = zip(morning.latest_prices(errors.series), errors.trial.tolist(), strict=True)
         return np.array([price in lists[number] for price, number in pairs], np.bool_)
 

@@ -24,7 +24,7 @@ class Appraisal(Columns):
     weighed_error: Floats
     """The same for ranking, where a position of unknown worth counts as an average one."""
     expected_money: Floats
-    """The chance of an error, times its effect on the mark and on the forecast."""
+    """The chance of an error, times the larger of its effects on the mark and on the forecast."""
     is_held: Flags
     """A position is marked at this price, or a held series' forecast is known to depend on it."""
 
@@ -43,7 +43,7 @@ def appraise(doubts: Doubts, exposures: Exposures, replayed: int) -> Appraisal:
     in_forecast = in_mark * is_newest
     # A contract that has been rolled out of is in no mark, but may still be in a window.
     in_old_window = money(_held_in_market(doubts, exposures), error) * ~is_newest
-    promise = chance * np.maximum(in_mark + in_forecast, in_old_window)
+    promise = chance * np.maximum(in_mark, in_old_window)
     leaders = np.argsort(-promise, kind="stable")[:replayed]
     leaders = leaders[promise[leaders] > 0]
     moved = _forecast_money(doubts[leaders], error[leaders], exposures)
@@ -53,7 +53,7 @@ def appraise(doubts: Doubts, exposures: Exposures, replayed: int) -> Appraisal:
     return Appraisal(
         mark_error=money(value, difference),
         weighed_error=money(weight, np.where(np.isnan(difference), error, difference)),
-        expected_money=chance * (in_mark + in_forecast),
+        expected_money=chance * np.maximum(in_mark, in_forecast),
         is_held=is_marked | (in_forecast > 0),
     )
 

@@ -136,6 +136,14 @@ class Exposures:
     def held_markets(self) -> int:
         return len(np.unique(self.market[self.is_held]))
 
+    def without(self, markets: Sequence[int]) -> "Exposures":
+        """The same, with these markets offering no exposure item and no spot check."""
+        if not markets:
+            return self
+        is_kept = ~np.isin(self.market, markets)
+        after_best = np.where(is_kept, self.after_best, np.nan)
+        return replace(self, is_held=self.is_held & is_kept, after_best=after_best)
+
     def windows(self, series: Indexes, listed: Sequence[Price] = ()) -> list[WindowStack]:
         """The windows of some series, as they will be once the listed prices are verified."""
         return [stack.having_checked(listed) for stack in self.load(series)] if len(series) else []

@@ -54,6 +54,8 @@ class Candidate(NamedTuple):
 
     price: Price
     reason: str
+    is_long_shot: bool = False
+    """It is most probably right, and competes only for the money that an error would hide."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,8 @@ def plan_day(
     """Choose the items to add to those `kept`, which map to their reasons and count as verified.
 
     `candidates` are ranked, and are gone through more than once. `spot_checks` overrules the
-    budget's number. The draw comes last, so that the other items give nothing of it away.
+    budget's number. Exposure items are chosen before the long shots: a price that would do as
+    either then frees a place. The draw comes last, so that the others give nothing of it away.
     """
     used, most = Counter(kept.values()), budget.most_in_market(exposures)
     free = max(0, budget.checks - len(kept))
@@ -91,35 +94,44 @@ def plan_day(
         spot_checks = max(0, whole - used[SPOT])
     # Even a list of one has a place for a price that looks wrong.
     sure = min(shared, max(shared - math.ceil(spot_checks), 1 - used[SUSPECT] - used[UNUSUAL]))
-    chosen = choose_doubts(candidates, sure, kept, most)
-    spot_checks = min(spot_checks, shared - len(chosen))
+    leaders = leading(candidates, sure, kept, most)
+    spot_checks = min(spot_checks, shared - len(leaders))
+    chosen = {each.price: each.reason for each in leaders if not each.is_long_shot}
+
+    def add_doubts(places: int) -> None:
+        best = leading(candidates, places - len(chosen), [*kept, *chosen], most)
+        chosen.update((each.price, each.reason) for each in best)
 
     def add_exposure_items(places: int) -> None:
         best = choose_exposure_items(exposures, places - len(chosen), [*kept, *chosen], most)
         chosen.update(dict.fromkeys(best, EXPOSURE))
 
+    if (long_shots := len(leaders) - len(chosen)) > 0:
+        add_exposure_items(len(chosen) + free - shared)
+        add_doubts(len(chosen) + long_shots)
     add_exposure_items(free - math.ceil(spot_checks))
     before_draw = [*kept, *chosen]
     chances = draw_spot_checks(exposures, spot_checks, before_draw, most, rng)
-    chosen |= dict.fromkeys(chances, SPOT)
-    chosen |= choose_doubts(candidates, free - len(chosen), [*kept, *chosen], most)
+    chosen.update(dict.fromkeys(chances, SPOT))
+    add_doubts(free)
     if len(chances) < math.ceil(spot_checks):
         add_exposure_items(free)
     in_order = sorted(chosen, key=lambda price: REASONS.index(chosen[price]))
     return Worklist({price: chosen[price] for price in in_order}, chances, before_draw, spot_checks)
 
 
-def choose_doubts(
+def leading(
     candidates: Iterable[Candidate], count: int, listed: Iterable[Price], most_in_market: int
-) -> dict[Price, str]:
+) -> list[Candidate]:
     """The first `count` candidates that are not listed and, unless suspect, fit their market."""
-    seen, chosen = set(listed), dict[Price, str]()
+    seen, chosen = set(listed), list[Candidate]()
     taken = Counter(price.market for price in seen)
-    for price, reason in candidates:
+    for candidate in candidates:
         if len(chosen) >= count:
             break
+        price, reason = candidate.price, candidate.reason
         if price not in seen and (reason == SUSPECT or taken[price.market] < most_in_market):
             seen.add(price)
             taken[price.market] += 1
-            chosen[price] = reason
+            chosen.append(candidate)
     return chosen
