@@ -63,6 +63,7 @@ def test_every_route_refuses_a_missing_unknown_or_revoked_token(site):
 def test_a_read_only_token_reads_everything_and_records_nothing(site):
     reader, of_gold = site.script("reader"), {"market": "GOLD"}
     queries = {"/market": {"name": "GOLD"}, "/price": of_gold | {"date": "2024-06-12"}}
+    queries["/delivery"] = {"id": 1}
     queries |= {f"/api/v1/{path}": of_gold for path in ("prices", "revisions", "exposure/history")}
     for method, path in closed_routes(site.app):
         response = reader.request(method, path, params=queries.get(path))

@@ -134,7 +134,7 @@ def _days(rows: PriceRows, column_map: ColumnMap, options: ReadOptions, today: d
     each_row: Ints = column.per_row(days, np.int32)
     if max(days) > to_day(today):
         row = int((each_row > to_day(today)).argmax())
-        problem = f"trade date {quoted(column.text(row))} is in the future (today is {today})"
+        problem = f"trade date {quoted(column.text(row))} is in the future (after {today})"
         raise FutureTradeDate(str(rows.error(row, problem)))
     return each_row
 
