@@ -4,7 +4,7 @@ import pytest
 
 from tests.desks import simulated
 from tests.prices.sending import split, times
-from tests.web.conftest import empty_site, server, store_address  # noqa: F401
+from tests.web.conftest import empty_site, prepared, server, store_address  # noqa: F401
 from tests.web.sites import soup, submit, text_of
 
 HOSTILE = "<b>day</b>.csv"
@@ -31,6 +31,15 @@ def test_two_people_accept_a_held_delivery_on_the_page(held):
     done = submit(bo, page, "#delivery form", action="accept")
     assert text_of(done, "h1") == "Delivery 2 accepted"
     assert len(held.office.prices()) == 180
+
+
+def test_a_stale_page_does_not_overrule_a_colleague(held):
+    ana, bo = held.person("ana"), held.person("bo")
+    stale = bo.get("/deliveries")
+    submit(ana, ana.get("/deliveries"), "#undecided-2 form", action="reject", note="junk")
+    refusal = submit(bo, stale, "#undecided-2 form", action="accept")
+    assert "rejected by ana (“junk”)" in refusal.text
+    assert len(held.office.prices()) == 174
 
 
 def test_a_reader_and_a_foreign_form_decide_nothing(held):

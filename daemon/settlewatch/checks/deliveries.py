@@ -41,12 +41,21 @@ class DeliveryDecision:
 
 
 def decide_on_delivery(
-    context: Context, delivery_id: int, action: Action, signature: Signature
+    context: Context,
+    delivery_id: int,
+    action: Action,
+    signature: Signature,
+    seen: State | None = None,
 ) -> DeliveryDecision:
-    """Where corrections need a second person, the first only proposes and the second decides."""
+    """Where corrections need a second person, the first only proposes and the second decides.
+
+    `seen` is the state that the person was shown, so that nobody overrules a colleague unawares.
+    """
     wanted = _STATES[action]
     with context.store.write() as connection:
         delivery = require_delivery(connection, delivery_id)
+        if seen and delivery.state not in (seen, wanted):
+            raise Conflict(_decided_meanwhile(connection, delivery))
         if delivery.state == wanted and not delivery.is_questioned:
             return _leave(context, connection, delivery, signature)
         if context.settings.checks.second_approval:
@@ -71,6 +80,17 @@ def revise_todays_list(context: Context) -> None:
         plan = plans.find_plan(connection)
     if plan and to_date(plan.day) >= context.local_now().date():
         update_plan(context)
+
+
+def _decided_meanwhile(connection: Connection, delivery: Delivery) -> str:
+    told = [
+        f" by {last.actor}" + (f" (“{last.note}”)" if last.note else "")
+        for last in deliveries.state_changes(connection, delivery.id)[-1:]
+    ]
+    return (
+        f"Since you loaded it, delivery {delivery.id} was {delivery.state}{''.join(told)}."
+        " Nothing was recorded."
+    )
 
 
 def _leave(

@@ -7,9 +7,9 @@ stored once a change of state would otherwise lose it.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import polars as pl
 from sqlalchemy import Connection
 
 from settlewatch.columns import Flags, Indexes
@@ -19,14 +19,17 @@ from settlewatch.store import deliveries, markets, prices
 from settlewatch.store.deliveries import Delivery, Origin
 from settlewatch.store.prices import Expiries
 
+if TYPE_CHECKING:
+    import polars as pl
 
-def arriving_expiries(table: pl.DataFrame, lengths: list[int]) -> Expiries:
+
+def arriving_expiries(table: "pl.DataFrame", lengths: list[int]) -> Expiries:
     """Each reading's last word on each contract, sorted by contract and then by reading."""
     if table["expiry"].null_count() == table.height:
         return Expiries.unknown(0)
-    place = pl.Series("place", np.repeat(np.arange(len(lengths)), lengths))
+    place = np.repeat(np.arange(len(lengths)), lengths)
     key = ["market", "contract", "place"]
-    given = table.select("market", "contract", place, "expiry").drop_nulls()
+    given = table.with_columns(place=place).select(*key, "expiry").drop_nulls()
     given = given.unique(key, keep="last").sort(key)
     return Expiries(*(column.to_numpy() for column in given))
 

@@ -49,6 +49,7 @@ def accept(
     """
     if not len(rows):
         return
+    stored = stored.where(stored.day >= rows.day.min())
     outcomes = outcomes_of(rows, np.array(arrival.is_repeat)[rows.origin], stored)
     _count(arrival, rows, outcomes)
     is_kept = outcomes.is_stored | outcomes.is_said_again

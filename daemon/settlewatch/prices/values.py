@@ -3,10 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import polars as pl
 from sqlalchemy import Connection
 
 from settlewatch.columns import Codes, Columns, Flags, Floats, Indexes
@@ -16,6 +15,9 @@ from settlewatch.prices.keys import keys_of, price_keys
 from settlewatch.series.runs import ends_run, first_of_each
 from settlewatch.store import prices
 from settlewatch.store.bulk import Records, records_of
+
+if TYPE_CHECKING:
+    import polars as pl
 
 GRADES = 4
 """From worst to best: a preliminary close, a final close, a preliminary and a final settle."""
@@ -119,7 +121,7 @@ def add_values(connection: Connection, values: Values) -> None:
     prices.add_prices(connection, rows)
 
 
-def arriving_values(table: pl.DataFrame, lengths: Sequence[int], source_id: int) -> Values:
+def arriving_values(table: "pl.DataFrame", lengths: Sequence[int], source_id: int) -> Values:
     """The prices of several readings, laid end to end and with markets' ids for their names."""
     market, day, contract, settle, final, is_settle = (
         table[name].to_numpy()

@@ -105,7 +105,7 @@ def list_delivered_prices(
     limit: Annotated[int, Query(ge=1, le=200_000)] = 200_000,
     format: Format = "json",
 ) -> Response:
-    """Its prices, newest date first, beside those in force."""
+    """Its prices, newest date first, beside those in force. At most 200,000 are given."""
     rows = view_delivery(visit.context, delivery_id, limit).prices
     return listing(rows, DeliveredPrice, format, f"delivery-{delivery_id}")
 

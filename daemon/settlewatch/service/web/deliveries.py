@@ -21,6 +21,7 @@ _DELIVERIES_SHOWN, _PRICES_SHOWN = 100, 200
 class DeliveryForm(BaseModel):
     action: Action
     delivery: Id
+    seen: State | None = None
     note: str = ""
     back: str = "/deliveries"
 
@@ -50,5 +51,5 @@ def delivery_page(visit: CurrentVisit, delivery_id: Annotated[Id, Query(alias="i
 @router.post("/delivery", dependencies=[Depends(require_form_key)])
 def decide_on_delivery_form(visit: CurrentVisit, form: Annotated[DeliveryForm, Form()]) -> Response:
     signature = visit.signature(form.note)
-    decision = decide_on_delivery(visit.context, form.delivery, form.action, signature)
+    decision = decide_on_delivery(visit.context, form.delivery, form.action, signature, form.seen)
     return visit.redirect(form.back, decision.sentence)
