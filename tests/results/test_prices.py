@@ -75,6 +75,13 @@ def test_a_spread_that_wanders_through_zero_is_not_suspect(second_office):
     assert len(in_state(second_office, "suspect")) < 25
 
 
+def test_a_spread_that_has_had_both_signs_may_flip_on_a_roll(second_office):
+    dates = simulated(1, 200, contracts=1)["date"]
+    settle = np.r_[np.linspace(-1, 0.8, 50), [0.8, 0.81] * 50, [-0.8, -0.81] * 25]
+    second_office.load(pl.DataFrame({"market": "SPREAD", "date": dates, "settle": settle}))
+    assert in_state(second_office, "suspect", None, dates[160]) == []
+
+
 def test_the_reference_source_does_not_vouch_for_its_own_gross_fault(second_office):
     second_office.configure(REFERENCE)
     wrong = {"market": "GOLD", "date": LAST_DATE, "contract": "2024-06"}

@@ -60,6 +60,9 @@ def _spells(fronts: Settles) -> Iterator[tuple[int, int]]:
         end = min(following, ends)
         if first == returned or day[end - 1] - day[first] >= LONGEST_DAYS:
             continue
+        year = level[begins:first][day[begins:first] >= day[first] - LONGEST_DAYS]
+        if year.min(initial=np.inf) < 0 < year.max(initial=-np.inf):  # a spread can flip on a roll
+            continue
         if end < ends:
             is_spell = bool(is_same_size(level[end], level[first - 1]))
         else:
@@ -78,4 +81,5 @@ def _jumps(market: Indexes, level: Floats) -> Indexes:
         before, after = np.hsplit(sliding_window_view(level, width), 2)
         at = np.flatnonzero(is_far(after[:, 0] / before[:, -1]))
         is_steady = is_alike(before[at] / before[at, -1:]) & is_alike(after[at] / after[at, :1])
-    return at[is_steady.all(axis=1) & (market[at] == market[at + width - 1])] + _STEADY_DATES
+    is_jump = is_steady.all(axis=1) & (market[at] == market[at + width - 1])
+    return np.asarray(at[is_jump] + _STEADY_DATES)
