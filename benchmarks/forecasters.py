@@ -76,6 +76,8 @@ def least_squares(windows: np.ndarray) -> Findings:
     gaps = np.abs(risk.forecast(some, model) / expected - 1)[found.status[: len(some)] != risk.FLAT]
     yield "ols: largest relative gap to AutoReg", f"{gaps.max():.1e}"
     yield "ols: times as fast, in CPU time", f"{theirs / len(some) / (ours / len(windows)):.0f}"
+    gains = np.nanquantile(np.sqrt(found.loss) / found.attack_size, [0.5, 0.999])
+    yield "ols: move over attack, median and 99.9%", f"{gains.round(1)}"
     yield "ols: explosive windows", f"{(found.status == risk.EXPLOSIVE).mean():.1%}"
 
 
@@ -83,14 +85,16 @@ def arima(windows: np.ndarray, file: Path, name: str) -> Findings:
     model, began = risk.Model(forecaster=risk.PythonFunction(f"{file}:{name}")), time.monotonic()
     found = risk.assess(windows, model, keep_sensitivity=True)
     yield f"{name}: seconds for {len(windows)} windows", f"{time.monotonic() - began:.0f}"
-    replays = [
-        replay_tightly(windows[row], found.sensitivity[row], in_moves=name == "arima")
-        for row in np.flatnonzero(found.status == risk.OK)
-    ]
-    misses = [each for each in replays if abs(each.share - 1) > 0.05]
-    yield f"{name}: replays within 5%", f"{len(replays) - len(misses)} of {len(windows)}"
-    for share, peak, shortfall in misses:
-        yield f"  {share:.2f} times the figure", f"peak {peak.round(3)}, {shortfall:.1g} moves off"
+    rows = np.flatnonzero(found.status == risk.OK)
+    for in_moves in (True, False) if name == "unscaled" else (True,):
+        replays = [
+            replay_tightly(windows[row], found.sensitivity[row], in_moves=in_moves) for row in rows
+        ]
+        misses = [each for each in replays if abs(each.share - 1) > 0.05]
+        label = f"{name}: replays within 5%, {'in moves' if in_moves else 'on raw prices'}"
+        yield label, f"{len(replays) - len(misses)} of {len(windows)}"
+        for share, peak, off in misses:
+            yield f"  {share:.2f} times the figure", f"peak {peak.round(3)}, {off:.1g} moves off"
 
 
 def _timed(work: Callable[[], object]) -> tuple[object, float]:

@@ -69,6 +69,34 @@ def test_an_inexact_forecaster_does_not_swamp_the_differences(spoil, tolerance):
     assert_allclose(assess(windows, model).loss ** 0.5, assess(windows).loss ** 0.5, rtol=tolerance)
 
 
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_an_optimiser_that_stops_short_in_the_markets_unit_is_measured_in_daily_moves(scale):
+    def stopping_short(windows, _):
+        exact, move = forecast(windows), np.diff(windows).std(axis=1, keepdims=True)
+        return exact + move * np.sin(1e9 * exact / move) * np.where(
+            abs(np.log(move)) < 3, 1e-5, 0.3
+        )
+
+    windows = scale * plain.walks(3, 10)
+    found = assess(windows, Model(forecaster=stopping_short))
+    assert_allclose(found.loss**0.5, assess(windows).loss ** 0.5, rtol=0.01)
+
+
+def test_a_model_that_depends_on_the_unit_is_measured_in_the_markets_own():
+    def penalised(windows, horizon):
+        changes = np.diff(windows)
+        weight = (changes[:, 1:] * changes[:, :-1]).sum(axis=1) / (1 + (changes**2).sum(axis=1))
+        return windows[:, -1:] + (weight * changes[:, -1])[:, None] * np.ones(horizon)
+
+    def inexact(windows, horizon):
+        exact = penalised(windows, horizon)
+        return exact + 1e-7 * np.sin(1e9 * exact)
+
+    windows = 0.05 * plain.walks(3, 10)
+    found, expected = (assess(windows, Model(forecaster=f)).loss for f in (inexact, penalised))
+    assert_allclose(found, expected, rtol=0.002)
+
+
 @pytest.mark.parametrize("beyond", [5.0, np.nan])
 def test_a_leap_or_a_failure_just_beside_the_window_is_no_slope(beyond):
     window = plain.walks(4, 1)

@@ -2,9 +2,11 @@
 
 Steps are in daily moves. Too small a step measures an optimiser's tolerance, and too large a one
 measures curvature, so a probe first finds out how exact the forecaster is on this window.
+An optimiser also stops short when moves are very large or small. If the model is otherwise the same
+in any unit, it is then measured in the unit in which a daily move is one.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,12 +23,13 @@ A larger step rises above noise, and a smaller one stops short of a leap to anot
 """
 _EXACT = 1e-8
 _REPEATABLE = 1e-5
+_CONVERGED = 0.005
+"""These three are errors of a forecast, in daily moves."""
+_SMALL_MOVE = 0.1
+"""In units of price."""
 _DISAGREEMENT = 0.05
 _JUMP = 3.0
 """These two are gaps between a price's two slopes, as shares of the whole sensitivity."""
-
-Moves = Callable[[Floats], Floats]
-"""The forecast's moves for each row of nudges to one window, both in daily moves."""
 
 
 class _NoSlope(Exception):
@@ -35,7 +38,7 @@ class _NoSlope(Exception):
 
 def most_calls(width: int) -> int:
     """How many forecasts one window's sensitivity can take."""
-    return 6 + 2 * width * len(_NOISY_STEPS)
+    return 8 + 2 * width * len(_NOISY_STEPS)
 
 
 def with_sensitivity(forecaster: Forecaster, windows: Floats, horizon: int) -> Forecasts:
@@ -63,19 +66,55 @@ def with_sensitivity(forecaster: Forecaster, windows: Floats, horizon: int) -> F
     return Forecasts(forecast, sensitivity, reasons=reasons)
 
 
+class _Point(NamedTuple):
+    """One window and its forecast, in some unit of price."""
+
+    forecaster: Forecaster
+    window: Floats
+    forecast: Floats
+    move: float
+
+    def moves(self, nudges: Floats) -> Floats:
+        """Return the forecast's moves for each row of nudges, both in daily moves."""
+        nudged = ask(self.forecaster, self.window + self.move * nudges, len(self.forecast)).forecast
+        return np.where(np.isfinite(nudged), (nudged - self.forecast) / self.move, np.nan)
+
+    def in_unit(self, move: float) -> "_Point":
+        """Refit on the window in the unit in which a daily move has this size."""
+        window = self.window * (move / self.move)
+        forecast = ask(self.forecaster, window[None], len(self.forecast)).forecast[0]
+        return _Point(self.forecaster, window, forecast, move)
+
+    def distance(self, other: "_Point") -> float:
+        return float(np.abs(self.forecast / self.move - other.forecast / other.move).max())
+
+
 def _differences(forecaster: Forecaster, window: Floats, forecast: Floats) -> Floats:
-    move, width, horizon = rms_changes(window[None])[0], len(window), len(forecast)
+    point = _Point(forecaster, window, forecast, rms_changes(window[None])[0])
+    steps, noise = _probe(point)
+    return _slopes(_where_it_converges(point, noise) if steps is _NOISY_STEPS else point, steps)
 
-    def moves(nudges: Floats) -> Floats:
-        nudged = ask(forecaster, window + move * nudges, horizon).forecast
-        return np.where(np.isfinite(nudged), (nudged - forecast) / move, np.nan)
 
-    steps = _steps(moves, width)
+def _where_it_converges(point: _Point, noise: float) -> _Point:
+    """Return the window in daily moves if only the unit keeps its optimiser from the peak."""
+    is_steady = noise <= _CONVERGED
+    # On tiny moves an optimiser can stop short at the same place each time, which makes no noise.
+    if is_steady and point.move >= _SMALL_MOVE:
+        return point
+    rescaled = point.in_unit(1.0)
+    if is_steady and point.distance(rescaled) <= _CONVERGED:
+        return point
+    # A penalty or a threshold in prices makes it another model in another unit.
+    return rescaled if rescaled.distance(point.in_unit(_SMALL_MOVE)) <= _CONVERGED else point
+
+
+def _slopes(point: _Point, steps: tuple[float, ...]) -> Floats:
+    width, horizon = len(point.window), len(point.forecast)
     sides, gaps = np.full((2, width, horizon), np.nan), np.full(width, np.inf)
     unsettled = np.arange(width)
     for step in steps:
         nudges = step * np.eye(width)[unsettled]
-        tried = np.array([moves(nudges), -moves(-nudges)]) / step
+        tried = np.array([point.moves(nudges), -point.moves(-nudges)]) / step
         gap = np.nan_to_num(np.linalg.norm(tried[0] - tried[1], axis=1), nan=np.inf)
         closer = gap <= gaps[unsettled]
         sides[:, unsettled[closer]], gaps[unsettled[closer]] = tried[:, closer], gap[closer]
@@ -92,12 +131,13 @@ def _differences(forecaster: Forecaster, window: Floats, forecast: Floats) -> Fl
     return np.asarray(np.where((gaps > _JUMP * whole)[:, None], gentler, sides.mean(axis=0)).T)
 
 
-def _steps(moves: Moves, width: int) -> tuple[float, ...]:
-    """Choose by five forecasts along a line, whose fourth difference leaves only their noise."""
-    direction = np.cos(np.arange(width)[::-1] ** 2)
-    probed = moves(_FINE * np.arange(-2, 3)[:, None] * direction)
+def _probe(point: _Point) -> tuple[tuple[float, ...], float]:
+    """Return the steps and the noise, which is the fourth difference of forecasts along a line."""
+    direction = np.cos(np.arange(len(point.window))[::-1] ** 2)
+    probed = point.moves(_FINE * np.arange(-2, 3)[:, None] * direction)
     if np.abs(probed[2]).max() > _REPEATABLE:
         raise _NoSlope("gave two forecasts for the same prices; give it a fixed seed and no memory")
     if (np.diff(probed, axis=0) == 0).mean() >= 0.5:
-        return _ROUNDED_STEPS
-    return _EXACT_STEPS if np.abs(np.diff(probed, 4, axis=0)).max() <= _EXACT else _NOISY_STEPS
+        return _ROUNDED_STEPS, 0.0
+    noise = float(np.abs(np.diff(probed, 4, axis=0)).max())
+    return _EXACT_STEPS if noise <= _EXACT else _NOISY_STEPS, noise
