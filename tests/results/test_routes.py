@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.desks import LAST_DATE
-from tests.web.conftest import empty_site, server, site, store_address  # noqa: F401
+from tests.web.conftest import empty_site, prepared, server, site, store_address  # noqa: F401
 from tests.web.sites import MARKETS
 
 
