@@ -63,7 +63,7 @@ def measure(folder: Path) -> dict[str, float]:
 
 
 def _decide(runner: Runner, file: str, action: Action) -> None:
-    """Take a file out or put it back, and bring the figures, the list and the metrics up to date."""
+    """Take a file out or put it back, and bring the figures, list and metrics up to date."""
     with runner.context.store.read() as connection:
         query = select(deliveries.c.number).where(deliveries.c.file.endswith(file))
         number = connection.execute(query).scalar_one()

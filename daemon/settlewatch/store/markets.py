@@ -30,7 +30,7 @@ from settlewatch.store.bulk import (
 from settlewatch.store.tables.figures import latest, markets, series
 from settlewatch.store.tables.state import store_state
 
-MOST_MARKETS = 1_000_000
+MOST_MARKETS = 250_000  # a cycle takes about 9 KB for each, even with no history
 
 
 class Market(NamedTuple):
