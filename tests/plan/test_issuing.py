@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from settlewatch.checks.decisions import defer
+from settlewatch.checks.deliveries import decide_on_delivery
 from settlewatch.checks.signing import sign_off
 from settlewatch.portfolio.reading import current_watchlist
 from settlewatch.reports.daylist import read_list, recent_list_days, residual_once_done
@@ -258,6 +259,16 @@ def test_a_suspect_that_the_vendor_puts_right_leaves_the_list(office):
     office.cycle(prices)
     assert "factor" not in [item["fault"] for item in office.items()]
     assert len(office.items()) == 10
+
+
+def test_rejecting_the_only_delivery_leaves_just_the_work_that_was_done(office):
+    calm(office)
+    office.cycle(tenfold(simulated(5), ["M000002"]))
+    done = office.items()[3]
+    office.check(done)
+    decide_on_delivery(office.context, 1, "reject", Signature("ana", "the wrong file"))
+    office.cycle()
+    assert [item["id"] for item in office.items()] == [done["id"]] and flagged(office) == set()
 
 
 def test_an_open_item_shows_the_value_now_in_force(office):

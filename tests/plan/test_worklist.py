@@ -95,6 +95,18 @@ def test_a_long_shot_that_is_the_best_exposure_item_frees_its_place(panel, expos
     assert plan(exposures, Budget(10), likely)[best[0]] == UNUSUAL
 
 
+def test_a_long_shot_wins_an_exposure_place_only_if_it_is_nearly_the_best():
+    panel = walks(2, 21)
+    unit = exposures_of(panel)
+    gains = unit.residual - unit.after_best
+    for share, winner in ((0.7, 1), (0.6, 0)):
+        exposures = exposures_of(panel, np.array([1, share]) / gains)
+        (own,) = plan(exposures.without([0]), Budget(1, 0, 1))
+        found = plan(exposures, Budget(2, 0, 0.5), [Candidate(own, UNUSUAL, is_long_shot=True)])
+        assert next(price.market for price in found if found[price] == EXPOSURE) == winner
+        assert (found[own] == EXPOSURE) == bool(winner)
+
+
 def test_only_suspects_may_take_more_than_three_places_in_a_market(panel):
     exposures = exposures_of(panel, [30.0] + [1] * 29)
     own = prices_of(panel)[30:36]
@@ -115,6 +127,11 @@ def test_the_budget_is_a_cap_and_nothing_slight_or_unheld_is_checked(panel):
         found = plan(exposures, Budget(10), seed=seed)
         assert {price.market for price, reason in found.items() if reason == EXPOSURE} == {0, 1}
         assert len(found) == 6 and max(price.market for price in found) == 1
+
+
+def test_a_position_far_smaller_than_the_only_other_is_slight():
+    found = plan(exposures_of(walks(2, 21), [1e4, 1]), Budget(10))
+    assert {price.market for price in found} == {0}
 
 
 def test_kept_items_use_the_budget_and_are_not_listed_again(exposures):

@@ -1,5 +1,6 @@
 """What an item of the list says: its money, its evidence, and one sentence."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,10 +59,10 @@ class Entries:
 
     def of_spot_check(self, effect: Effect, chance: float) -> Entry:
         odds = f"1 in {1 / chance:,.0f}" if chance <= 1 / 3 else f"a chance of {chance:.0%}"
-        detail = (
-            f"Drawn at random ({odds}), so that nobody can know which prices are safe."
-            f" {_hidden_error(effect)}"
-        )
+        why = f"Drawn at random ({odds}), so that nobody can know which prices are safe."
+        if chance >= 1 - _ROUNDING:
+            why = "The only price left that is worth a spot check."
+        detail = f"{why} {_hidden_error(effect)}"
         stake = known(float(money(self._inputs.exposures.value[effect.series], effect.shift)))
         own = {"reason": SPOT, "detail": detail, "probability": chance, "stake": stake}
         return self._of_check(effect) | own
@@ -135,10 +136,16 @@ class Entries:
         return f"{held} is held, but has no settle for this date; {since}.{others}"
 
     def _market_name(self, market_id: int) -> str:
-        watchlist = self._inputs.watchlist
-        for place in np.flatnonzero(watchlist.figures.market_id == market_id).tolist():
-            return str(watchlist.markets[place])
-        return market_names(self._connection, [market_id])[market_id]
+        return self._market_names[market_id]
+
+    @cached_property
+    def _market_names(self) -> dict[int, str]:
+        """Those of the watchlist, and of any other market that is a witness."""
+        watchlist, related = self._inputs.watchlist, self._ranking.doubts.related
+        ids = watchlist.figures.market_id
+        others = related[(related >= 0) & ~np.isin(related, ids)]
+        names = market_names(self._connection, np.unique(others).tolist()) if len(others) else {}
+        return names | dict(zip(ids.tolist(), watchlist.markets, strict=True))
 
     def _source_name(self, source_id: int) -> str:
         return self._sources[source_id]

@@ -48,7 +48,6 @@ def read_inputs(
     market_ids = watchlist.figures.market_id
     is_wanted = watchlist.is_live | (watchlist.is_watched & np.isin(market_ids, unpriced.market))
     places = np.flatnonzero(is_wanted)
-    exposures = _exposures(context, connection, watchlist, places)
 
     found = read_doubts(connection)
     found = found[np.isin(found.market, market_ids[watchlist.is_live])]
@@ -57,6 +56,7 @@ def read_inputs(
     unanswered = np.flatnonzero(~_is_confirmed_missing(context, connection, doubts))
     doubts, is_unpriced = doubts[unanswered], unanswered >= len(found)
 
+    exposures = _exposures(context, connection, watchlist, places).ignoring_breaks(doubts)
     appraisal = appraise(doubts, exposures, Budget.of(context.settings.plan).replayed_doubts)
     appraisal.is_held[is_unpriced] = True
     _, firsts = np.unique(exposures.market, return_index=True)

@@ -85,7 +85,9 @@ def update_plan(context: Context, *, once: bool = False) -> None:
 def _work_out(context: Context, connection: Connection, once: bool) -> _Update | None:
     watchlist, plan = read_watchlist(context, connection), plans.find_plan(connection)
     if not watchlist.is_watched.any():
-        return None
+        if plan is None or plan.version == watchlist.version:
+            return None
+        return _emptied(context, connection, watchlist, plan)
     day = due_day(context, connection, plan, int(np.max(watchlist.newest_day)), once)
     if plan and plan.day == day and _is_current(context, connection, watchlist, plan, once):
         return None
@@ -105,6 +107,14 @@ def _work_out(context: Context, connection: Connection, once: bool) -> _Update |
     inputs = read_inputs(context, connection, watchlist, band.band)
     revised = revise_items(connection, inputs, stored, renewal)
     return _Update(watchlist.version, basis, previous, stored, renewal is not None, revised)
+
+
+def _emptied(context: Context, connection: Connection, watchlist: Watchlist, plan: Plan) -> _Update:
+    """With nothing watched, as when the only delivery is rejected, just the work done remains."""
+    stored = StoredList.read(connection, context.settings, plan)
+    kept = {p: {"reason": item.reason} for p, item in stored.listed.items() if p in stored.touched}
+    basis = _Basis._make(getattr(plan, name) for name in _Basis._fields)
+    return _Update(watchlist.version, basis, None, stored, False, RevisedList(kept, {}, 0, []))
 
 
 def _is_current(

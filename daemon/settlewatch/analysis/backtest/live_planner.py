@@ -40,7 +40,9 @@ class LivePlanner:
     def __call__(self, morning: CheckedMorning) -> Turn:
         doubted = _DoubtedMorning(self, self.evidence, morning) if self.evidence else None
         ranking = doubted.ranking if doubted else ()
-        exposures = morning.exposures.without(doubted.ranking.distorted_markets if doubted else ())
+        exposures = morning.exposures
+        if doubted:
+            exposures = doubted.exposures.without(doubted.ranking.distorted_markets)
         worklist = plan_day(exposures, ranking, {}, self.budget, self.rng)
         gain = attacker_gain(exposures, worklist, self.budget) if self.is_attacked else np.nan
         morning.check(list(worklist.reasons))
@@ -81,6 +83,7 @@ class _DoubtedMorning:
         # Planting judges only the newest moves, so the other doubts are those of the real morning.
         is_move = np.isin(doubts.kind, (Fault.CONTRACT, Fault.MARKET))
         self._lasting = doubts[(doubts.age > 0) | ~is_move]
+        self.exposures = morning.exposures.ignoring_breaks(doubts)
         self.ranking = self._rank(doubts, np.zeros(len(doubts), np.int64))
 
     @cached_property
@@ -133,7 +136,7 @@ class _DoubtedMorning:
 
     def _rank(self, doubts: Doubts, trial: Indexes) -> Ranking:
         """Rank many trials in one call, by giving each its own numbers for markets and sources."""
-        exposures, trials = self._morning.exposures, int(trial.max(initial=0)) + 1
+        exposures, trials = self.exposures, int(trial.max(initial=0)) + 1
         appraisal = appraise(doubts, exposures, trials * self._planner.budget.replayed_doubts)
         apart = replace(
             doubts, market=doubts.market + trial * _APART, source=doubts.source + trial * _APART

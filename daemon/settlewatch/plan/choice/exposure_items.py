@@ -12,6 +12,7 @@ from settlewatch.plan.choice.exposures import Exposures, Price, WindowStack
 _RIVALS_A_PLACE = 2
 _LEAST_RIVALS = 50
 _LEAST_GAIN = 0.01  # of `Exposures.daily_money`
+_FAVOUR = 1.5  # so a favoured check wins with two thirds of the best gain
 
 
 class _Offer(NamedTuple):
@@ -23,10 +24,15 @@ class _Offer(NamedTuple):
 
 
 def choose_exposure_items(
-    exposures: Exposures, count: int, listed: Sequence[Price], most_in_market: int
+    exposures: Exposures,
+    count: int,
+    listed: Sequence[Price],
+    most_in_market: int,
+    favoured: Sequence[Price] = (),
 ) -> list[Price]:
     """At most `count` prices, best first, each the best once those before it are verified.
 
+    A `favoured` price is wanted on the list anyway, so it wins if it is nearly the best.
     Series do not affect each other's exposure, so each has its own queue of checks. Only the
     queues whose last offer made the cut are extended, and all of those in one batch.
     """
@@ -36,7 +42,7 @@ def choose_exposure_items(
     offers = [
         offer
         for stack in exposures.windows(shortlist, listed)
-        for offer in _Queues(exposures, stack).extend(np.arange(len(stack.series)))
+        for offer in _Queues(exposures, stack, favoured).extend(np.arange(len(stack.series)))
     ]
     while True:
         offers.sort(key=lambda offer: -offer.gain)
@@ -82,17 +88,19 @@ def _shortlist(exposures: Exposures, places: int, most_in_market: int) -> Indexe
 class _Queues:
     """For each window of a stack, its checks in the order of what they remove."""
 
-    def __init__(self, exposures: Exposures, stack: WindowStack) -> None:
+    def __init__(self, exposures: Exposures, stack: WindowStack, favoured: Sequence[Price]) -> None:
         self.stack, self.value = stack, exposures.value[stack.series]
         self.least_gain = _LEAST_GAIN * exposures.daily_money
         self.verified = stack.verified.copy()
+        self.weight, uses = np.ones(stack.verified.shape), stack.locate(favoured)
+        self.weight[uses.row, uses.column] = _FAVOUR
         self.depth = np.zeros(len(stack.series), np.int64)
         self.gain = np.full(len(stack.series), np.inf)
 
     def extend(self, rows: Indexes) -> list[_Offer]:
         """The next check of each of these windows, where it is worth making."""
         _, moves = self.stack.gains(rows, self.verified[rows])
-        gains = self.value[rows, None] * np.nan_to_num(moves)
+        gains = self.value[rows, None] * np.nan_to_num(moves) * self.weight[rows]
         columns = gains.argmax(axis=1)
         self.verified[rows, columns] = True
         self.depth[rows] += 1

@@ -8,10 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from settlewatch.columns import Flags, Floats, Indexes
+from settlewatch.evidence.doubts import Doubts, Fault
 from settlewatch.portfolio.money import money
 from settlewatch.risk import Model, Threat
 from settlewatch.series.residuals import AssessedWindows
 from settlewatch.series.runs import spans
+
+WRONG_SIZE = (Fault.FACTOR, Fault.SIGN, Fault.BREAK)
+"""The faults that swamp every figure of their market."""
 
 
 class Price(NamedTuple):
@@ -125,16 +129,21 @@ class Exposures:
     def daily_money(self) -> float:
         """What a mean daily move is worth in the average series held: the scale of what matters.
 
-        The largest tenth are capped, or one price in the wrong unit could set the scale.
+        Where there are many, the largest tenth are capped, so that no one series sets the scale.
         """
         amounts = self.money(self.mean_move)
         if not len(amounts := amounts[amounts > 0]):
             return 1.0
-        return float(np.minimum(amounts, np.quantile(amounts, 0.9, method="lower")).mean())
+        return float(np.minimum(amounts, np.quantile(amounts, 0.9, method="higher")).mean())
 
     @cached_property
     def held_markets(self) -> int:
         return len(np.unique(self.market[self.is_held]))
+
+    def ignoring_breaks(self, doubts: Doubts) -> "Exposures":
+        """The same, with no mean move where a price of the wrong size has swollen it."""
+        is_swollen = np.isin(self.market, doubts.market[np.isin(doubts.kind, WRONG_SIZE)])
+        return replace(self, mean_move=np.where(is_swollen, np.nan, self.mean_move))
 
     def without(self, markets: Sequence[int]) -> "Exposures":
         """The same, with these markets offering no exposure item and no spot check."""

@@ -10,7 +10,7 @@ from settlewatch.columns import Flags, Floats, Indexes
 from settlewatch.evidence.doubts import CERTAIN, Doubts, Fault
 from settlewatch.evidence.suspects import group_faults, is_doubtful
 from settlewatch.plan.choice.appraisal import Appraisal
-from settlewatch.plan.choice.exposures import Price
+from settlewatch.plan.choice.exposures import WRONG_SIZE, Price
 from settlewatch.plan.choice.reasons import SUSPECT, UNUSUAL
 from settlewatch.plan.choice.worklist import Candidate
 
@@ -20,7 +20,6 @@ _LEAST_EXPECTED_MONEY = 1e-5
 # A suspect that is in no mark of today, and has less expected money than this, ranks as an unusual
 # price with this much would: behind those that matter, and ahead of the long shots.
 _SLIGHT_SUSPECT = 0.1
-_WRONG_SIZE = (Fault.FACTOR, Fault.SIGN, Fault.BREAK)
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Ranking:
     @property
     def distorted_markets(self) -> list[int]:
         """Those in a feed's wrong unit or sign. Until that is settled, their figures are void."""
-        is_distorted = self.is_suspect & (self.markets > 1) & np.isin(self.doubts.kind, _WRONG_SIZE)
+        is_distorted = self.is_suspect & (self.markets > 1) & np.isin(self.doubts.kind, WRONG_SIZE)
         return sorted(set(self.doubts.market[is_distorted].tolist()))
 
     def __iter__(self) -> Iterator[Candidate]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -102,13 +102,14 @@ def plan_day(
         best = leading(candidates, places - len(chosen), [*kept, *chosen], most)
         chosen.update((each.price, each.reason) for each in best)
 
-    def add_exposure_items(places: int) -> None:
-        best = choose_exposure_items(exposures, places - len(chosen), [*kept, *chosen], most)
+    def add_exposure_items(places: int, favoured: Sequence[Price] = ()) -> None:
+        listed = [*kept, *chosen]
+        best = choose_exposure_items(exposures, places - len(chosen), listed, most, favoured)
         chosen.update(dict.fromkeys(best, EXPOSURE))
 
-    if (long_shots := len(leaders) - len(chosen)) > 0:
-        add_exposure_items(len(chosen) + free - shared)
-        add_doubts(len(chosen) + long_shots)
+    if long_shots := [each.price for each in leaders if each.is_long_shot]:
+        add_exposure_items(len(chosen) + free - shared, long_shots)
+        add_doubts(len(chosen) + len(long_shots))
     add_exposure_items(free - math.ceil(spot_checks))
     before_draw = [*kept, *chosen]
     chances = draw_spot_checks(exposures, spot_checks, before_draw, most, rng)
