@@ -1,10 +1,11 @@
 """Write the settings and command references from the code. `make docs` runs this."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
 from enum import EnumType
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -29,7 +30,7 @@ problem in one with its line and key. Paths are relative to the file. `SETTLEWAT
 overrides `database`.
 
 Market names match in any letter case, and need no quotes even if they are `NO`, `ON` or `26`. The
-file is UTF-8 or UTF-16, of at most {document.MOST_BYTES // 10**6} MB
+file is UTF-8 or UTF-16, of at most {document.MOST_BYTES // 10**6} MB \
 and {document.MOST_DEPTH} levels.
 """
 
@@ -37,45 +38,51 @@ COMMANDS_INTRODUCTION = f"""# Commands
 
 {NOTICE}
 
-Listings take `--format table|json|csv`. JSON is an array of objects on standard output, with ISO
-dates, contracts as `YYYY-MM` or null, and null for whatever is unknown. Logs, progress and warnings
-go to standard error. The exit status is 0 for success, 1 for a failure and 2 for wrong usage.
-Commands that use settings take `--config FILE`.
+JSON is an array of objects on standard output, with ISO dates, contracts as `YYYY-MM` or null, and
+null for whatever is unknown. Logs, progress and warnings go to standard error. The exit status is 0
+for success, 1 for a failure and 2 for wrong usage.
 """
 
 _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_SETTINGS_COLUMNS = ("Key", "Default", "Values", "Meaning")
+_SHARED_BY = 3  # an option that this many commands have is explained only once
 
 
 def settings_page() -> str:
-    sections = {
-        f"`{name}`": field.annotation
-        for name, field in Settings.model_fields.items()
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
-    }
-    lines = [SETTINGS_INTRODUCTION, *_table("Top level", Settings)]
-    for heading, section in sections.items():
-        lines += _table(heading, section)
-    lines += _table(
-        "`markets.NAME`, besides the keys of `market_defaults`", MarketSettings, MarketDefaults
+    markets = [
+        *_keys(MarketDefaults, "market_defaults."),
+        *_keys(MarketSettings, "markets.NAME.", less=MarketDefaults.model_fields),
+    ]
+    sources = [
+        *_keys(Source, less=["columns"]),
+        *_keys(ColumnHeadings, "columns."),
+        *_keys(Scale, "scale[]."),
+    ]
+    general = _keys(Settings, less=["market_defaults"])
+    return "\n".join(
+        [
+            SETTINGS_INTRODUCTION,
+            _table("General", _SETTINGS_COLUMNS, general),
+            _table("Markets", _SETTINGS_COLUMNS, markets),
+            "`markets.NAME` also takes every key of `market_defaults`.\n",
+            _table("Each of `sources`", _SETTINGS_COLUMNS, sources),
+        ]
     )
-    lines += _table("Each of `sources`", Source)
-    lines += _table("A source's `columns`", ColumnHeadings)
-    lines += _table("Each of a source's `scale`", Scale)
-    return "\n".join(lines)
 
 
-def _table(
-    heading: str, section: type[BaseModel], less: type[BaseModel] | None = None
-) -> Iterator[str]:
+def _keys(section: type[BaseModel], prefix: str = "", less: Container[str] = ()) -> Iterator[str]:
+    """Yield a row for each key, with the keys of a section under dotted names."""
     properties = section.model_json_schema()["properties"]
-    yield f"## {heading}\n\n| Key | Default | Values | Meaning |\n| --- | --- | --- | --- |"
     for name, field in section.model_fields.items():
-        if less is None or name not in less.model_fields:
-            is_plain = not (field.is_required() or field.default_factory)
-            default = to_jsonable_python(field.default) if is_plain else None
-            shown = "" if default in (None, []) else f"`{json.dumps(default).replace(chr(34), '')}`"
-            yield _row(f"`{name}`", shown, _values(properties[name]), field.description or "")
-    yield ""
+        if name in less:
+            continue
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from _keys(field.annotation, f"{prefix}{name}.")
+            continue
+        is_plain = not (field.is_required() or field.default_factory)
+        default = to_jsonable_python(field.default) if is_plain else None
+        shown = "" if default in (None, []) else f"`{json.dumps(default).replace(chr(34), '')}`"
+        yield _row(f"`{prefix}{name}`", shown, _values(properties[name]), field.description or "")
 
 
 def _values(schema: dict[str, Any]) -> str:
@@ -87,22 +94,47 @@ def _values(schema: dict[str, Any]) -> str:
 
 
 def commands_page() -> str:
-    return "\n".join([COMMANDS_INTRODUCTION, *_commands(get_command(build_app()), "settlewatch")])
+    commands = dict(_commands(get_command(build_app())))
+    uses = Counter(option for command in commands.values() for option in _options(command))
+    shared = [option for option, count in uses.items() if count >= _SHARED_BY]
+    rows = []
+    for usage, command in commands.items():
+        options = _options(command)
+        names = [f"`{o.name}`" for o in options if o in shared and o.name != "--config"]
+        rows.append(_row(f"**`{usage}`**", " ".join(names), command.help))
+        rows += [_row("", o.spelling, o.meaning) for o in options if o not in shared]
+    shared_rows = [_row(option.spelling, option.meaning) for option in shared]
+    return "\n".join(
+        [
+            COMMANDS_INTRODUCTION,
+            _table("Shared options", ("Option", "Meaning"), shared_rows),
+            "Every command that uses settings takes `--config`. The others are named below.\n",
+            _table("Each command", ("`settlewatch …`", "Options", "Meaning"), rows),
+        ]
+    )
 
 
-def _commands(group: Any, prefix: str) -> Iterator[str]:
+class _Option(NamedTuple):
+    name: str
+    spelling: str
+    meaning: str
+
+
+def _commands(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each command with its usage, and a group too if it has options of its own."""
     for name, command in group.commands.items():
-        if hasattr(command, "commands"):
-            yield from _commands(command, f"{prefix} {name}")
-            continue
-        arguments = [p for p in command.params if p.param_type_name == "argument"]
-        usage = " ".join([prefix, name, *(p.metavar or p.name.upper() for p in arguments)])
-        yield f"## `{usage}`\n\n{command.help}\n"
-        options = [p for p in command.params if p not in arguments and p.name != "config"]
-        if options:
-            yield "| Option | Meaning |\n| --- | --- |"
-            yield from (_row(_spelling(option), option.help or "") for option in options)
-            yield ""
+        is_group = hasattr(command, "commands")
+        if not is_group or _options(command):
+            arguments = [p for p in command.params if p.param_type_name == "argument"]
+            words = [prefix + name, *(p.metavar or p.name.upper() for p in arguments)]
+            yield " ".join(words), command
+        if is_group:
+            yield from _commands(command, f"{prefix}{name} ")
+
+
+def _options(command: Any) -> list[_Option]:
+    options = [p for p in command.params if p.param_type_name == "option"]
+    return [_Option(option.opts[0], _spelling(option), option.help or "") for option in options]
 
 
 def _spelling(option: Any) -> str:
@@ -110,6 +142,10 @@ def _spelling(option: Any) -> str:
     choices = "|".join(member.value for member in kind) if isinstance(kind, EnumType) else ""
     value = "" if option.is_flag else option.metavar or choices or option.name.upper()
     return f"`{' '.join(filter(None, (option.opts[0], value)))}`"
+
+
+def _table(heading: str, columns: tuple[str, ...], rows: Iterable[str]) -> str:
+    return "\n".join([f"## {heading}\n", _row(*columns), _row(*["---"] * len(columns)), *rows, ""])
 
 
 def _row(*cells: str) -> str:
