@@ -261,6 +261,17 @@ def test_a_swap_stays_out_while_both_markets_drift_and_ends_with_the_repair(offi
     assert office.load(days[-1], "first").state == "accepted"
 
 
+def test_a_swap_of_curves_at_one_level_stays_out_while_their_shapes_change(second_office):
+    ripple, contracts = np.resize([1, -1], 6), [f"2025-{month:02}" for month in range(1, 7)]
+    days = np.busday_offset("2024-05-01", np.arange(21)).tolist()
+    for number, day in enumerate(days):
+        curves = [100 + number % 2 + ripple * (0.2 * number + offset) for offset in (1, -1)]
+        names = ["B", "A"] if 5 <= number < 20 else ["A", "B"]
+        rows = {"market": np.repeat(names, 6), "contract": contracts * 2, "date": day}
+        second_office.load(pl.DataFrame(rows | {"settle": np.ravel(curves).round(2)}))
+    assert {row["date"] for row in second_office.prices()} == {*days[:5], days[-1]}
+
+
 def test_accepting_one_day_of_a_swap_accepts_its_run(office):
     for day in (MONDAY, TUESDAY):
         office.load(swapped(day, "CORN", "OATS"), "first")

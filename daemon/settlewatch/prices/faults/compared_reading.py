@@ -26,8 +26,8 @@ class ComparedReading:
     read_past: Callable[[JudgedCurves], dict[int, MarketPast]]
     read_wrong_units: Callable[[JudgedCurves], dict[int, float]]
     """By market, the factor of a wrong unit that was kept out since its last accepted day."""
-    swapped_levels: dict[int, float]
-    """By market, its newest mean price that was kept out as swapped since that day."""
+    swapped_curves: dict[int, Values]
+    """By market, its newest curve that was kept out as swapped since that day."""
 
     def rows_of(self, curves: JudgedCurves) -> Flags:
         return np.isin(self.rows.curve, price_keys(curves.market, curves.day, 0))

@@ -45,7 +45,7 @@ def readings_to_examine(arrival: Arrival, rows: Values) -> set[int]:
     )
     if comparison := compare(arrival.read_nearby(rows), rows):
         flags = [look(comparison) for look in _FIRST_LOOKS]
-        swapped = lasting.swapped_levels(arrival.connection, arrival.source_id, comparison.curves)
+        swapped = lasting.swapped_curves(arrival.connection, arrival.source_id, comparison.curves)
         flags.append(np.isin(comparison.curves.market, list(swapped)))
         to_examine.update(comparison.curves.reading[np.logical_or.reduce(flags)].tolist())
     for place, reading in enumerate(arrival.readings):
@@ -106,7 +106,7 @@ def _against_the_past(arrival: Arrival, rows: Values, stored: Values) -> Iterato
             arrival.names,
             partial(read_past, connection, source_id),
             partial(lasting.wrong_units, connection, source_id),
-            lasting.swapped_levels(connection, source_id, comparison.curves),
+            lasting.swapped_curves(connection, source_id, comparison.curves),
         )
         for test in _TESTS:
             yield from test(compared)

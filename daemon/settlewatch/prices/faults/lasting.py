@@ -1,12 +1,13 @@
 """The faults that kept a source's markets out of force on their last days, and may go on."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.prices.faults.comparison import JudgedCurves
-from settlewatch.prices.values import values_of
+from settlewatch.prices.values import Values, values_of
 from settlewatch.series.runs import first_of_each
 from settlewatch.store import deliveries, prices
 from settlewatch.store.deliveries import Delivery, Origin
@@ -22,17 +23,16 @@ def wrong_units(connection: Connection, source_id: int, curves: JudgedCurves) ->
     }
 
 
-def swapped_levels(
+def swapped_curves(
     connection: Connection, source_id: int, curves: JudgedCurves
-) -> dict[int, float]:
-    """By market, its newest swapped mean price. A partner that has no curve today is among them."""
-    levels: dict[int, float] = {}
+) -> dict[int, Values]:
+    """By market, its newest swapped curve. A partner that has no curve today is among them."""
+    newest = {}
     for _, origins, _ in _kept_out(connection, source_id, curves, "swapped"):
         values = values_of(connection, prices.read_by_origin(connection, origins))
-        begins = first_of_each(values.market, values.day)
-        means = np.add.reduceat(values.settle, begins) / np.diff(begins, append=len(values))
-        levels.update(zip(values.market[begins].tolist(), means.tolist(), strict=True))
-    return levels
+        for begin, end in pairwise([*first_of_each(values.market, values.day), len(values)]):
+            newest[int(values.market[begin])] = values[begin:end]
+    return newest
 
 
 def _kept_out(

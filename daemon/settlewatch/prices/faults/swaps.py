@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from settlewatch.columns import Flags, Indexes
+from settlewatch.columns import Codes, Flags, Floats, Indexes
 from settlewatch.days import to_date
 from settlewatch.prices.faults.compared_reading import ComparedReading
 from settlewatch.prices.faults.comparison import Comparison, CurveRows, JudgedCurves
@@ -68,28 +68,40 @@ def find_lasting(compared: ComparedReading) -> Iterator[FaultyRows]:
 
     Their last accepted prices grow too old to show the swap.
     """
-    comparison, levels = compared.comparison, compared.swapped_levels
-    if not 1 < len(levels) <= _MOST_JUMPS:
+    comparison, swapped = compared.comparison, compared.swapped_curves
+    at = np.flatnonzero(np.isin(comparison.curves.market, list(swapped)) & ~comparison.is_seconded)
+    if not 1 < len(swapped) <= _MOST_JUMPS or len(at) < min(2, len(swapped) - 1):
         return
-    markets, before = np.array(list(levels)), np.array(list(levels.values()))
-    at = np.flatnonzero(np.isin(comparison.curves.market, markets) & ~comparison.is_seconded)
-    curves = comparison.curves[at]
-    level = comparison.total(comparison.rows.settle)[at] / curves.size
-    distance = np.abs(level[:, None] - before)
-    is_own = curves.market[:, None] == markets
-    if (
-        len(at) < min(2, len(levels) - 1)
-        or not is_own[np.arange(len(at)), distance.argmin(1)].all()
-    ):
-        return
-    # Markets at much the same level may trade places by themselves.
-    past, gap = compared.read_past(curves), np.where(is_own, np.inf, distance).min(axis=1)
-    if (gap > _APART * np.array([past[each].daily_move for each in curves.market.tolist()])).all():
+    if _levels_go_on(compared, at) or _shapes_go_on(compared, at):
+        curves = comparison.curves[at]
         reason = (
             f"The prices of {named(curves.market.tolist(), compared.names)} on"
             f" {to_date(curves.day.min())} go on from those that seemed to be swapped."
         )
         yield FaultyRows("swapped", reason, compared.rows_at_level_of(curves))
+
+
+def _levels_go_on(compared: ComparedReading, at: Indexes) -> bool:
+    comparison, swapped = compared.comparison, compared.swapped_curves
+    curves = comparison.curves[at]
+    level = comparison.total(comparison.rows.settle)[at] / curves.size
+    distance = np.abs(level[:, None] - [each.settle.mean() for each in swapped.values()])
+    is_own = curves.market[:, None] == list(swapped)
+    gap = np.where(is_own, np.inf, distance).min(axis=1)
+    if (distance[is_own] >= gap).any():
+        return False
+    # Markets at much the same level may trade places by themselves.
+    past = compared.read_past(curves)
+    return bool((gap > [_APART * past[each].daily_move for each in curves.market.tolist()]).all())
+
+
+def _shapes_go_on(compared: ComparedReading, at: Indexes) -> bool:
+    comparison = compared.comparison
+    held = [compared.swapped_curves[market] for market in comparison.curves.market[at].tolist()]
+    return len(at) == 2 and all(
+        _fits_better(rows, *(_lined_up(each.contract, each.settle, rows) for each in own_first))
+        for rows, own_first in zip(map(comparison.rows_of, at), (held, held[::-1]), strict=True)
+    )
 
 
 def _needed_odds(markets: int) -> float:
@@ -143,15 +155,20 @@ def _by_shape(comparison: Comparison) -> Indexes:
 
 
 def _has_shape_of(rows: CurveRows, other: CurveRows) -> bool:
-    theirs = look_up(
-        other.contract.astype(np.int64), other.before, rows.contract.astype(np.int64), np.nan
-    )
-    is_known = ~np.isnan(theirs + rows.before)
-    own, swapped = (
-        np.abs(np.diff((rows.settle - before)[is_known], 2)).sum()
-        for before in (rows.before, theirs)
-    )
-    return bool(is_known.sum() >= _FEWEST_CONTRACTS and own > _BETTER_SHAPE * swapped)
+    return _fits_better(rows, _lined_up(other.contract, other.before, rows), rows.before)
+
+
+def _lined_up(contracts: Codes, settles: Floats, rows: CurveRows) -> Floats:
+    """Another curve's prices for the contracts of `rows`, with NaN where it has none."""
+    wanted = rows.contract.astype(np.int64)
+    return np.asarray(look_up(contracts.astype(np.int64), settles, wanted, np.nan))
+
+
+def _fits_better(rows: CurveRows, one: Floats, other: Floats) -> bool:
+    """Whether the changes from `one` bend far less along the curve than those from `other`."""
+    is_known = ~np.isnan(one + other)
+    less, more = (np.abs(np.diff((rows.settle - each)[is_known], 2)).sum() for each in (one, other))
+    return bool(is_known.sum() >= _FEWEST_CONTRACTS and more > _BETTER_SHAPE * less)
 
 
 def _fault(compared: ComparedReading, curves: JudgedCurves) -> FaultyRows:
