@@ -137,6 +137,7 @@ def test_confirming_one_contract_of_a_curve_that_leapt_settles_the_others(second
     prices = simulated(3, contracts=3)
     office.cycle(changed(prices, pl.col("settle") * 1.25, market="M000001", date=LAST_DATE))
     (item,) = [each for each in with_reason(office, "suspect") if each["market"] == "M000001"]
+    assert item["stake"] > item["mark_error"] and "the sum over 3 held prices" in item["detail"]
     office.check(item)
     for days in (0, 1):
         office.wait(days=days)

@@ -74,10 +74,12 @@ class Entries:
         members = self._by_fault[self._fault_starts[fault] : self._fault_starts[fault + 1]]
         mark_errors, is_suspect = ranking.appraisal.mark_error, ranking.is_suspect[lead]
         is_known = ~np.isnan(mark_errors[members])
+        marked = np.count_nonzero(mark_errors[members] > 0)
+        scope = f" At stake is the sum over {marked:,} held prices." * bool(marked > 1)
         return {
             "reason": SUSPECT if is_suspect else UNUSUAL,
             "fault": self._fault(lead) if is_suspect else None,
-            "detail": self._sentence(lead),
+            "detail": self._sentence(lead) + scope,
             "stake": float(mark_errors[members[is_known]].sum()) if is_known.any() else None,
             "mark_error": known(mark_errors[lead]),
             "expected": known(doubts.expected[lead]),
