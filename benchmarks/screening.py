@@ -45,6 +45,11 @@ def chances_on(
     examined = examine(panel, track, ids, 21, day)
     morning = examined, examined.summaries, choose_witnesses(summarise(panel, ids, anchor_of(day)))
     clean = weigh(*morning).doubts
+    # Other contracts are reported only when they look wrong, so they are no fair sample.
+    watched = (track.market[track.series_of(np.flatnonzero(track.day == day))] << 32) + (
+        panel.contract[track.row[track.day == day]]
+    )
+    clean = clean[np.isin((clean.market << 32) + clean.contract, watched)]
     clean = clean[(clean.day == day) & (clean.room < np.inf) & (clean.chance_wrong > 0)]
     if not len(clean):
         return np.empty(0), np.empty(0)

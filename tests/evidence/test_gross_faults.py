@@ -16,6 +16,7 @@ from tests.evidence.markets import (
     every_contract,
     found,
     marks,
+    newest,
     panel_of,
     real_panel,
     suspects,
@@ -175,6 +176,30 @@ def test_a_tenfold_break_is_named_long_after_it_has_left_the_window():
     panel = panel_of(prices)
     assert found(panel) == [(Fault.FACTOR, 40, FRONT)]
     assert found(checked(panel, marks(panel, 40))) == []
+
+
+def test_the_return_from_a_long_spell_in_a_wrong_unit_is_no_second_fault():
+    prices = curve(legs=1, dates=200)
+    prices[60:104] *= 100
+    assert found(panel_of(prices)) == [(Fault.FACTOR, 60, FRONT)]
+    prices[-1] /= 100
+    assert found(panel_of(prices)) == [(Fault.FACTOR, at, FRONT) for at in (60, 199)]
+
+
+def test_later_dates_in_a_wrong_unit_are_no_ordinary_doubts_until_the_unit_is_confirmed():
+    prices = curve(legs=1)
+    prices[110:] *= 100
+    panel = panel_of(prices)
+    assert len(newest(panel)) == 0
+    assert len(newest(checked(panel, marks(panel, 110)))) == 1
+
+
+def test_dates_that_were_missed_months_ago_are_not_named():
+    prices = curve(legs=1, dates=200)
+    prices[110:115] = np.nan
+    assert found(panel_of(prices[:120])) == [(Fault.GAP, 115, FRONT)]
+    prices[120:][np.arange(80) % 5 > 0] = np.nan
+    assert (Fault.GAP, 115, FRONT) not in found(panel_of(prices[:160]))
 
 
 def test_the_reference_source_is_still_screened_for_gross_faults():

@@ -6,14 +6,15 @@ import pytest
 from scipy import integrate, stats
 
 from settlewatch.evidence import odds
-from settlewatch.evidence.doubts import Fault
+from settlewatch.evidence.doubts import FLOOR, Fault
 from settlewatch.evidence.examine import examine, summarise
 from settlewatch.evidence.planting import WHOLE_CURVE, Errors, plant
 from settlewatch.evidence.regression import predict
 from settlewatch.evidence.summaries import DATES, WITNESSES, Summaries
-from settlewatch.evidence.suspects import is_doubtful
+from settlewatch.evidence.suspects import flagged, is_doubtful
 from settlewatch.evidence.weigh import weigh
 from settlewatch.evidence.witnesses import choose_witnesses
+from settlewatch.games import Band
 from settlewatch.series.panel import Panel
 from settlewatch.series.track import build_track
 from tests.evidence.markets import (
@@ -155,6 +156,18 @@ def test_a_confirmed_move_of_three_contracts_leaves_no_sibling(legs, confirmed):
     assert len(newest(checked(panel, marks(panel, 119, confirmed)), every_contract(panel))) == 0
 
 
+@pytest.mark.parametrize("legs", [slice(0, 3), slice(5, 8), slice(3, 9), slice(9, 12)])
+def test_adjacent_contracts_that_leap_together_are_one_item_with_the_right_prices(legs):
+    prices = curve(legs=12)
+    right = prices[-1, legs].copy()
+    prices[-1, legs] += 15
+    panel = panel_of(prices)
+    [item] = suspects(panel, every_contract(panel))
+    members = item.members[np.argsort(item.members.contract)]
+    assert members.settle.tolist() == prices[-1, legs].tolist()
+    assert members.expected == pytest.approx(right, abs=3)
+
+
 def test_a_correction_of_one_contract_leaves_the_rest_of_a_wrong_curve_suspect():
     prices = curve(legs=3)
     right = prices[-1].copy()
@@ -163,6 +176,58 @@ def test_a_correction_of_one_contract_leaves_the_rest_of_a_wrong_curve_suspect()
     items = suspects(checked(panel, marks(panel, 119)), every_contract(panel))
     assert len(items) == 1
     assert items[0].expected == pytest.approx(right[1], abs=1.5)
+
+
+def test_a_small_error_in_a_watched_contract_is_flagged_and_a_large_one_in_another_is_not():
+    prices = curve()
+    prices[-1, 0] += 1.3
+    assert found(panel_of(prices)) == [(Fault.CONTRACT, 119, FRONT)]
+    prices[-1] += (-1.3, 6)
+    panel = panel_of(prices)
+    doubts = newest(panel)
+    assert (found(panel), doubts.contract[is_doubtful(doubts)].tolist()) == ([], [SECOND])
+    assert found(panel, track=every_contract(panel)) == [(Fault.CONTRACT, 119, SECOND)]
+
+
+def test_every_price_that_the_lowest_band_flags_is_doubtful():
+    doubts = evidence_of(panel_of(*sectors(count=50, own=0.5))).doubts
+    is_flagged = flagged(doubts, Band(FLOOR, 1e-3), b"secret")
+    assert (doubts.chance_wrong[is_flagged] < 0.05).any()
+    assert is_doubtful(doubts)[is_flagged].all()
+
+
+def test_a_leap_is_less_likely_wrong_in_a_series_that_has_made_many():
+    calm = curve(dates=300, legs=1)
+    calm[-1] += 8
+    leaping = calm.copy()
+    for date in (45, 58, 76, 103, 111, 139, 150, 177):
+        leaping[date:] += 9
+    usual, habit = (newest(panel_of(prices)).chance_wrong[0] for prices in (calm, leaping))
+    assert usual > 3 * habit > 3 * odds.PRIOR
+
+
+def test_a_price_that_is_taken_at_a_random_hour_is_expected_to_come_back():
+    true = sectors(count=1, own=0.05)
+    noise = np.random.default_rng(3).normal(0, 0.5, 320)
+    panel = panel_of(true[0] + noise[:, None], *true[1:])
+    misses = [
+        newest_expected(panel, date) - true[0, date, 0] - noise[date - 1] * np.array([0, 1])
+        for date in range(280, 320)
+    ]
+    from_true, from_carried = np.abs(misses).mean(0)
+    assert from_true < from_carried
+
+
+def newest_expected(panel, date):
+    doubts = evidence_of(panel, until=int(DAYS[date])).doubts
+    return doubts.expected[(doubts.market == 0) & (doubts.age == 0)][0]
+
+
+def test_the_holidays_of_a_witness_do_not_widen_the_room_on_other_dates():
+    prices = sectors(count=1, size=2, own=0.1)
+    always_open = newest(panel_of(*prices)).room[0]
+    prices[1, 20:230:15] = np.nan
+    assert newest(panel_of(*prices)).room[0] == pytest.approx(always_open, rel=0.1)
 
 
 def test_one_tick_in_a_still_series_is_no_surprise():
@@ -242,8 +307,9 @@ def test_the_regression_on_the_witnesses_present_is_near_least_squares():
     seen = generator.normal(size=(1, 5, WITNESSES)).astype(np.float32)
     seen[0, [1, 2, 4], [3, 3, 8]] = np.nan
     result = np.empty((1, 5, 4))
-    predict((table.T @ table)[None], np.zeros(1, int), seen, result)
-    for moves, prediction in zip(seen[0], result[0, :, 0], strict=True):
+    first, dates = np.zeros(1, int), np.full(1, float(DATES))
+    predict((table.T @ table)[None], first, dates, first, np.zeros((1, 5)), seen, result)
+    for moves, prediction in zip(seen[0], -result[0, :, 0], strict=True):
         used = np.flatnonzero(~np.isnan(moves))
         slopes = np.linalg.lstsq(table[:, used], table[:, -1])[0]
         assert prediction == pytest.approx(moves[used] @ slopes, abs=0.03)

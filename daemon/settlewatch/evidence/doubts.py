@@ -42,7 +42,7 @@ class Fault(IntEnum):
     MISSING = 7
     STALE = 8
     SKIP = 9  # the series went to a far contract, which is no roll
-    GAP = 10  # the first price after weeks with none
+    GAP = 10  # the first price after more weekdays with none than a holiday takes
     CONTRACT = 11  # out of line with the market's other contracts
     MARKET = 12  # the market's move is out of line with related markets, or with its own past
 

@@ -20,7 +20,7 @@ from settlewatch.settings.plan import DEFAULT_FLAG_RATE
 _SCORED_DATES = 220
 _WIDTH = 0.25  # of the score at the middle of the band
 _PRIOR_FLAGS = 8.0
-_PRIOR_AT_FLOOR = 0.015  # the share of ordinary prices that score above the floor
+_PRIOR_AT_FLOOR = 0.009  # the share of ordinary prices that score above the floor
 _CONFIDENCE = 0.5
 _SPELL_DAYS = 28
 _BURST = 2.0  # a spell counts for at most this many times its share of the flags

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from settlewatch.contracts import NO_CONTRACT
 from settlewatch.evidence.doubts import CERTAIN, CONFIRMED_REPEAT, LONE_REPEAT, NONE, Doubts, Fault
 from settlewatch.evidence.moves import HALFWAY
-from settlewatch.evidence.summaries import DATES
+from settlewatch.evidence.summaries import DATES, places_of
 from settlewatch.series.panel import FRONT, Codes, Dispute, Flags, Floats, Indexes, Panel, Track
 from settlewatch.series.runs import spans
 
@@ -118,7 +118,20 @@ def _breaks(recent: Recent, breaks: Codes) -> Doubts:
     market, date = recent.locate(rows)
     earlier = recent.starts[market, np.maximum(date - _LEAST_DATES, 0)]
     is_clear = (date > _RECENT) & (earlier > recent.starts[market, 0]) & (kind == Fault.FACTOR)
-    return doubts[(doubts.age < recent.window) | is_clear]
+    kept = (doubts.age < recent.window) | is_clear
+    return _without_returns(doubts[kept])
+
+
+def _without_returns(breaks: Doubts) -> Doubts:
+    """However long a wrong unit lasted, the step back to the size before it is no second fault."""
+    factors = breaks[breaks.kind == Fault.FACTOR]
+    if not len(factors):
+        return breaks
+    # Rows are in order of markets and dates, so this is each market's first wrong unit.
+    first = factors[places_of(factors.market, breaks.market)]
+    is_later = (first.market == breaks.market) & (first.day < breaks.day)
+    is_back = is_same_size(breaks.settle, first.expected)
+    return breaks[~(is_later & is_back & is_same_size(breaks.expected, first.settle))]
 
 
 def _first_dates(recent: Recent, rows: Indexes, references: Indexes) -> tuple[Indexes, Indexes]:

@@ -16,9 +16,14 @@ PRIOR = 0.003
 STANDS_OUT = 2.78
 """In scales: only one clean residual in twenty is larger."""
 
+THINNER_TAILS = 1.25
+"""The power of the ratio that calibrates the chance of a wrong curve, on planted errors."""
+
 _SPREAD_OF_ERRORS = 2 * np.log(32)
 _LASTING = 0.05  # the share of errors that are still there on the next date
 _LONGEST_ERROR = 6  # dates
+_POWER_OF_LEAPS = 0.7
+_HEAVY_FROM, _POWER_OF_HEAVY = 0.02, 0.3
 
 
 def density(residual: Floats, scale: Floats) -> Floats:
@@ -42,6 +47,20 @@ def error_density(residual: Floats, scale: Floats, year_move: Floats) -> Floats:
 def ratio(residual: Floats, scale: Floats, year_move: Floats) -> Floats:
     """How much likelier the residual is for a wrong price than for a right one."""
     return error_density(residual, scale, year_move) / density(residual, scale)
+
+
+def for_curve(ratio: Floats, leaps: Floats) -> Floats:
+    """The ratio, corrected for the tails of a real market's residuals.
+
+    They are thinner than the model's, up to the leaps that the market makes by habit.
+    """
+    ratio = ratio / (1 + ratio * leaps) ** _POWER_OF_LEAPS
+    return np.asarray(ratio**THINNER_TAILS)
+
+
+def for_contract(odds: Floats) -> Floats:
+    """The odds, corrected for the tails of real spreads, which are far heavier than the model's."""
+    return np.asarray(odds / (1 + odds / _HEAVY_FROM) ** _POWER_OF_HEAVY)
 
 
 def beside_rival(odds: Floats, rival: Floats, without: Floats) -> Floats:

@@ -8,26 +8,15 @@ from settlewatch.columns import Columns
 from settlewatch.compiled import on_all_cores
 from settlewatch.evidence import odds
 from settlewatch.evidence.doubts import NAMED, NONE
-from settlewatch.evidence.regression import gather, predict
-from settlewatch.evidence.summaries import (
-    CLIP,
-    DATES,
-    TWIN,
-    WITNESSES,
-    Singles,
-    Summaries,
-    Witnesses,
-    places_of,
-)
+from settlewatch.evidence.fitting import Fits, Histories, fit_each
+from settlewatch.evidence.regression import predict
+from settlewatch.evidence.summaries import WITNESSES, Singles, Summaries, Witnesses, places_of
 from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.series.runs import spans
 
-_LEARNING_DATES = 60
-_SLOW, _FAST = 20, 3  # half-lives of the residuals' size, in dates
 # The scale of a residual is a product of powers, fitted by likelihood to real settles.
 _SCALE = 0.8
-_POWER_OF_SLOW, _POWER_OF_FAST, _POWER_OF_DAY, _POWER_OF_SESSIONS = 0.7, 0.25, 0.3, 0.15
-_POWER_OF_YEAR = 0.2
+_POWER_OF_DAY, _POWER_OF_SESSIONS, _POWER_OF_YEAR = 0.3, 0.15, 0.2
 _QUIET_WITNESSES = 3.0  # a day's unrest is drawn towards one, as if by this many more witnesses
 _TICKS = 0.3
 _WILD = 4.0  # times the square of the median move of the witnesses, plus one
@@ -51,10 +40,14 @@ class MarketMoves(Columns):
     is_lagged: Flags
     fit: Indexes
     """A row of the sums of products, which no newest price affects."""
-    dates: Indexes
+    dates: Floats
     """How many moves are in those sums."""
     unrest: Floats
     """The factor by which earlier residuals, and a holiday, widen this one's scale."""
+    reversion: Floats
+    """The part of earlier residuals that is expected to come back on this date."""
+    leaps: Floats
+    """The mean excess of earlier moves over `CLIP`: the weight of the market's own tails."""
     year_move: Floats
     tick: Floats
 
@@ -84,31 +77,28 @@ def fit_markets(
     ids = np.concatenate((ids, others))
     places, (witness, is_lagged) = places_of(summaries.market, ids), _witnesses_of(witnesses, ids)
     sources = places_of(summaries.market, witness)
-    length = min(DATES, width + _LEARNING_DATES)
-    seen = np.full((len(ids), length, WITNESSES), np.nan, np.float32)
-    products = np.zeros((len(ids), WITNESSES + 1, WITNESSES + 1))
-
-    def gather_share(begin: int, end: int) -> None:
-        gather(
-            summaries.last_day, summaries.move, summaries.days_back, summaries.path,
-            places[begin:end], sources[begin:end], is_lagged[begin:end], seen[begin:end],
-            products[begin:end],
-        )  # fmt: skip
-
-    on_all_cores(gather_share, len(ids), smallest_share=500)
-    twin_move = _take_twins(seen, products)
-    dates = (~np.isnan(summaries.move[places, :-1])).sum(1)
-    move = summaries.move[places, -length:].astype(np.float64)
-    day = summaries.last_day[places, None].astype(np.int64) - summaries.days_back[places, -length:]
-    fits = np.arange(len(ids))
-    unrest = _unrest(move, day, _predict(products, fits, seen), dates, width)
-    unrest *= summaries.year_move[places, None] ** _POWER_OF_YEAR
-    moves = MarketMoves(
-        ids, day[:, -width:], move[:, -width:], seen[:, -width:].copy(), twin_move[:, -width:],
-        places_of(ids, witness), is_lagged, fits, dates, unrest,
-        summaries.year_move[places].astype(np.float64), summaries.tick[places].astype(np.float64),
+    shape = len(ids), width
+    fits = Fits(
+        np.zeros((len(ids), WITNESSES + 1, WITNESSES + 1)), np.empty(len(ids)),
+        np.empty((*shape, WITNESSES), np.float32), np.full(shape, np.nan), *np.empty((3, *shape)),
     )  # fmt: skip
-    return moves, products
+    histories = Histories(summaries.last_day, summaries.move, summaries.days_back, summaries.path)
+
+    def fit_share(begin: int, end: int) -> None:
+        fit_each(histories, places, sources, is_lagged, begin, end, fits)
+
+    on_all_cores(fit_share, len(ids), smallest_share=500)
+    day = summaries.last_day[places, None].astype(np.int64)
+    day = day - summaries.days_back[places, -width - 1 :]
+    year_move = summaries.year_move[places].astype(np.float64)
+    unrest = _SCALE * fits.unrest * year_move[:, None] ** _POWER_OF_YEAR
+    moves = MarketMoves(
+        ids, day[:, -width:], summaries.move[places, -width:].astype(np.float64), fits.seen,
+        fits.twin_move, places_of(ids, witness), is_lagged, np.arange(len(ids)), fits.dates,
+        unrest * _sessions(day)[:, -width:] ** _POWER_OF_SESSIONS, fits.reversion, fits.leaps,
+        year_move, summaries.tick[places].astype(np.float64),
+    )  # fmt: skip
+    return moves, fits.products
 
 
 def judge_moves(moves: MarketMoves, products: Floats) -> Levels:
@@ -169,14 +159,10 @@ def _witnesses_of(witnesses: Witnesses, ids: Indexes) -> tuple[Indexes, Flags]:
     return witness, is_lagged
 
 
-def _take_twins(seen: Singles, products: Floats) -> Floats:
-    """The moves of a first witness that is the same series, which then leave the regression."""
-    both, other, own = products[:, -1, 0], products[:, 0, 0], products[:, -1, -1]
-    twins = np.flatnonzero(both**2 > TWIN**4 * other * own)
-    twin_move = np.full(seen.shape[:2], np.nan)
-    twin_move[twins] = seen[twins, :, 0] * (both[twins] / other[twins])[:, None]
-    seen[twins, :, 0] = np.nan
-    return twin_move
+def _sessions(day: Indexes) -> Indexes:
+    """The weekdays that each date's move spans."""
+    weekday = (day + 3) // 7 * 5 + np.minimum((day + 3) % 7, 4)
+    return np.clip(np.diff(weekday, prepend=weekday[:, :1]), 1, 250)
 
 
 def _twin_odds(moves: MarketMoves, residual: Floats, scale: Floats) -> Floats:
@@ -190,53 +176,23 @@ def _twin_odds(moves: MarketMoves, residual: Floats, scale: Floats) -> Floats:
     return found
 
 
-def _predict(products: Floats, fits: Indexes, seen: Singles) -> Floats:
-    found = np.empty((len(fits), seen.shape[1], 4))
-
-    def predict_share(begin: int, end: int) -> None:
-        predict(products, fits[begin:end], seen[begin:end], found[begin:end])
-
-    on_all_cores(predict_share, len(fits), smallest_share=2_000)
-    return np.moveaxis(found, 2, 0)
-
-
-def _out_of_sample(
-    move: Floats, found: Floats, dates: Indexes, is_fitted: Flags
-) -> tuple[Floats, Floats]:
-    """The residual as if its date had been left out of the fit, and the fit's root mean square."""
-    prediction, left, leverage, count = found
-    residual = move - prediction
-    residual += is_fitted * np.clip(residual, -CLIP, CLIP) * np.minimum(leverage, 0.3)
-    # Two dates of an ordinary size keep a short history from promising too much.
-    return residual, np.sqrt(
-        (left + 3 / (1 + dates / 20) ** 2) / (np.maximum(dates - count, 0) + 2)
-    )
-
-
-def _unrest(move: Floats, day: Indexes, found: Floats, dates: Indexes, width: int) -> Floats:
-    length = move.shape[1]
-    residual, spread = _out_of_sample(move, found, dates[:, None], np.ones(length, np.bool_))
-    is_known = ~np.isnan(residual)
-    size = np.where(is_known, np.minimum(np.abs(residual) / spread / 0.75, 5), 0.0)
-    age = np.arange(length - width, length) - np.arange(length)[:, None]
-    factor = np.full((len(move), width), _SCALE)
-    for half_life, power in ((_SLOW, _POWER_OF_SLOW), (_FAST, _POWER_OF_FAST)):
-        weights = np.where((age > 0) & (age <= _LEARNING_DATES), 0.5 ** (age / half_life), 0.0)
-        prior = half_life / 10
-        factor *= ((size @ weights + prior) / (is_known @ weights + prior)) ** power
-    weekday = (day + 3) // 7 * 5 + np.minimum((day + 3) % 7, 4)
-    sessions = np.diff(weekday, prepend=weekday[:, :1])[:, -width:]
-    return np.asarray(factor * np.clip(sessions, 1, 250) ** _POWER_OF_SESSIONS)
-
-
 def _residuals(
     moves: MarketMoves, products: Floats, market: Indexes, date: Indexes, seen: Singles
 ) -> tuple[Floats, Floats]:
     """Residuals and their scales. On a day when the witnesses move a lot, the market may too."""
-    found = _predict(products, moves.fit[market[:, 0]], seen)
-    dates, is_fitted = moves.dates[market], date < moves.move.shape[1] - 1
-    residual, spread = _out_of_sample(moves.move[market, date], found, dates, is_fitted)
-    leverage, count = found[2:]
+    fit, dates, move = moves.fit[market[:, 0]], moves.dates[market], moves.move[market, date]
+    fitted = np.zeros_like(fit) + moves.move.shape[1] - 1 - date[..., 0]
+    found = np.empty((*move.shape, 4))
+
+    def predict_share(begin: int, end: int) -> None:
+        part = slice(begin, end)
+        predict(
+            products, fit[part], dates.ravel()[part], fitted[part], move[part], seen[part],
+            found[part],
+        )  # fmt: skip
+
+    on_all_cores(predict_share, len(fit), smallest_share=2_000)
+    residual, spread, leverage, count = np.moveaxis(found, 2, 0)
     # One wild witness among several must not hide this market's own error.
     wild = np.nonzero((leverage * dates > _WILD * count) & (count > 2))
     sizes = np.take_along_axis(
@@ -246,7 +202,7 @@ def _residuals(
     leverage[wild] = np.minimum(leverage[wild], most)
     day = (_QUIET_WITNESSES + leverage * dates) / (_QUIET_WITNESSES + count)
     scale = spread * moves.unrest[market, date] * day**_POWER_OF_DAY * np.sqrt(1 + leverage)
-    return residual, np.hypot(scale, _TICKS * moves.tick[market])
+    return residual - moves.reversion[market, date], np.hypot(scale, _TICKS * moves.tick[market])
 
 
 def _doubtful_witnesses(moves: MarketMoves, own: Floats) -> tuple[Indexes, Indexes, Floats]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from settlewatch.evidence.doubts import CERTAIN, CONFIRMED_REPEAT, Doubts, Fault
+from settlewatch.evidence.doubts import CERTAIN, CONFIRMED_REPEAT, FLOOR, Doubts, Fault
 from settlewatch.games import Band
 from settlewatch.series.panel import Flags, Indexes
 from settlewatch.series.runs import same_as_previous
@@ -32,8 +32,8 @@ class Faults:
 
 
 def is_doubtful(doubts: Doubts) -> Flags:
-    """Likely enough to be wrong to be named before a market's best check."""
-    return doubts.chance_wrong >= _DOUBTFUL
+    """Likely enough to be wrong to be named before a market's best check, as any suspect is."""
+    return (doubts.chance_wrong >= _DOUBTFUL) | (doubts.score > FLOOR)
 
 
 def flagged(doubts: Doubts, band: Band, secret: bytes) -> Flags:

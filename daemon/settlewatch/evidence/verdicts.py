@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from settlewatch.evidence import odds
+from settlewatch.evidence.blocks import blame_blocks
 from settlewatch.evidence.curves import Curves
 from settlewatch.evidence.doubts import NONE
-from settlewatch.evidence.neighbours import MarketDates, judge_contracts
+from settlewatch.evidence.neighbours import MarketDates, SingleFaults, judge_contracts
 from settlewatch.evidence.odds import PRIOR, Finding
 from settlewatch.evidence.related import Levels, MarketMoves
 from settlewatch.series.panel import Flags, Floats
@@ -15,9 +16,12 @@ from settlewatch.series.panel import Flags, Floats
 # What is left of the odds and of the room if another source agrees, since one may copy the other.
 _SECONDED_ODDS, _SECONDED_ROOM = 0.2, 0.5
 _TWIN_ODDS = 0.2
-_WORTH_AN_ALERT = 2.0  # in the year's mean moves: a smaller error scores less, in proportion
+# In the year's mean moves, or ticks: a smaller error in a curve, or in one contract, scores less.
+_WORTH_AN_ALERT, _WORTH_AN_ALERT_ALONE = 2.0, 1.5
 _OF_GONE = 0.38  # the score of an error that has already left the marks, against one that has not
 _CONTRACT_SCORE = 1.25
+_CURVE_ROOT, _CONTRACT_ROOT = 4 * odds.THINNER_TAILS, 8.0
+_LEAST_SCORED = 0.5  # times the prior: lower odds are under the floor of every band
 _ROLL_SCALE, _MOST_AFTER_ROLL = 1.5, 0.02  # in usual moves; a chance
 _LARGE_SURPRISE = 4.0  # in scales
 _ALIKE = 0.9  # the square of the mean of like errors, over their mean square
@@ -65,38 +69,46 @@ def judge_prices(
     surprise, year_move = dates.surprise(curves), dates.year_move[cell]
     whole = _judge_curves(curves, dates, moves, levels, with_later_dates)
     single = judge_contracts(curves, dates, with_later_dates)
+    blocks = blame_blocks(curves, dates, single)
     trust = np.where(curves.seconded, _SECONDED_ODDS, 1.0) * ~curves.verified
     # A wrong contract moves its market too, which is then no evidence against the others.
     leading = np.bincount(cell, single.plain_odds * (curves.share > 0), usual.size)
     curve_error, is_as_one = _curve_errors(curves, whole.error)
-    left = trust / (1 + leading[cell] * ~is_as_one)
+    left = trust * ~blocks.is_in_curve / (1 + leading[cell] * ~is_as_one)
     is_known = ~np.isnan(surprise)
     blind_chance, blind_size = _without_a_move(curves, dates)
     with_curve = np.where(is_known, _chance(whole.odds[cell] * left), blind_chance * trust)
     by_itself = (1 - with_curve) * _chance(single.odds * trust)
-    chance, is_alone = with_curve + by_itself, by_itself > with_curve
+    is_alone = by_itself > with_curve
+    by_itself *= _share_that_holds(single.plain_odds)
+    chance = with_curve + by_itself
 
     curve_error[~is_known], curve_scale = np.nan, whole.finding.scale[cell] * curves.loading
     error = np.where(is_alone, single.finding.error, curve_error)
     size = odds.error_size(curve_error, curve_scale, year_move)
     single_size = odds.error_size(single.finding.error, single.finding.scale, year_move)
     size += np.where(by_itself > 0, (single_size - size) * by_itself / chance, 0.0)
-    curve_score = _score(whole.blamed_odds[cell] * left, whole.finding.gone[cell], 2)
-    # Spreads have far heavier tails than the model's, so their odds count for less.
-    single_score = _CONTRACT_SCORE * _score(single.blamed_odds * trust, single.finding.gone, 3)
-    score = np.where(is_alone, single_score, curve_score)
-    score *= np.minimum(1, np.abs(error) / (_WORTH_AN_ALERT * year_move))
+    score = _scores(curves, whole, single, is_alone, np.where(is_alone, trust, left))
+    worth = np.where(is_alone, _WORTH_AN_ALERT_ALONE, _WORTH_AN_ALERT)
+    worth *= np.fmax(dates.year_move, dates.tick)[cell]
+    score *= np.minimum(1, np.abs(error) / worth)
     room = odds.STANDS_OUT * curve_scale * np.where(curves.seconded, _SECONDED_ROOM, 1)
     return Verdicts(
         chance, error, np.where(is_known, size, blind_size),
         np.where(curves.verified, 0.0, np.where(is_known, room, np.inf)), np.nan_to_num(score),
-        is_alone, _is_confirmed(curves, dates, error) & (is_alone | ~whole.is_open[cell]),
+        is_alone & ~blocks.is_member,
+        _is_confirmed(curves, dates, error) & (is_alone | ~whole.is_open[cell]),
         dates.residual[cell], dates.scale[cell], single.gap_scale,
     )  # fmt: skip
 
 
 def _chance(odds: Floats) -> Floats:
     return odds / (1 + odds)
+
+
+def _share_that_holds(found: Floats) -> Floats:
+    """What is left of the chance that one contract is wrong, given the tails of real spreads."""
+    return np.where(found > 0, _chance(odds.for_contract(found)) / _chance(found), 1.0)
 
 
 def _without_a_move(curves: Curves, dates: MarketDates) -> tuple[Floats, Floats]:
@@ -118,12 +130,21 @@ def _without_a_move(curves: Curves, dates: MarketDates) -> tuple[Floats, Floats]
     return chance, size
 
 
-def _score(odds: Floats, gone: Floats, roots: int) -> Floats:
-    """The odds over the prior, with the square root taken this many times."""
-    score = odds / PRIOR * (1 - gone + gone * _OF_GONE ** (2**roots))
-    for _ in range(roots):
-        score = np.sqrt(score)
-    return np.asarray(score)
+def _scores(
+    curves: Curves, whole: _CurveFaults, single: SingleFaults, is_alone: Flags, left: Floats
+) -> Floats:
+    """A root of the odds over the prior, of which a share is `left` after the other witnesses.
+
+    A contract that nobody watches gets no place on a list, so it spends none of the flag rate.
+    """
+    found = np.where(is_alone, single.blamed_odds, whole.blamed_odds[curves.cell]) * left / PRIOR
+    at = np.flatnonzero(curves.is_watched & (found > _LEAST_SCORED))
+    is_alone, score = is_alone[at], np.zeros(len(curves))
+    gone = np.where(is_alone, single.finding.gone[at], whole.finding.gone[curves.cell[at]])
+    root = np.where(is_alone, _CONTRACT_ROOT, _CURVE_ROOT)
+    score[at] = (found[at] * (1 - gone + gone * _OF_GONE**root)) ** (1 / root)
+    score[at[is_alone]] *= _CONTRACT_SCORE
+    return score
 
 
 def _in_prices(usual: Floats, moves: MarketMoves, levels: Levels) -> MarketDates:
@@ -157,7 +178,8 @@ def _judge_curves(
             levels.discount, levels.is_culprit, levels.twin_odds, moves.move - moves.twin_move
         )
     )  # fmt: skip
-    plain, by_twin = prior * np.nan_to_num(found.ratio), by_twin * is_open
+    plain = prior * np.nan_to_num(odds.for_curve(found.ratio, moves.leaps.ravel()[:cells]))
+    by_twin = by_twin * is_open
     # A twin that agrees rules out an error in this name alone, but not one in their source.
     both = np.where(np.isnan(twin_gap), 1.0, _TWIN_ODDS)
     shared = np.maximum(plain * discount * both, by_twin)

@@ -8,6 +8,7 @@ from settlewatch.contracts import NO_CONTRACT
 from settlewatch.evidence.curves import Curves
 from settlewatch.evidence.doubts import CERTAIN, FLOOR, NONE, Doubts, Evidence, Fault
 from settlewatch.evidence.examine import Examined
+from settlewatch.evidence.gross import is_same_size
 from settlewatch.evidence.related import (
     Levels,
     MarketMoves,
@@ -17,7 +18,7 @@ from settlewatch.evidence.related import (
 )
 from settlewatch.evidence.second_values import SecondValues
 from settlewatch.evidence.sources import chance_second_is_right
-from settlewatch.evidence.summaries import Summaries, Witnesses
+from settlewatch.evidence.summaries import Summaries, Witnesses, places_of
 from settlewatch.evidence.verdicts import Verdicts, judge_prices
 from settlewatch.series.panel import Flags, Floats, Indexes
 from settlewatch.series.runs import first_of_each, spans
@@ -26,6 +27,7 @@ _NOTABLE = 0.02  # the chance from which an older price is reported
 _UNDECIDED = 0.2  # a disputed price that is this likely to be the wrong one is suspect
 _DISPUTED = 1e3  # its score: above every band, and below a gross fault's
 _BEYOND_DOUBT = 6  # times the least large difference
+_GAP_DAYS = 31
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ class JudgedWindows:
         """Every watched newest price, and any other that is notable."""
         curves, verdicts, width = self.curves, self.verdicts, self.usual.shape[1]
         date = curves.cell % width
-        is_wanted = curves.is_watched & ((date == width - 1) | (verdicts.chance > _NOTABLE))
-        is_wanted |= (verdicts.score > FLOOR) & (curves.is_watched | verdicts.is_alone)
+        is_wanted = curves.is_watched & ((date == width - 1) | (verdicts.score > FLOOR))
+        is_wanted |= (verdicts.chance > _NOTABLE) & (curves.is_watched | verdicts.is_alone)
         return np.asarray(is_wanted & (date > 0) & ~curves.verified & ~verdicts.is_answered)
 
     def doubts(self, prices: Indexes) -> Doubts:
@@ -93,7 +95,8 @@ def weigh(examined: Examined, summaries: Summaries, witnesses: Witnesses) -> Evi
     judged = JudgedWindows.of(curves, examined.usual, moves, products)
     subtle = judged.doubts(np.flatnonzero(judged.is_reported()))
     disputed = _disputed(judged, examined.second_values)
-    parts = examined.gross, disputed, subtle[~_is_in_stale_run(subtle, examined.gross)]
+    is_named = _is_in_stale_run(subtle, examined.gross) | _is_in_wrong_unit(subtle, examined.gross)
+    parts = _without_old_gaps(examined), disputed, subtle[~is_named]
     kept, verdicts = curves.cell % width > 0, judged.verdicts
     expected = (curves.settle - verdicts.error)[kept]
     return Evidence(curves.row[kept], expected, verdicts.room[kept], _merged(Doubts.joined(parts)))
@@ -119,6 +122,13 @@ def _disputed(judged: JudgedWindows, values: SecondValues) -> Doubts:
     return doubts[is_named & is_wanted & (doubts.age < judged.usual.shape[1] - 1)]
 
 
+def _without_old_gaps(examined: Examined) -> Doubts:
+    """A thin market's window spans months, and nobody asks about dates missed that long ago."""
+    gross, summaries = examined.gross, examined.summaries
+    last_day = summaries.last_day[places_of(summaries.market, gross.market)]
+    return gross[(gross.kind != Fault.GAP) | (last_day - gross.day <= _GAP_DAYS)]
+
+
 def _is_in_stale_run(doubts: Doubts, gross: Doubts) -> Flags:
     """A run of one price is one fault, with the move that ends it."""
     runs = gross[(gross.kind == Fault.STALE) & (gross.score >= CERTAIN)]
@@ -126,6 +136,17 @@ def _is_in_stale_run(doubts: Doubts, gross: Doubts) -> Flags:
     ends = runs.age.astype(np.int64) + 1
     covered = (runs.market << 16).repeat(ends - begins) + spans(begins, ends)
     return np.isin((doubts.market << 16) + doubts.age, covered)
+
+
+def _is_in_wrong_unit(doubts: Doubts, gross: Doubts) -> Flags:
+    """A price that carries on a wrong unit belongs to that fault, unless it stands out too."""
+    faults = gross[gross.kind == Fault.FACTOR]
+    if not len(faults):
+        return np.zeros(len(doubts), np.bool_)
+    first = faults[places_of(faults.market, doubts.market)]
+    is_later = (first.market == doubts.market) & (first.day < doubts.day)
+    is_ordinary = doubts.score <= FLOOR
+    return np.asarray(is_later & is_ordinary & is_same_size(doubts.settle, first.settle))
 
 
 def _merged(doubts: Doubts) -> Doubts:

@@ -15,7 +15,7 @@ _CALENDARS = ((30.44, 2.2), (30.44, 5.0), (91.3, 4.0))
 _SHARES = (0.8, 0.6, 0.45, 0.33, 0.25, 0.18, 0.12)  # of a jump: the least that counts as another
 _MOST_JUMPS = 22  # changes of a size that comes more often than this are ordinary
 _ON_TIME = 0.7  # the share of a rolling series' jumps that are rolls
-_CONVINCING = 1.7  # the log of the odds for a habit, against jumps at random times
+_CONVINCING = 3.0  # the log of the odds for a habit, against jumps at random times
 
 
 class HabitualJumps(NamedTuple):
