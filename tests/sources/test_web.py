@@ -366,3 +366,21 @@ def test_today_is_the_date_at_the_desk(second_office, zone, now, asked):
         context = replace(office.context, settings=load_settings(path))
         assert poll_sources(context, all_are_due=True, keep_going=lambda: True) == 1
     assert [request.path for request in server.requests] == [asked]
+
+
+@pytest.mark.parametrize(
+    ("days_later", "since"),
+    [(1, "2024-11-14"), (12, "2024-11-14"), (100, "2025-01-21")],
+)
+def test_the_poll_after_an_outage_asks_for_the_days_missed(second_office, days_later, since):
+    office, path = second_office, second_office.folder / "outage.yaml"
+    office.now = datetime.fromisoformat("2024-11-20T08:00Z")
+    with serving(answer()) as server:
+        own = {"name": "vendor", "url": server.url + "/{since}"}
+        path.write_text(json.dumps({"timezone": "UTC", "sources": [own]}))
+        context = replace(office.context, settings=load_settings(path))
+        for days in (0, days_later, 0):
+            office.now += timedelta(days)
+            poll_sources(context, all_are_due=True, keep_going=lambda: True)
+    week_ago = office.now.date() - timedelta(7)
+    assert [r.path for r in server.requests] == ["/2024-11-13", f"/{since}", f"/{week_ago}"]

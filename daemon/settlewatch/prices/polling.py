@@ -50,7 +50,8 @@ def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> i
         last = next(row for row in sources.all_sources(connection) if row.id == source_id)
         sources.begin_poll(connection, source_id, now)
     reader = Reader() if last.polling_since is None else ChildReader()
-    poll = Poll(source, seen, now, context.latest_trade_date(), context.quoting, reader)
+    latest = context.latest_trade_date()
+    poll = Poll(source, seen, now, latest, context.quoting, reader, last.succeeded_at)
     changed, gone, error = 0, set[str](), None
     try:
         if source.folder is not None and source.folder == context.settings.inbox:

@@ -33,7 +33,7 @@ class Source(ReadOptions):
     poll_minutes: float = Field(15, ge=0, le=10_080)
     """How often the URL or query is polled."""
     lookback_days: int = Field(7, ge=0, le=36_600)
-    """How many days before today `{date}`, `{since}` and `:since` reach back."""
+    """How many days before today `{date}`, `{since}` and `:since` reach. An outage adds to it."""
     timeout_seconds: float = Field(60, gt=0, le=3_600)
     """The longest that one poll of the URL or query may take, retries included."""
     retries: int = Field(3, ge=0, le=10)

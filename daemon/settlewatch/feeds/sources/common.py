@@ -20,6 +20,8 @@ T = TypeVar("T")
 THREAD_NAME = "settlewatch-source"
 
 _TOO_EARLY = "\ntoo early on "
+# One request a day has to fit in one poll's time, or the source would never catch up.
+_MOST_MISSED_DAYS = 31
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Poll:
     latest_trade_date: date
     quoting: Mapping[str, Quoting]
     reader: Reader = field(default_factory=Reader)
+    succeeded_at: datetime | None = None
+    """When a poll of this source last worked."""
 
     @property
     def today(self) -> date:
@@ -41,7 +45,10 @@ class Poll:
 
     @property
     def since(self) -> date:
-        return self.today - timedelta(days=self.source.lookback_days)
+        """The first date to ask for. It lies further back by each day on which no poll worked."""
+        last = (self.succeeded_at or self.now).astimezone(self.now.tzinfo).date()
+        missed = min(max((self.today - last).days - 1, 0), _MOST_MISSED_DAYS)
+        return self.today - timedelta(days=self.source.lookback_days + missed)
 
     @cached_property
     def rules(self) -> str:

@@ -109,7 +109,7 @@ class _Session:
 
     def _address(self, day: date, today: date) -> str:
         """Fill in the dates, but not yet the secrets."""
-        since = today - timedelta(self.poll.source.lookback_days)
+        since = today - (self.poll.today - self.poll.since)
         dates = {"date": day, "today": today, "since": since}
         return _PLACEHOLDER.sub(lambda match: format(dates[match[1]], match[2] or ""), self.url)
 
