@@ -112,7 +112,7 @@ def across_dates(
         lasting *= _LASTING * prior[earlier]
         is_better = lasting > rival[odd]
         rival[odd[is_better]], start[odd[is_better]] = lasting[is_better], earlier[is_better]
-    over_both, wider = residual[now] + residual[start], np.hypot(scale[now], scale[start])
+    over_both, wider = residual[now] + residual[start], np.sqrt(scale[now] ** 2 + scale[start] ** 2)
     without = ratio(over_both, wider, year_move[now])
 
     found = Finding(alone.copy(), residual.copy(), scale.copy(), np.zeros(len(alone)))
@@ -133,7 +133,7 @@ def _there_and_back(
 ) -> tuple[Floats, Floats, Floats]:
     """The ratio, size and scale of an error that comes with one move and goes with another."""
     there, back, first, second = residual[then], residual[now], scale[then], scale[now]
-    total = np.hypot(first, second)
+    total = np.sqrt(first**2 + second**2)
     error = (there * second**2 - back * first**2) / total**2
     joint = first * second / total
     wrong = error_density(error, joint, year_move[then]) * density(there + back, 1.1 * total)

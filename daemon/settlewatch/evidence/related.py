@@ -202,7 +202,8 @@ def _residuals(
     leverage[wild] = np.minimum(leverage[wild], most)
     day = (_QUIET_WITNESSES + leverage * dates) / (_QUIET_WITNESSES + count)
     scale = spread * moves.unrest[market, date] * day**_POWER_OF_DAY * np.sqrt(1 + leverage)
-    return residual - moves.reversion[market, date], np.hypot(scale, _TICKS * moves.tick[market])
+    scale = np.sqrt(scale**2 + (_TICKS * moves.tick[market]) ** 2)
+    return residual - moves.reversion[market, date], scale
 
 
 def _doubtful_witnesses(moves: MarketMoves, own: Floats) -> tuple[Indexes, Indexes, Floats]:
