@@ -166,6 +166,7 @@ def test_adjacent_contracts_that_leap_together_are_one_item_with_the_right_price
     members = item.members[np.argsort(item.members.contract)]
     assert members.settle.tolist() == prices[-1, legs].tolist()
     assert members.expected == pytest.approx(right, abs=3)
+    assert (newest(panel, every_contract(panel)).kind == Fault.MARKET).all()
 
 
 def test_a_correction_of_one_contract_leaves_the_rest_of_a_wrong_curve_suspect():

@@ -1,7 +1,5 @@
 """Find several adjacent contracts that leapt together, away from the rest of their curve."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from settlewatch.evidence.curves import Curves
@@ -13,18 +11,11 @@ from settlewatch.series.runs import first_of_each
 _BEYOND_EDGE = 1.3  # a contract at a block's edge has a gap of about half of its surprise
 
 
-class Blocks(NamedTuple):
-    """One flag for each row of `Curves`."""
-
-    is_member: Flags
-    is_in_curve: Flags
-    """Its market has a block on this date."""
-
-
-def blame_blocks(curves: Curves, dates: MarketDates, single: SingleFaults) -> Blocks:
+def blame_blocks(curves: Curves, dates: MarketDates, single: SingleFaults) -> Flags:
     """Move the odds in `single` from the edges of each block to its members.
 
     Neighbours see only the edges, where they blame either side, and vouch for the middle.
+    Returns the prices whose curve has a block, which neighbours therefore cannot judge.
     """
     cell, gap = curves.cell, np.abs(curves.gap)
     odd = np.flatnonzero((single.plain_odds > 1) & (gap > dates.year_move[cell]))
@@ -50,4 +41,4 @@ def blame_blocks(curves: Curves, dates: MarketDates, single: SingleFaults) -> Bl
         odds[is_in_curve] = found
     single.finding.gone[is_in_curve] = single.finding.gone[edge]
     single.finding.error[is_in_curve] = surprise[is_in_curve]
-    return Blocks(is_member, is_in_curve)
+    return np.asarray(is_in_curve)

@@ -69,12 +69,12 @@ def judge_prices(
     surprise, year_move = dates.surprise(curves), dates.year_move[cell]
     whole = _judge_curves(curves, dates, moves, levels, with_later_dates)
     single = judge_contracts(curves, dates, with_later_dates)
-    blocks = blame_blocks(curves, dates, single)
+    has_block = blame_blocks(curves, dates, single)
     trust = np.where(curves.seconded, _SECONDED_ODDS, 1.0) * ~curves.verified
     # A wrong contract moves its market too, which is then no evidence against the others.
     leading = np.bincount(cell, single.plain_odds * (curves.share > 0), usual.size)
     curve_error, is_as_one = _curve_errors(curves, whole.error)
-    left = trust * ~blocks.is_in_curve / (1 + leading[cell] * ~is_as_one)
+    left = trust * ~has_block / (1 + leading[cell] * ~is_as_one)
     is_known = ~np.isnan(surprise)
     blind_chance, blind_size = _without_a_move(curves, dates)
     with_curve = np.where(is_known, _chance(whole.odds[cell] * left), blind_chance * trust)
@@ -96,7 +96,7 @@ def judge_prices(
     return Verdicts(
         chance, error, np.where(is_known, size, blind_size),
         np.where(curves.verified, 0.0, np.where(is_known, room, np.inf)), np.nan_to_num(score),
-        is_alone & ~blocks.is_member,
+        is_alone & ~has_block,
         _is_confirmed(curves, dates, error) & (is_alone | ~whole.is_open[cell]),
         dates.residual[cell], dates.scale[cell], single.gap_scale,
     )  # fmt: skip
