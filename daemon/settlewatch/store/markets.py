@@ -50,6 +50,12 @@ class Market(NamedTuple):
     error: str | None
 
 
+class NamedMarket(NamedTuple):
+    id: int
+    name: str
+    last_day: int | None
+
+
 @dataclass(frozen=True)
 class StoredSeries(Columns):
     """Series, sorted by market and by what they follow."""
@@ -79,14 +85,9 @@ _MARKETS = select(*(markets.c[name] for name in Market._fields))
 
 def find_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
     """Those that have prices, by case-folded name."""
-    found = _find(connection, names).items()
-    return {key: market for key, market in found if market.last_day is not None}
-
-
-def _find(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
     keys = {name.casefold() for name in names if "\0" not in name}
-    rows = connection.execute(_MARKETS.where(among(connection, markets.c.key, keys))).all()
-    return {market.key: market for market in map(Market._make, rows)}
+    query = _MARKETS.where(among(connection, markets.c.key, keys), _HAS_PRICES)
+    return {market.key: market for market in map(Market._make, connection.execute(query).all())}
 
 
 def known_keys(connection: Connection, keys: Iterable[str]) -> set[str]:
@@ -128,10 +129,12 @@ def markets_by_id(connection: Connection, ids: Iterable[int]) -> list[Market]:
     return list(map(Market._make, connection.execute(query).all()))
 
 
-def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Market]:
-    """Like `find_markets`, adding the new ones under the spelling that they first came in."""
+def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, NamedMarket]:
+    """By case-folded name. New ones are added under the spelling that they first came in."""
     spelled = {name.casefold(): name for name in sorted(names, reverse=True)}
-    found = _find(connection, spelled)
+    query = select(markets.c.key, markets.c.id, markets.c.name, markets.c.last_day)
+    rows = connection.execute(query.where(among(connection, markets.c.key, spelled))).all()
+    found = {key: NamedMarket(number, name, last_day) for key, number, name, last_day in rows}
     for key, market in found.items():
         if market.last_day is None and market.name != spelled[key]:
             found[key] = market._replace(name=spelled[key])
@@ -145,10 +148,12 @@ def ensure_markets(connection: Connection, names: Iterable[str]) -> dict[str, Ma
     if last + len(new) > MOST_MARKETS:
         raise InvalidInput(f"a store holds at most {MOST_MARKETS:,} markets")
     added = {
-        key: Market(number, key, spelled[key], 0, 0, 0, None, None, None, None, None, None)
-        for number, key in enumerate(new, last + 1)
+        key: NamedMarket(number, spelled[key], None) for number, key in enumerate(new, last + 1)
     }
-    connection.execute(insert(markets), [market._asdict() for market in added.values()])
+    fresh = insert(markets).values(revision=0, price_count=0)
+    connection.execute(
+        fresh, [{"id": m.id, "key": key, "name": m.name} for key, m in added.items()]
+    )
     return found | added
 
 
