@@ -39,6 +39,7 @@ class Market(NamedTuple):
     name: str
     revision: int
     assessed_revision: int
+    published: int
     price_count: int
     last_day: int | None
     pending_from: int | None
@@ -233,6 +234,12 @@ def partly_assessed_markets(connection: Connection) -> list[Market]:
     """Those whose model is slow, and can be fitted."""
     query = _MARKETS.where(markets.c.figures_from.is_not(None), markets.c.fit_error.is_(None))
     return list(map(Market._make, connection.execute(query.order_by(markets.c.id)).all()))
+
+
+def sum_of_stamps(connection: Connection, ids: Iterable[int]) -> int:
+    """It rises with any change to these markets or their figures, since no stamp ever falls."""
+    query = select(func.sum(markets.c.revision + markets.c.published))
+    return int(connection.execute(query.where(among(connection, markets.c.id, ids))).scalar() or 0)
 
 
 def figures_version(connection: Connection) -> int:
