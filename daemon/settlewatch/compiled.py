@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -14,6 +15,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
+_thread = threading.local()
 _CORES = os.cpu_count() or 1
 
 
@@ -46,13 +48,20 @@ def _warn_uncached() -> None:
     )
 
 
+def worker_threads(count: int, name: str) -> ThreadPoolExecutor:
+    """Where these and their caller fill the cores, `on_all_cores` starts no more among them."""
+    return ThreadPoolExecutor(
+        count, name, lambda: setattr(_thread, "shares_cores", count >= _CORES - 1)
+    )
+
+
 def on_all_cores(work: Callable[[int, int], object], count: int, smallest_share: int) -> None:
     """Call `work(begin, end)` on slices of `range(count)`, one thread a core.
 
     Plain threads, because Numba's own pool may not be entered by two threads at once.
     """
     threads = max(1, min(_CORES, count // smallest_share))
-    if threads == 1:
+    if threads == 1 or getattr(_thread, "shares_cores", False):
         work(0, count)
         return
     edges = [count * share // threads for share in range(threads + 1)]

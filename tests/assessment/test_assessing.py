@@ -311,8 +311,8 @@ def test_before_a_known_expiry_a_missing_front_settle_is_a_gap_and_not_a_roll(of
     assert office.exposure("X", day)["date"] == day
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_changes_made_by_other_processes_reach_the_prices_in_memory(office, second_office, seed):
+def test_changes_made_by_other_processes_reach_the_prices_in_memory(office, second_office):
+    seed = int(office.context.store.is_sqlite)  # each database gets another run of changes
     prices, random = rough_prices(420), np.random.default_rng(seed)
     days = prices["date"].unique().sort()
     office.assess(prices.filter(pl.col("date") < days[-12]))

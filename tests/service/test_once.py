@@ -13,7 +13,7 @@ def test_it_says_what_happened_and_what_to_run_next(tmp_path):
     assert "Read 720 new or revised prices" in first
     assert "Watching 3 markets (3 ok)" in first
     assert "10 prices to verify: see `settlewatch plan`" in first
-    assert "Nothing new" in run_command(tmp_path, "run", "--once").out
+    assert "No new prices" in run_command(tmp_path, "run", "--once").out
 
 
 def test_a_refused_file_fails_one_run_and_then_only_warns(tmp_path):

@@ -6,7 +6,7 @@ backfill. It is stored only if none of its markets changed meanwhile.
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from itertools import takewhile
 
@@ -14,6 +14,7 @@ from settlewatch.assessment.batch import Depth, MarketBatch, assess_batch
 from settlewatch.assessment.evidence import Related, read_related
 from settlewatch.assessment.methods import Digests, method_digests, waiting_markets
 from settlewatch.assessment.witnesses import Stopped, renew_witnesses, spread_change
+from settlewatch.compiled import worker_threads
 from settlewatch.context import Context
 from settlewatch.days import FIRST_DAY, LAST_DAY
 from settlewatch.prices.recent import BLOCK
@@ -104,7 +105,7 @@ def _two_at_a_time(
         yield from ((batch, assess_batch(context, batch)) for batch in wanted)
         return
     running: deque[tuple[MarketBatch, Future[int | None]]] = deque()
-    with ThreadPoolExecutor(2, "assess") as pool:
+    with worker_threads(2, "assess") as pool:
         for batch in wanted:
             running.append((batch, pool.submit(assess_batch, context, batch)))
             if len(running) > 2:

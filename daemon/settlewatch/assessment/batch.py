@@ -171,7 +171,9 @@ def _record_failure(context: Context, batch: MarketBatch, error: Exception) -> i
 
 def _are_unchanged(connection: Connection, batch: MarketBatch) -> list[bool]:
     ids = [market.id for market in batch.markets]
-    if markets.sum_of_stamps(connection, ids) == sum(m.revision + m.published for m in batch.markets):
+    if markets.sum_of_stamps(connection, ids) == sum(
+        m.revision + m.published for m in batch.markets
+    ):
         return [True] * len(ids)
     now = markets.markets_by_id(connection, ids)
     return [before == after for before, after in zip(batch.markets, now, strict=True)]

@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from sqlalchemy import Connection
 
 from settlewatch.assessment.methods import Digests
 from settlewatch.columns import Indexes
+from settlewatch.compiled import worker_threads
 from settlewatch.context import Context
 from settlewatch.days import LAST_DAY
 from settlewatch.evidence.doubts import NONE
@@ -23,7 +23,7 @@ from settlewatch.store.markets import Market
 
 log = logging.getLogger(__name__)
 
-_CHOSEN_AT_ONCE = 2000  # for so many markets it takes too little time to put off
+_CHOSEN_AT_ONCE = 20_000  # up to so many markets it takes about a second, which the list can wait
 _STEPS = 2
 """A market's evidence rests on its witnesses and on theirs."""
 
@@ -63,7 +63,7 @@ def read_summaries(
     recent, parts = recent_prices(context), []
     if len(chosen) <= BLOCK:
         return summarise(recent.panel(connection, chosen), _ids(chosen), until)
-    with ThreadPoolExecutor(1, "summarise") as pool:
+    with worker_threads(1, "summarise") as pool:
         for group in in_blocks(chosen):
             if not keep_going():
                 raise Stopped

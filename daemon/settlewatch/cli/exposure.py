@@ -84,5 +84,5 @@ def _summary(watchlist: "Watchlist") -> str:
     return (
         f"Total exposure of {counted(totals.counted, 'market')}, in {watchlist.holdings.unit}:"
         f" {figure_text(totals.exposure)}, and {figure_text(totals.residual_exposure)} after the"
-        f" checks made.{left_out}"
+        f" checks and the evidence.{left_out}"
     )

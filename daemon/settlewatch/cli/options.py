@@ -1,4 +1,4 @@
-"""Options that several commands share, and the desk that they open."""
+"""Options that several commands share, and the context that they open."""
 
 import getpass
 from collections.abc import Iterator

@@ -26,8 +26,6 @@ TWIN = 0.998
 """Markets that are correlated above this are taken for two names of one series."""
 
 _CHOSEN_EVERY, _SETTLED_AFTER = 28, 7
-DATES_TO_LOAD = DATES + _CHOSEN_EVERY + _SETTLED_AFTER
-"""Enough dates to weigh the newest one, and to choose witnesses at its anchor."""
 
 
 def anchor_of(day: int) -> int:

@@ -44,7 +44,8 @@ def _is_due(source: Source, polled_at: datetime | None, now: datetime) -> bool:
 
 def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> int:
     now, started = context.local_now(), time.perf_counter()
-    with context.store.write() as connection:
+    # Only a power cut can undo the notes of a poll's start and end, and then it is made again.
+    with context.store.write(durable=False) as connection:
         source_id = sources.ensure_source(connection, source.name)
         seen = sources.fingerprints(connection, source_id)
         last = next(row for row in sources.all_sources(connection) if row.id == source_id)
@@ -71,7 +72,7 @@ def _poll(context: Context, source: Source, keep_going: Callable[[], bool]) -> i
         reader.close()
     if error != last.error:
         _log_turn(source, error)
-    with context.store.write() as connection:
+    with context.store.write(durable=False) as connection:
         sources.forget_files(connection, source_id, gone)
         sources.end_poll(connection, source_id, now, time.perf_counter() - started, error)
     return changed

@@ -111,7 +111,7 @@ def _account(cycle: Cycle, watchlist: Watchlist, found: DayList | None) -> Itera
 
 def _work_done(cycle: Cycle) -> str:
     if not (cycle.prices or cycle.windows):
-        return "Nothing new: the figures were up to date."
+        return "No new prices."
     assessed = f"{counted(cycle.windows, 'window')} in {sum(cycle.stages.values()):.1f} s."
     if cycle.prices:
         return f"Read {counted(cycle.prices, 'new or revised price')} and assessed {assessed}"
