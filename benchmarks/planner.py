@@ -144,7 +144,8 @@ class CountingTriples:
 
 
 def row_of(case: Case, pasts: Iterator[Past]) -> str:
-    rng, sums, triples = np.random.default_rng(0), {}, np.zeros(2)
+    # The errors have their own generator, so that a changed policy still meets the same ones.
+    (rng, planting), sums, triples = np.random.default_rng(0).spawn(2), {}, np.zeros(2)
     for past in pasts:
         evidence, series = PastEvidence(past, DEFAULT_FLAG_RATE, b"benchmark"), len(past.method_of)
         policies = {("exposure", 10): LivePlanner(Budget(10, 0, 1), None, rng, is_attacked=False)}
@@ -154,7 +155,7 @@ def row_of(case: Case, pasts: Iterator[Past]) -> str:
             wanted = rules if checks == 10 else ("ours", *MOVE_RULES)
             policies |= {(name, checks): rules[name] for name in wanted}
         counting = policies["ours", 10] = CountingTriples(policies["ours", 10], rng)
-        found = replay(evidence, policies, rng, seeks_largest=case.has_positions)
+        found = replay(evidence, policies, planting, seeks_largest=case.has_positions)
         triples += counting.together, counting.alone
         for name in policies:
             left, largest = found.money_left(name), found.largest_unlisted(name)
