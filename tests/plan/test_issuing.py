@@ -11,10 +11,12 @@ from settlewatch.checks.decisions import defer
 from settlewatch.checks.deliveries import decide_on_delivery
 from settlewatch.checks.signing import sign_off
 from settlewatch.portfolio.reading import current_watchlist
-from settlewatch.reports.daylist import read_list, recent_list_days, residual_once_done
+from settlewatch.reports.daylist import read_list, recent_list_days
+from settlewatch.reports.overview import read_overview
+from settlewatch.reports.prices import price_rows
 from settlewatch.signatures import Signature
 from settlewatch.store.plans import find_plan
-from settlewatch.store.suspects import flagged_at, flagged_now
+from settlewatch.store.suspects import flagged_now
 from tests.desks import LAST_DATE, changed, simulated
 
 NEXT_DATE = LAST_DATE + timedelta(days=1)
@@ -36,9 +38,11 @@ def key(item):
 
 
 def flagged(office, moment=None):
+    if moment:
+        rows = price_rows(office.context, as_of=moment)
+        return {row["market"] for row in rows if row["state"] == "suspect"}
     with office.context.store.read() as connection:
-        found = flagged_at(connection, moment) if moment else flagged_now(connection)
-    return {price.market for price in found}
+        return {price.market for price in flagged_now(connection)}
 
 
 def with_reason(office, reason):
@@ -54,7 +58,10 @@ def test_the_list_spends_the_budget_and_keeps_its_promise(office):
         "spot": 1,
     }
     assert [item["rank"] for item in office.items()] == list(range(1, 11))
-    before, promised = current_watchlist(office.context).totals, residual_once_done(office.context)
+    before, promised = (
+        current_watchlist(office.context).totals,
+        read_overview(office.context).once_done,
+    )
     for item in office.items():
         office.check(item)
     left = current_watchlist(office.context).totals.residual_exposure

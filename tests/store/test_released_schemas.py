@@ -15,7 +15,7 @@ from sqlalchemy import DateTime, LargeBinary, MetaData, func, select
 from settlewatch.checks.audit import audit_rows
 from settlewatch.cycle import run_cycle
 from settlewatch.prices.quotes import revision_rows
-from settlewatch.reports.daylist import residual_once_done
+from settlewatch.reports.overview import read_overview
 from settlewatch.resources import resource_folder
 from settlewatch.service.tokens import require_holder, token_rows
 from settlewatch.store.database import Store
@@ -85,7 +85,7 @@ def test_an_upgraded_store_takes_checks_before_its_first_cycle(database, tmp_pat
     office = Office(tmp_path, database)
     office.configure("attack: {evidence: false}")
     before = office.exposure("A")
-    assert 0 < residual_once_done(office.context) < before["residual_exposure"]
+    assert 0 < read_overview(office.context).once_done < before["residual_exposure"]
     office.verify("A", before["best_date"])
     run_cycle(office.context)
     assert office.exposure("A")["residual_loss"] == pytest.approx(before["loss_after_best"])

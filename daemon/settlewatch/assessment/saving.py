@@ -28,7 +28,9 @@ def save(connection: Connection, assessed: Assessed, now: datetime) -> None:
     erased = _without_prices(scope)
     retract_spikes(connection, erased, now)
 
-    starts = dict(zip(ids.tolist(), scope.starts.tolist(), strict=True))
+    # On a new day, a watched series has no figures yet to replace.
+    has_later = (scope.before.last_day >= scope.starts) | ~scope.before.is_watched
+    starts = dict(zip(ids[has_later].tolist(), scope.starts[has_later].tolist(), strict=True))
     figures.drop_assessments(connection, starts | dict.fromkeys(erased, FIRST_DAY))
     figures.add_assessments(connection, np.repeat(ids, np.diff(scope.offsets)), assessed.figures)
     assessed.latest.series_id[:] = ids

@@ -17,6 +17,7 @@ from settlewatch.evidence.summaries import WITNESSES, Summaries, Witnesses, anch
 from settlewatch.evidence.witnesses import choose_witnesses
 from settlewatch.portfolio.lateness import common_newest_day
 from settlewatch.prices.recent import BLOCK, in_blocks, recent_prices
+from settlewatch.series.panel import Panel
 from settlewatch.store import evidence, markets
 from settlewatch.store.evidence import WitnessChoice, WitnessRows
 from settlewatch.store.markets import Market
@@ -60,17 +61,29 @@ def read_summaries(
     keep_going: Callable[[], bool] = lambda: True,
 ) -> Summaries:
     """Of one or more markets, in order of their ids. A block is summarised while the next loads."""
-    recent, parts = recent_prices(context), []
+    recent, ids = recent_prices(context), _ids(chosen)
     if len(chosen) <= BLOCK:
-        return summarise(recent.panel(connection, chosen), _ids(chosen), until)
+        return summarise(recent.panel(connection, chosen), ids, until)
+    # Filled in place, since joining the parts would take twice the memory.
+    none = np.zeros(0, np.int32)
+    no_prices = Panel.of(none, none, none, np.zeros(0))
+    shapes = summarise(no_prices, ids[:0]).by_name().values()
+    found = Summaries(*(np.empty((len(ids), *each.shape[1:]), each.dtype) for each in shapes))
+
+    def fill(panel: Panel, own: Indexes) -> None:
+        begin = ids.searchsorted(own[0])
+        for name, column in summarise(panel, own, until).by_name().items():
+            getattr(found, name)[begin : begin + len(own)] = column
+
     with worker_threads(1, "summarise") as pool:
+        running = []
         for group in in_blocks(chosen):
             if not keep_going():
                 raise Stopped
-            parts.append(
-                pool.submit(summarise, recent.panel(connection, group), _ids(group), until)
-            )
-        return Summaries.joined([part.result() for part in parts])
+            running.append(pool.submit(fill, recent.panel(connection, group), _ids(group)))
+        for each in running:
+            each.result()
+    return found
 
 
 def renew_witnesses(context: Context, keep_going: Callable[[], bool], hurried: bool) -> bool:

@@ -1,6 +1,7 @@
 """The `settlewatch` command."""
 
 import atexit
+import ctypes
 import gc
 import os
 import sys
@@ -19,6 +20,7 @@ COMMANDS = (
     "exposure", "alerts", "metrics", "explain", "attack", "backtest", "advise", "paper", "token",
     "backup",
 )  # fmt: skip
+_M_ARENA_MAX = -8  # from malloc.h
 
 
 def _show_version(is_asked: bool) -> None:
@@ -61,6 +63,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 def tune_process() -> None:
     # The matrices here are tiny, and starting BLAS's threads costs more than they save.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With glibc's heap for each thread, a daemon would keep each day's freed arrays in another one.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
     # By default, reading many rows sets off collections that walk every imported module.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)  # which spares another as the process exits

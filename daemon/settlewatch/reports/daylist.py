@@ -108,17 +108,10 @@ def recent_list_days(context: Context) -> list[date]:
         return [to_date(day) for day in plans.plan_days(connection, _LISTS_OFFERED)]
 
 
-def residual_once_done(context: Context) -> float | None:
-    """Work out the total residual exposure that is left if every open item is confirmed."""
-    with context.store.read() as connection:
-        found = stored_list(context, connection, overflow=False)
-        return residual_after(context, connection, found.states if found else [])
-
-
 def residual_after(
     context: Context, connection: Connection, listed: list[ItemState]
 ) -> float | None:
-    """Do what `residual_once_done` does, for a list that the caller has read."""
+    """Work out the total residual exposure that is left if every open item is confirmed."""
     from settlewatch.assessment.newest import residual_once_verified  # which loads Numba
 
     waiting = [items.key_of(each.item) for each in listed if each.state == items.OPEN]

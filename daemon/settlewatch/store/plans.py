@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.tables.checks import checks
@@ -110,15 +110,6 @@ def change_plan(connection: Connection, day: int, **values: Any) -> None:
 def items_of(connection: Connection, plan_day: int, *, but: str = "") -> list[Item]:
     """A list's items in their order, leaving out those whose state is `but`."""
     return _items(connection, plan_items.c.plan_day == plan_day, plan_items.c.state != but)
-
-
-def first_items(
-    connection: Connection, plan_day: int, state: str, faults: Iterable[str], most: int
-) -> list[Item]:
-    """A list's first items in this state whose fault begins like one of `faults`."""
-    is_named = or_(*map(plan_items.c.fault.startswith, faults))
-    own = plan_items.c.plan_day == plan_day, plan_items.c.state == state, is_named
-    return _items(connection, *own, most=most)
 
 
 def count_items(connection: Connection, plan_day: int, state: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, insert, or_, select, true, update
+from sqlalchemy import ColumnElement, Connection, insert, select, true, update
 
 from settlewatch.store.bulk import among
 from settlewatch.store.tables.figures import markets
@@ -45,14 +45,6 @@ def flagged_now(
 ) -> list[FlaggedPrice]:
     """The prices that the last cycle left flagged, whether or not the list has room for them."""
     return _flagged(connection, market_ids, _IS_OPEN, suspects.c.is_gross if gross_only else true())
-
-
-def flagged_at(
-    connection: Connection, moment: datetime, market_ids: Iterable[int] | None = None
-) -> list[FlaggedPrice]:
-    """The prices that were flagged at a past moment."""
-    had_not_cleared = or_(_IS_OPEN, suspects.c.cleared_at > moment)
-    return _flagged(connection, market_ids, suspects.c.raised_at <= moment, had_not_cleared)
 
 
 def record_flags(connection: Connection, flags: Collection[Flag], now: datetime) -> None:
